@@ -1,0 +1,50 @@
+/*
+ * The entries of a lane. A plain one is a brant_envelope and its payload. Anything else is
+ * wrapped, and the rest of the code sees it as a parcel.
+ */
+#ifndef ACTORS_ENVELOPE_H
+#define ACTORS_ENVELOPE_H
+
+#include <brant/context.h>
+
+#include "dataplane/pool.h"
+
+/** A message or a signal with its whole address. It owns nothing. */
+struct parcel {
+	brant_ref to;     /* Unless there is a path. */
+	const char *path; /* Not terminated. Between nodes, only the part from the first '/'. */
+	uint32_t path_size;
+	bool is_signal; /* Brant's own traffic: outside the ledger, and never over 256 bytes. */
+	uint32_t type;
+	uint32_t size;
+	brant_ref sender;
+	const void *data;
+	struct buffer *buffer; /* Holds `data`, or NULL. A queue shares it instead of copying. */
+};
+
+/* In place of a size: values that no plain envelope has. */
+#define ENVELOPE_WRAPPED UINT32_MAX
+#define ENVELOPE_PAGE_END (UINT32_MAX - 1)
+
+static inline bool envelope_is_plain(const struct brant_envelope *envelope)
+{
+	return envelope->msg.size <= BRANT_INLINE_MAX;
+}
+
+static inline size_t envelope_plain_bytes(size_t payload_size)
+{
+	return sizeof(struct brant_envelope) + align_up(payload_size, 8);
+}
+
+/**
+ * Read an entry of either kind from the lane to @p place. The parcel borrows from the entry.
+ * @return The entry's length.
+ */
+size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, struct parcel *parcel);
+
+/** The length of the entry for @p parcel in the lane to @p place. */
+size_t envelope_bytes(const struct parcel *parcel, uint64_t place);
+/** Write that entry. Over BRANT_INLINE_MAX the parcel has a buffer, which the entry shares. */
+void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel, uint64_t place);
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * Actors. This is the one header that a module needs.
+ *
+ * Thread: every call runs on its context's own thread, and returns -EPERM on another.
+ * Errors are negative errno values.
+ */
+#ifndef BRANT_ACTOR_H
+#define BRANT_ACTOR_H
+
+#include <brant/module.h>
+#include <brant/send.h>
+
+#define BRANT_NAME_MAX 255  /* Bytes in a name. */
+#define BRANT_PATH_MAX 2048 /* Bytes in a path with its node and its NUL. */
+#define BRANT_DEPTH_MAX 64  /* Generations below /user. */
+
+/** State up to this size lives in the actor's own cache line, which is the fastest place. */
+#define BRANT_STATE_INLINE_MAX 32
+
+/** Handles one message. It must not block, and must not keep @p msg. */
+typedef void brant_receive_fn(brant_ctx *ctx, void *state, const brant_msg *msg);
+
+/** A kind of actor. It must outlive its actors, so make it static. Only `receive` is required. */
+typedef struct brant_actor_type {
+	const char *name;
+	size_t state_size; /* The state is aligned to 16 bytes and never moves. */
+	brant_receive_fn *receive;
+
+	/** Runs before the first message. A negative errno stops the actor. */
+	int (*pre_start)(brant_ctx *ctx, void *state);
+	/** Runs after the last message, once the children have stopped. */
+	void (*post_stop)(brant_ctx *ctx, void *state);
+	/**
+	 * May run shortly before `receive`, to call __builtin_prefetch() on what that will read.
+	 * It changes nothing, and other messages may be handled in between.
+	 */
+	void (*prefetch)(const void *state, const brant_msg *msg);
+
+	const void *reserved[10];
+} brant_actor_type;
+
+typedef enum brant_placement {
+	BRANT_PLACE_DEFAULT, /* A child beside its parent; a top-level actor as with SPREAD. */
+	BRANT_PLACE_SPREAD,  /* On each worker in turn. */
+	BRANT_PLACE_WORKER,  /* On the worker that `worker` names. */
+	BRANT_PLACE_HERE,    /* On the calling thread, even an attached one: see brant_poll(). */
+} brant_placement;
+
+typedef struct brant_spawn_options {
+	/* Unique among its siblings. No '/', '*', '?', '#', space or control character, no '$' in
+	 * front, and not "." or "..". Without one, the actor gets a name that starts with '$'. */
+	const char *name;
+	const void *state; /* `state_size` bytes to start from, copied. By default, zeros. */
+	brant_placement placement;
+	unsigned worker; /* Counted from 0, and wrapped round the number of workers. */
+} brant_spawn_options;
+
+/**
+ * brant_spawn(ctx, type, options, ref) starts a child of the calling actor, or a child of /user
+ * if no actor is calling. The ref and the path work at once. `options` and `ref` may be NULL.
+ * @return 0; -EINVAL for an illegal name or type; -EEXIST if the name is taken; -ELOOP or
+ *         -ENAMETOOLONG past the limits above; -ENOBUFS if the budget is spent; -ENOSPC if the
+ *         worker has its most actors; -ESHUTDOWN if the parent is stopping.
+ */
+#define brant_spawn(ctx, ...) brant_spawn_sized(ctx, __VA_ARGS__, sizeof(brant_spawn_options))
+BRANT_API int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
+				const brant_spawn_options *options, brant_ref *ref,
+				size_t options_size);
+
+/**
+ * Stop an actor on this node, its children first. An actor that stops itself handles no further
+ * message. Later messages are dead letters. Stopping one that has stopped does nothing.
+ * @return 0, -ENOBUFS, or -EREMOTE for an actor on another node.
+ */
+BRANT_API int brant_stop(brant_ctx *ctx, brant_ref actor);
+
+/** The calling actor, or nobody. */
+static inline brant_ref brant_self(const brant_ctx *ctx)
+{
+	brant_ref self = ctx->self;
+
+	return self;
+}
+
+/** The calling actor's parent, or nobody. */
+BRANT_API brant_ref brant_parent(const brant_ctx *ctx);
+
+/** Write the calling actor's full path, "brant://NODE/user/a/b". @return Its length. */
+BRANT_API int brant_self_path(const brant_ctx *ctx, char path[BRANT_PATH_MAX]);
+
+/**
+ * Find who lives at @p path on this node now.
+ * @return 0, -ENOENT, -EINVAL for a malformed path, or -EREMOTE for one on another node.
+ */
+BRANT_API int brant_resolve(brant_ctx *ctx, const char *path, brant_ref *ref);
+
+/** Turn the message being handled into a dead letter, which fails an ask at once. */
+BRANT_API void brant_unhandled(brant_ctx *ctx);
+
+/**
+ * Memory that belongs to the calling actor and counts toward the node's budget. It is aligned to
+ * 16 bytes and not cleared. Whatever is left is freed when the actor stops.
+ * @return NULL if the budget refuses or no actor is calling; brant_realloc() then keeps the block.
+ */
+BRANT_API void *brant_alloc(brant_ctx *ctx, size_t size);
+BRANT_API void *brant_realloc(brant_ctx *ctx, void *block, size_t size);
+BRANT_API void brant_free(brant_ctx *ctx, void *block);
+
+/** Write a line to the node's log under the caller's path. It never blocks. */
+BRANT_API void brant_log(brant_ctx *ctx, brant_log_level level, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/** The node's monotonic clock, in nanoseconds. */
+BRANT_API uint64_t brant_now(const brant_ctx *ctx);
+
+/** The system that the context belongs to. Thread: any. */
+BRANT_API brant_system *brant_system_of(const brant_ctx *ctx);
+
+#endif

@@ -1,0 +1,65 @@
+/* The ledger: where every message went. */
+#ifndef BRANT_LEDGER_H
+#define BRANT_LEDGER_H
+
+#include <brant/base.h>
+
+typedef struct brant_system brant_system;
+
+/* The numbers are on the wire and never change. Later versions add to the end. */
+#define BRANT_REASONS(X)                                                                    \
+	X(1, STALE_REF, "stale_ref", "the actor has stopped")                               \
+	X(2, NO_SUCH_PATH, "no_such_path", "no actor lives at that path")                   \
+	X(3, NO_RECIPIENT, "no_recipient", "the message was sent to nobody")                \
+	X(4, UNHANDLED, "unhandled", "the actor does not handle that message")              \
+	X(5, LATE_REPLY, "late_reply", "the ask had already ended")                         \
+	X(6, TIMEOUT, "timeout", "no reply came before the deadline")                       \
+	X(7, OVER_BUDGET, "over_budget", "the node's memory budget is spent")               \
+	X(8, CONGESTED, "congested", "the target is too far behind")                        \
+	X(9, TOO_LARGE, "too_large", "the message is over the size limit")                  \
+	X(10, BAD_PATH, "bad_path", "that is not a well-formed path")                       \
+	X(11, TOO_MANY_ASKS, "too_many_asks", "too many asks are waiting for replies")      \
+	X(12, UNKNOWN_NODE, "unknown_node", "no such node is known")                        \
+	X(13, STALE_INCARNATION, "stale_incarnation", "the ref's node has restarted since") \
+	X(14, CONNECTION_LOST, "connection_lost", "the node stopped answering")             \
+	X(15, SHUTDOWN, "shutdown", "the node is shutting down")
+
+#define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
+
+/** Why a message was refused or became a dead letter, or why an ask failed. */
+typedef enum brant_reason {
+	BRANT_REASON_NONE,
+	BRANT_REASONS(BRANT_REASON_ENUM_)
+} brant_reason;
+
+/** Every reason, now and later, is below this. */
+#define BRANT_REASON_LIMIT 64
+
+/** A reason's name, such as "stale_ref", or NULL if it has none. Thread: any. Static. */
+BRANT_API const char *brant_reason_name(brant_reason reason);
+/** The same in a few words, for people. */
+BRANT_API const char *brant_reason_text(brant_reason reason);
+
+/** At rest, sent + received = handled + transmitted + unconfirmed + dead letters + in flight. */
+typedef struct brant_ledger {
+	uint64_t sent;        /* Accepted from this node's actors and threads. */
+	uint64_t received;    /* Accepted from other nodes. */
+	uint64_t handled;     /* Given to a handler. */
+	uint64_t transmitted; /* Acknowledged by another node. */
+	uint64_t unconfirmed; /* Put on the wire for a node that never acknowledged them. */
+	uint64_t in_flight;   /* Counted in lanes, mailboxes and channels. */
+	uint64_t dead_letters[BRANT_REASON_LIMIT];
+	uint64_t refused[BRANT_REASON_LIMIT]; /* Never accepted, so outside the equation. */
+} brant_ledger;
+
+/**
+ * Add up the workers' counters, without waiting for any worker. Under load they are read at
+ * slightly different times. Thread: any.
+ */
+#define brant_ledger_read(system, ledger) brant_ledger_read_sized(system, ledger, sizeof(*(ledger)))
+BRANT_API void brant_ledger_read_sized(brant_system *system, brant_ledger *ledger, size_t size);
+
+/** Whether the equation holds. Thread: any. */
+BRANT_API bool brant_ledger_balances(const brant_ledger *ledger);
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * Sending: tell, reply, ask and backpressure.
+ *
+ * Thread: the context's own. Ownership: payloads and paths are copied before the call returns.
+ * Errors: a send returns 0 once the message is queued, and from then on the ledger accounts for
+ * it. Otherwise nothing was sent:
+ *   -ENOBUFS    the memory budget is spent, or nearly spent and the target is congested
+ *   -EMSGSIZE   the payload is over the size limit
+ *   -EINVAL     the path is malformed
+ *   -ETIMEDOUT  an attached thread waited too long for a congested target
+ *   -EPERM      the context belongs to another thread
+ * An actor never waits. An attached thread waits while its target is congested.
+ */
+#ifndef BRANT_SEND_H
+#define BRANT_SEND_H
+
+#include <brant/context.h>
+#include <brant/ledger.h>
+
+/** Send @p size bytes of @p type to @p to, with the calling actor as the sender. */
+static inline __attribute__((always_inline)) int
+brant_tell(brant_ctx *ctx, brant_ref to, uint32_t type, const void *data, size_t size)
+{
+	if (__builtin_expect(brant_tell_fast_(ctx, to.place, to.cell, type, data, size), 1))
+		return 0;
+	return brant_tell_slow_(ctx, to.place, to.cell, type, data, size);
+}
+
+/** Tell the sender of the message being handled. With no sender it is a dead letter. */
+static inline __attribute__((always_inline)) int brant_reply(brant_ctx *ctx, uint32_t type,
+							     const void *data, size_t size)
+{
+	return brant_tell(ctx, __atomic_load_n(&ctx->msg, __ATOMIC_RELAXED)->sender, type, data,
+			  size);
+}
+
+/** BRANT_TELL(ctx, desk, greet, .name = "world") */
+#define BRANT_TELL(ctx, to, tag, ...) \
+	brant_tell(ctx, to, BRANT_ID(tag), &(struct tag){ __VA_ARGS__ }, BRANT_HEAD_SIZE_(tag))
+/** BRANT_REPLY(ctx, total, .value = 7) */
+#define BRANT_REPLY(ctx, tag, ...) \
+	brant_reply(ctx, BRANT_ID(tag), &(struct tag){ __VA_ARGS__ }, BRANT_HEAD_SIZE_(tag))
+
+#define BRANT_HEAD_SIZE_(tag) \
+	(brant_type_##tag.tail_element_size ? brant_type_##tag.tail_offset : sizeof(struct tag))
+
+/** A message and its address, for every send beyond a plain tell. Zero means the default. */
+typedef struct brant_letter {
+	brant_ref to;
+	const char *path; /* Instead of `to`: "/user/a" or "brant://NODE/user/a". */
+
+	uint32_t type;
+	const void *data;
+	size_t size;
+	const void *tail; /* Appended to `data`. */
+	size_t tail_size;
+
+	const brant_ref *sender; /* Instead of the calling actor; `&BRANT_NOBODY` for none. */
+
+	/* For asks. */
+	uint64_t timeout_ns; /* 5 s by default. */
+	uint64_t tag;        /* What brant_tag() returns with the outcome. */
+} brant_letter;
+
+/** In a letter: `BRANT_BODY(greet, .name = "world")`. Add `.tail` for a type that has one. */
+#define BRANT_BODY(tag, ...) \
+	.type = BRANT_ID(tag), .data = &(struct tag){ __VA_ARGS__ }, .size = BRANT_HEAD_SIZE_(tag)
+
+/** brant_send(ctx, &(brant_letter){ .path = "/user/desk", BRANT_BODY(greet, .name = "you") }) */
+#define brant_send(ctx, ...) brant_send_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
+BRANT_API int brant_send_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
+
+/** Arrives instead of a reply when an ask has failed. */
+struct brant_ask_failed {
+	uint32_t reason; /* A brant_reason. */
+};
+BRANT_MESSAGE(brant_ask_failed, 2, BRANT_FIELDS(BRANT_FIELD(brant_ask_failed, reason)));
+
+/**
+ * Send a letter from an actor, which then receives exactly one outcome: the first reply, or
+ * `brant_ask_failed` as soon as the request is a dead letter or the deadline passes.
+ * @return As a send; also -EAGAIN if too many asks are pending, and -EPERM outside an actor.
+ */
+#define brant_ask(ctx, ...) brant_ask_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
+BRANT_API int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
+
+/** The tag of the ask whose outcome is being handled, or 0 for any other message. */
+BRANT_API uint64_t brant_tag(const brant_ctx *ctx);
+
+/** Arrives once for each brant_await_room(). */
+struct brant_room {
+	brant_ref target; /* Nobody, if the target was a path. */
+};
+BRANT_MESSAGE(brant_room, 3, BRANT_FIELDS(BRANT_FIELD(brant_room, target)));
+
+/**
+ * Whether nothing on the way to the target is known to be past its high mark. It is advice: a
+ * producer asks between bursts, and calls brant_await_room() when the answer is no.
+ */
+BRANT_API bool brant_has_room(brant_ctx *ctx, brant_ref target);
+BRANT_API bool brant_path_has_room(brant_ctx *ctx, const char *path);
+
+/**
+ * Have `brant_room` sent to the calling actor when the target has room, or soon if it has now.
+ * @return 0, -ENOBUFS, -EINVAL for a malformed path, or -EPERM outside an actor.
+ */
+BRANT_API int brant_await_room(brant_ctx *ctx, brant_ref target);
+BRANT_API int brant_path_await_room(brant_ctx *ctx, const char *path);
+
+#endif

@@ -1,0 +1,49 @@
+/* Using a running system from threads that are not its workers. */
+#ifndef BRANT_SYSTEM_H
+#define BRANT_SYSTEM_H
+
+#include <brant/actor.h>
+
+/** The node's name. Thread: any. Ownership: the system's. */
+BRANT_API const char *brant_system_name(const brant_system *system);
+/** The number of lcores. Thread: any. */
+BRANT_API unsigned brant_system_lcores(const brant_system *system);
+
+/**
+ * Give the calling thread a context, with which it can spawn, send and ask.
+ * Ownership: the thread calls brant_detach() before it ends and before the system stops.
+ * @return 0, -EMFILE if too many threads are attached, or -ENOMEM.
+ */
+BRANT_API int brant_attach(brant_system *system, brant_ctx **ctx);
+/** Give a context back, and stop the actors that were placed on its thread. NULL is harmless. */
+BRANT_API void brant_detach(brant_ctx *ctx);
+
+/**
+ * Register a module's message types and run its start function.
+ * Thread: an attached one, outside any handler.
+ * @return 0; -EEXIST if a type's id or name clashes; -ENOEXEC for another ABI version; or what
+ *         the start function returned.
+ */
+BRANT_API int brant_module_start(brant_ctx *ctx, const brant_module *module, brant_error *error);
+
+/**
+ * brant_ask_wait(ctx, letter, reply) asks, and blocks until the outcome, which `*reply` then
+ * points to: the reply, or `brant_ask_failed`.
+ * Thread: an attached one, outside any handler.
+ * Ownership: the outcome is borrowed until the thread's next brant_ask_wait() or brant_detach().
+ * @return 0 with a reply; -ETIMEDOUT past the deadline; -ECOMM if the request became a dead
+ *         letter; or as brant_ask(), with `*reply` NULL.
+ */
+#define brant_ask_wait(ctx, ...) brant_ask_wait_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
+BRANT_API int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter,
+				   const brant_msg **reply, size_t letter_size);
+
+/**
+ * Run the actors that were placed on this thread, waiting up to @p timeout_ns for work. They
+ * also run whenever the thread waits inside another call.
+ * Thread: an attached one, outside any handler.
+ * @return 1 if there was work, 0 if not, or -EPERM.
+ */
+BRANT_API int brant_poll(brant_ctx *ctx, uint64_t timeout_ns);
+
+#endif

@@ -1,0 +1,3 @@
+install_subdir('include/brant', install_dir: get_option('includedir'))
+
+subdir('types')

@@ -1,0 +1,58 @@
+/* A route: one worker's lane to one place, which is a worker here or an lcore of another node. */
+#ifndef ACTORS_ROUTE_H
+#define ACTORS_ROUTE_H
+
+#include <sys/queue.h>
+
+#include "actors/envelope.h"
+#include "dataplane/lane.h"
+
+struct host;
+struct dam;
+struct waiter;
+
+struct route {
+	struct lane lane;
+
+	/* Written by the producer. */
+	alignas(CACHE_LINE_BYTES) struct brant_outlet *outlet;
+	struct brant_outlet own_outlet; /* A worker's route to itself uses its context's instead. */
+	struct host *producer;
+	struct host *consumer; /* NULL if the transport takes from the lane. */
+	void *channel;         /* The transport's own. */
+	uintptr_t published;
+	bool is_open; /* Flushed every pass. */
+	bool is_watched;
+	LIST_ENTRY(route) in_open;
+	LIST_ENTRY(route) in_watched;
+	LIST_HEAD(, dam) dams;
+	TAILQ_HEAD(waiter_list, waiter) waiters;
+
+	/* Written by the consumer. */
+	alignas(CACHE_LINE_BYTES) struct route *next_inbound;
+	struct {
+		uint64_t since_ns;  /* When the lane last began to hold more than a batch. */
+		uint64_t mark_page; /* The page that was being filled then. */
+	} backlog;
+};
+
+/** Open the route from @p producer to @p place. Thread: the producer. Cannot fail. */
+struct route *route_create(struct host *producer, uint64_t place, struct host *consumer);
+/** Free a route that holds nothing that matters. */
+void route_free(struct route *route, struct pool *pool);
+
+/** Append a parcel. Thread: the producer. @return false if the budget refuses. */
+bool route_push(struct route *route, const struct parcel *parcel, enum need need);
+/** Let inline sends use the route until it goes quiet. */
+void route_open_outlet(struct route *route);
+/** Send inline sends down the slow path, until one of them opens the outlet again. */
+void route_close_outlet(struct route *route);
+/** Count and publish what was appended. @return Whether there was anything. */
+bool route_publish(struct route *route);
+/** Publish every open route of @p host. @return How many had anything. */
+unsigned routes_flush(struct host *host);
+
+bool route_is_congested(const struct route *route);
+bool route_has_drained(const struct route *route);
+
+#endif

@@ -1,0 +1,89 @@
+/* Making and ending a system: what the management plane and the tests use. */
+#ifndef ACTORS_SYSTEM_H
+#define ACTORS_SYSTEM_H
+
+#include <brant/system.h>
+
+#include "dataplane/log.h"
+#include "dataplane/worker.h"
+
+#define SYSTEM_LCORES_MAX 64
+#define SYSTEM_NAME_MAX 63 /* Bytes in a node's name. */
+
+#define SYSTEM_DEFAULT_BUDGET_BYTES MIB(1024)
+#define SYSTEM_DEFAULT_HIGH_MARK_BYTES KIB(256)
+#define SYSTEM_DEFAULT_MESSAGE_MAX_BYTES MIB(16)
+#define SYSTEM_DEFAULT_ACTORS_MAX (1U << 24)
+#define SYSTEM_DEFAULT_ASKS_MAX 65536U
+#define SYSTEM_BUDGET_MIN_BYTES_PER_LCORE MIB(4)
+
+/** Zero means the default. */
+struct system_config {
+	const char *name;     /* Copied. */
+	uint64_t incarnation; /* Random by default. */
+	unsigned lcores;
+	const unsigned *cpus; /* One for each lcore, copied; NULL leaves them unpinned. */
+	enum idle_policy idle;
+	size_t budget_bytes;
+	size_t high_mark_bytes;
+	size_t message_max_bytes;
+	unsigned actors_max; /* On each lcore. */
+	unsigned asks_max;   /* Pending on each worker. */
+	struct log *log;     /* Borrowed; NULL discards. */
+	/* With a clock the system has no threads: its owner calls system_step() and moves time. */
+	struct simulated_clock *clock;
+	/* Run on each lcore's thread, first and last. */
+	void (*lcore_enter)(void);
+	void (*lcore_leave)(void);
+};
+
+/** Make the workers but do not run them, so that higher layers can add their stages. */
+int system_create(const struct system_config *config, brant_system **system, brant_error *error);
+/** Start the lcores' threads. */
+int system_start(brant_system *system, brant_error *error);
+/**
+ * Stop every actor, waiting up to @p timeout_ns, while the workers keep running.
+ * Thread: not a worker. @return 0 or -ETIMEDOUT.
+ */
+int system_stop_actors(brant_system *system, uint64_t timeout_ns);
+/**
+ * End the threads. After this the calling thread may use any lcore's context to clean up.
+ * @return 0, or -ETIMEDOUT if a handler is stuck: then nothing of the system may be freed.
+ */
+int system_halt(brant_system *system);
+/** Free a system that was halted or never started, once every thread has detached. */
+void system_destroy(brant_system *system);
+
+/** Run one pass of every worker of a system with a simulated clock. @return Nonzero on work. */
+unsigned system_step(brant_system *system);
+/** When such a system's next timer is due, or TIME_NEVER. */
+uint64_t system_next_timer_ns(brant_system *system);
+
+uint64_t system_incarnation(const brant_system *system);
+size_t system_message_max_bytes(const brant_system *system);
+struct log *system_log(const brant_system *system);
+struct type_registry *system_types(const brant_system *system);
+brant_ctx *system_lcore(const brant_system *system, unsigned index);
+
+/**
+ * The loop behind a context. An attached thread with an event loop of its own waits on its
+ * `wake_fd` for as long as worker_doze() allows.
+ */
+struct worker *ctx_worker(brant_ctx *ctx);
+
+struct system_status {
+	size_t budget_bytes;
+	size_t used_bytes;
+	uint64_t actors;
+	uint64_t asks_pending;
+	struct {
+		uint64_t actors;
+		uint64_t handled;
+		uint64_t busy_ns;
+	} lcores[SYSTEM_LCORES_MAX];
+};
+
+/** Thread: any. */
+void system_read_status(brant_system *system, struct system_status *status);
+
+#endif

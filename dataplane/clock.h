@@ -1,0 +1,33 @@
+/* Monotonic time, real or simulated. */
+#ifndef DATAPLANE_CLOCK_H
+#define DATAPLANE_CLOCK_H
+
+#include <time.h>
+
+#include <brant/base.h>
+
+#define TIME_NEVER UINT64_MAX
+
+/** Time that moves only when its owner moves it. Several systems may share one. */
+struct simulated_clock {
+	uint64_t now_ns;
+};
+
+/** Read @p simulated, or the monotonic clock if it is NULL. */
+static inline uint64_t clock_now_ns(const struct simulated_clock *simulated)
+{
+	struct timespec now;
+
+	if (simulated)
+		return simulated->now_ns;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
+}
+
+/** A sum that saturates, so that a huge delay means never. */
+static inline uint64_t time_after(uint64_t now_ns, uint64_t delay_ns)
+{
+	return delay_ns > TIME_NEVER - now_ns ? TIME_NEVER : now_ns + delay_ns;
+}
+
+#endif

@@ -1,0 +1,6 @@
+library_sources += files('error.c')
+library_dependencies += [dependency('liburcu-qsbr'), dependency('liburcu-cds'),
+  dependency('libxxhash')]
+install_subdir('include/brant', install_dir: get_option('includedir'))
+
+subdir('link')

@@ -1,0 +1,17 @@
+cunit = dependency('cunit')
+test_support = static_library('test-support', 'support/suite.c',
+  include_directories: root_include, dependencies: cunit)
+
+# Each folder adds `program name: sources`. One program is one CUnit suite.
+unit_tests = {}
+subdir('dataplane')
+subdir('dataplane/link')
+subdir('actors')
+subdir('actors/types')
+subdir('remoting')
+subdir('mgmt')
+
+foreach name, sources : unit_tests
+  test(name, executable('test_' + name, sources,
+    link_with: test_support, dependencies: [brant_internal, cunit]), timeout: 120)
+endforeach
