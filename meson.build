@@ -10,7 +10,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DBRANT_VERSION_TEXT="@0@"'.format(meson
   '-fno-tree-slp-vectorize',
   language: 'c')
 
-public_include = include_directories('dataplane/include', 'actors/include')
+public_include = include_directories('dataplane/include', 'actors/include', 'mgmt/include')
 root_include = include_directories('.')
 
 threads = dependency('threads')

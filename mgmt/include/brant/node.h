@@ -1,0 +1,73 @@
+/*
+ * Running a node inside your own program:
+ *
+ *     brant_node *node;
+ *     brant_error error;
+ *
+ *     if (brant_node_start(NULL, &node, &error) < 0)
+ *             errx(1, "%s", error.text);
+ *     brant_attach(brant_node_system(node), &ctx);
+ *     ...
+ *     brant_detach(ctx);
+ *     brant_node_stop(node);
+ *
+ * Errors are negative errno values, explained in `error`, which may be NULL.
+ */
+#ifndef BRANT_NODE_H
+#define BRANT_NODE_H
+
+#include <brant/system.h>
+
+/** A node's settings, with the keys of brantd's config file. Thread: one at a time. */
+typedef struct brant_config brant_config;
+/** A running node. */
+typedef struct brant_node brant_node;
+
+/** Every key at its default. Ownership: the caller's. @return NULL without memory. */
+BRANT_API brant_config *brant_config_create(void);
+/** NULL is harmless. */
+BRANT_API void brant_config_destroy(brant_config *config);
+
+/**
+ * Set a key, such as "lcores" or "memory.budget". A list has commas between its items, and an
+ * empty value restores the default. Ownership: both strings are copied.
+ * @return 0, -ENOENT for an unknown key, -EINVAL for a wrong value, or -ENOMEM.
+ */
+BRANT_API int brant_config_set(brant_config *config, const char *key, const char *value,
+			       brant_error *error);
+
+/**
+ * Set the keys that the config file at @p path names.
+ * @return 0; -EINVAL for a wrong line, with the lines before it applied; or why it cannot be read.
+ */
+BRANT_API int brant_config_read(brant_config *config, const char *path, brant_error *error);
+
+/**
+ * Start a node and the modules that its config lists. With a NULL @p config every key has its
+ * default. Without `listen` the node has no remoting, and without `control` no control socket.
+ * A process may run several nodes, at once or in turn. Signals stay the program's own.
+ * Thread: any but a node's own. Ownership: @p config is copied. A failure leaves nothing behind.
+ */
+BRANT_API int brant_node_start(const brant_config *config, brant_node **node, brant_error *error);
+
+/** The system, for brant_attach(). Thread: any. Ownership: the node's, until it stops. */
+BRANT_API brant_system *brant_node_system(brant_node *node);
+
+/**
+ * Load a module and start it. @p module is a file if it has a '/' or ends in ".so", and otherwise
+ * the name of one that ships with Brant. For a module that is linked into the program, use
+ * brant_module_start().
+ * Thread: any but a node's own.
+ * @return As brant_module_start(); also -ENOENT if there is no such module, -ENOEXEC if the file
+ *         is not one, and -EEXIST if it is already loaded.
+ */
+BRANT_API int brant_node_load(brant_node *node, const char *module, brant_error *error);
+
+/**
+ * Stop every actor, tell the peers, and free the node. NULL is harmless.
+ * Thread: any but a node's own, once every attached thread has detached.
+ * @return 0, or -ETIMEDOUT if a handler is stuck; its thread and the node's memory then remain.
+ */
+BRANT_API int brant_node_stop(brant_node *node);
+
+#endif
