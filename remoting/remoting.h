@@ -1,0 +1,121 @@
+/*
+ * Remoting: carries a system's messages to other nodes. It does no I/O of its own. The lcores use
+ * the link, and the management thread feeds it the node's listening socket and the time.
+ *
+ * Thread: management, unless a call says otherwise.
+ */
+#ifndef REMOTING_REMOTING_H
+#define REMOTING_REMOTING_H
+
+#include "actors/system.h"
+#include "dataplane/link/link.h"
+
+#define REMOTING_KEY_BYTES 32
+#define REMOTING_NAME_MAX 63 /* Bytes in a cluster's name. */
+#define REMOTING_PEERS_MAX 1024
+#define REMOTING_CONTROL_MAX_BYTES 1200 /* No datagram on the listening socket is longer. */
+#define REMOTING_DATAGRAM_MIN_BYTES 512 /* The least that a link must carry. */
+
+#define REMOTING_DEFAULT_CLUSTER_NAME "brant"
+#define REMOTING_DEFAULT_HEARTBEAT_NS BRANT_SECONDS(1)
+#define REMOTING_DEFAULT_SILENCE_NS BRANT_SECONDS(10)
+#define REMOTING_DEFAULT_CONNECT_NS BRANT_SECONDS(5)
+
+struct remoting;
+
+/** Zero means the default. The node's name and the log are the system's. */
+struct remoting_config {
+	brant_system *system;     /* Borrowed, and not yet started. */
+	struct link *link;        /* Borrowed; one queue for each lcore. */
+	const char *cluster_name; /* Copied. */
+	const uint8_t *key;       /* REMOTING_KEY_BYTES, copied. NULL is a key that anyone knows. */
+	struct net_address listen;
+	const struct net_address *seeds; /* Copied. They may include this node. */
+	size_t seed_count;
+
+	uint64_t heartbeat_ns; /* Between heartbeats to a peer. */
+	uint64_t silence_ns;   /* A peer that is silent for this long is given up. */
+	uint64_t connect_ns;   /* How long messages wait for a node that has not answered. */
+
+	/** Send a datagram from the listening socket. It may be lost. */
+	void (*send)(void *argument, struct net_address to, const void *data, size_t size);
+	/** Have remoting_tick() called soon, as uv_async_send() would. Thread: any lcore. */
+	void (*wake)(void *argument);
+	/** Fill @p bytes. By default, from OpenSSL's generator. */
+	void (*random)(void *argument, void *bytes, size_t size);
+	void *argument;
+};
+
+/** Install a transport and a stage on each lcore. Call before system_start(). */
+int remoting_create(const struct remoting_config *config, struct remoting **remoting,
+		    brant_error *error);
+/** Call after system_halt(), and before system_destroy() and closing the link. NULL is harmless. */
+void remoting_destroy(struct remoting *remoting);
+
+/** A datagram arrived on the listening socket. Any bytes are safe. Call remoting_tick() after. */
+void remoting_receive(struct remoting *remoting, struct net_address from, const void *data,
+		      size_t size, uint64_t now_ns);
+/**
+ * Do what is due. Call it once at the start, after datagrams, after `wake` and at the time that
+ * it last returned; more often is harmless. @return When it is next due, or TIME_NEVER.
+ */
+uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns);
+/**
+ * Tell the peers that this node is going, and meet no more. What they have not acknowledged by
+ * then is unconfirmed, so first give the ledger's `in_flight` a moment to reach zero.
+ */
+void remoting_goodbye(struct remoting *remoting);
+
+enum peer_state {
+	PEER_CONNECTING, /* A seed or a dialled address that has not answered yet. */
+	PEER_ACTIVE,
+	PEER_LOST, /* It fell silent or said goodbye, and may be met again. */
+};
+
+/** Such as "active". Thread: any. */
+const char *peer_state_name(enum peer_state state);
+
+struct peer_status {
+	char name[SYSTEM_NAME_MAX + 1]; /* Empty until it has answered. */
+	struct net_address address;     /* Where it listens. */
+	uint64_t incarnation;
+	enum peer_state state;
+	unsigned lcores;
+	const char *problem; /* Why it was last refused, such as "wrong_key", or NULL. Static. */
+};
+
+/** Describe up to @p max peers. @return How many there are, at most REMOTING_PEERS_MAX. */
+size_t remoting_read_peers(const struct remoting *remoting, struct peer_status *peers, size_t max);
+
+#define REMOTING_COUNTERS(X)                                                                   \
+	X(DATAGRAMS_SENT, "datagrams_sent", "sealed and given to the link")                    \
+	X(DATAGRAMS_RECEIVED, "datagrams_received", "taken from the link and authentic")       \
+	X(RESENDS, "resends", "datagrams sent again")                                          \
+	X(REKEYS, "rekeys", "times that a channel moved to its next key")                      \
+	X(PEERS_MET, "peers_met", "handshakes completed")                                      \
+	X(PEERS_LOST, "peers_lost", "peers that fell silent, left or were replaced")           \
+	X(MALFORMED, "dropped_malformed", "not in the wire format")                            \
+	X(OVERSIZED, "dropped_oversized", "longer than was agreed")                            \
+	X(WRONG_VERSION, "dropped_wrong_version", "another version of the protocol")           \
+	X(WRONG_KEY, "dropped_wrong_key", "sealed under another cluster key")                  \
+	X(WRONG_CLUSTER, "dropped_wrong_cluster", "from a cluster with another name")          \
+	X(DUPLICATE_NAME, "dropped_duplicate_name", "from a node whose name is taken")         \
+	X(UNAUTHENTIC, "dropped_unauthentic", "the seal was broken")                           \
+	X(UNKNOWN_SESSION, "dropped_unknown_session", "for a session that is not open")        \
+	X(REPLAYED, "dropped_replayed", "a packet number or a challenge that was used or old") \
+	X(DUPLICATE, "dropped_duplicate", "resent, although the first had arrived")            \
+	X(NO_CREDIT, "dropped_no_credit", "beyond the credit that the sender was given")       \
+	X(NO_ROOM, "dropped_no_room", "the memory budget or the table of peers was full")
+
+#define REMOTING_COUNTER_ENUM(id, name, help) REMOTING_##id,
+enum remoting_counter {
+	REMOTING_COUNTERS(REMOTING_COUNTER_ENUM) REMOTING_COUNTER_COUNT
+};
+
+/** Such as "resends". Thread: any. */
+const char *remoting_counter_name(enum remoting_counter counter);
+/** Add up the counters of the lcores and of the handshake. Thread: any. */
+void remoting_read_counters(const struct remoting *remoting,
+			    uint64_t counters[REMOTING_COUNTER_COUNT]);
+
+#endif
