@@ -6,6 +6,12 @@
 
 #include "dataplane/counter.h"
 
+#define LINK_QUEUES_MAX 64
+#define LINK_DEFAULT_MTU_BYTES 1500
+#define LINK_MTU_MIN_BYTES 576
+#define LINK_MTU_MAX_BYTES 9000
+#define LINK_IP_UDP_HEADER_BYTES 28 /* A datagram is at most the MTU less this. */
+
 /** An IPv4 address and a UDP port, in host order. */
 struct net_address {
 	uint32_t ip;
@@ -68,6 +74,7 @@ struct link {
 	const char *kind;           /* "udp" or "dpdk". */
 	struct net_address address; /* Of queue 0; queue N has the Nth port above it. */
 	size_t datagram_max_bytes;
+	unsigned receive_capacity; /* Full datagrams that can wait for one queue without loss. */
 	unsigned queue_count;
 	struct link_queue **queues;
 	/** Thread: any. */

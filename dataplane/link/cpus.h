@@ -1,0 +1,32 @@
+/* Chooses the CPUs that a node's lcores are pinned to. */
+#ifndef DATAPLANE_LINK_CPUS_H
+#define DATAPLANE_LINK_CPUS_H
+
+#include <brant/base.h>
+
+#define CPUS_MAX 64
+
+/**
+ * A CPU for each lcore, with advisory claims that steer other nodes on the host elsewhere.
+ * A claim ends with the process. All zeros is an empty choice.
+ */
+struct cpu_choice {
+	unsigned count;
+	unsigned cpus[CPUS_MAX];
+	int claim_fds[CPUS_MAX];
+};
+
+/**
+ * Choose from the calling thread's affinity mask.
+ *
+ * If @p list is NULL or empty, take @p count different CPUs (0 means 1), least claimed first.
+ * Otherwise take the CPUs that it names, such as "0-3,6"; lcores share a CPU that it repeats,
+ * and @p count must be 0 or the list's length.
+ * @return 0, or -EINVAL and an empty choice.
+ */
+int cpus_choose(unsigned count, const char *list, struct cpu_choice *choice, brant_error *error);
+
+/** Give up the claims, and leave the choice empty. */
+void cpus_release(struct cpu_choice *choice);
+
+#endif
