@@ -4,3 +4,5 @@ library_dependencies += [dependency('liburcu-qsbr'), dependency('liburcu-cds'),
 install_subdir('include/brant', install_dir: get_option('includedir'))
 
 subdir('link')
+
+library_sources += files('log.c', 'table.c')
