@@ -1,0 +1,1 @@
+unit_tests += {'log': files('test_log.c'), 'table': files('test_table.c')}
