@@ -13,6 +13,9 @@
 
 #define BUILT_IN_PREFIX "brant_"
 
+/* GCC drops the visibility of a symbol that is renamed, so the library would export these. */
+__asm__(".hidden __start_brant_messages, __stop_brant_messages");
+
 struct registration {
 	const brant_message_type *type;
 	uint64_t addition; /* Which call made it, so that a failed one can be undone. */
