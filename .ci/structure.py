@@ -11,6 +11,8 @@ LAYERS = ["dataplane", "actors", "remoting", "mgmt"]  # From the bottom up.
 FOLDERS = LAYERS + ["bench", "docs", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 HIDDEN_LIBRARY_HEADER = re.compile(r"\S*/(?:dpdk/|rte_|urcu)\S*")
+# In readelf's table: a symbol that others can bind to, and that has a section of this library.
+EXPORT = re.compile(r"(?:GLOBAL|WEAK|UNIQUE) +(?:DEFAULT|PROTECTED) +\d+ (\S+)")
 PUBLIC_FOLDERS = [Path(layer, "include") for layer in LAYERS]
 
 
@@ -68,7 +70,7 @@ def public_header_faults(header: Path) -> Iterator[str]:
 def export_faults(library: str, public_headers: list[Path]) -> Iterator[str]:
     text = "".join(header.read_text() for header in public_headers)
     declared = set(re.findall(r"\bbrant_\w+", text))
-    for symbol in output_of("nm", "-D", "--defined-only", "-j", library).split():
+    for symbol in EXPORT.findall(output_of("readelf", "--wide", "--dyn-syms", library)):
         if symbol not in declared:
             yield f"{library}: exports {symbol}, which is not a brant_* name of a public header"
 
