@@ -37,4 +37,14 @@ bool eal_uses_hugepages(void);
 void eal_lcore_enter(void);
 void eal_lcore_leave(void);
 
+/** Whether @p device, with any arguments after it, is a PCI address. */
+bool eal_device_is_pci(const char *device);
+
+/**
+ * DPDK's log is never printed. Instead, each thread keeps the first error that DPDK logged on it
+ * since eal_forget_complaint(). @return That error, or else the text for the errno @p code.
+ */
+const char *eal_complaint(int code);
+void eal_forget_complaint(void);
+
 #endif

@@ -5,6 +5,7 @@
 #include <brant/base.h>
 
 #include "dataplane/counter.h"
+#include "dataplane/util.h"
 
 #define LINK_QUEUES_MAX 64
 #define LINK_DEFAULT_MTU_BYTES 1500
@@ -62,7 +63,10 @@ struct link_queue {
 	 *         the next hop is not yet known.
 	 */
 	uint8_t *(*reserve)(struct link_queue *queue, struct net_address to, size_t size);
-	/** Send what was reserved. What the port or the kernel refuses is counted and lost. */
+	/**
+	 * Send what was reserved. What the kernel refuses is counted and lost. What a port has no
+	 * room for goes with a later call, unless the link goes down first.
+	 */
 	void (*flush)(struct link_queue *queue);
 
 	int wake_fd;         /* Readable when datagrams wait, or -1. */
@@ -84,5 +88,26 @@ struct link {
 	/** Thread: management, once the lcores have stopped. */
 	void (*close)(struct link *link);
 };
+
+/**
+ * Check the settings that every link shares, and fill in the fields that follow from them.
+ * An @p mtu_bytes of 0 means the default. @return 0 or -EINVAL.
+ */
+int link_describe(struct link *link, struct net_address address, unsigned queue_count,
+		  unsigned mtu_bytes, brant_error *error);
+
+static inline void link_count(struct link_queue *queue, enum link_counter counter, uint64_t amount)
+{
+	counter_add(&queue->counters[counter], amount);
+}
+
+/** Whether a datagram of @p size bytes may be reserved. A refusal is counted. */
+static inline bool link_accepts_size(struct link_queue *queue, size_t size, size_t max_bytes)
+{
+	if (LIKELY(size > 0 && size <= max_bytes))
+		return true;
+	link_count(queue, size ? LINK_OVERSIZED : LINK_MALFORMED, 1);
+	return false;
+}
 
 #endif

@@ -1,0 +1,225 @@
+#include "dataplane/link/device.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include <rte_dev.h>
+#include <rte_devargs.h>
+#include <rte_errno.h>
+
+#include "dataplane/error.h"
+#include "dataplane/link/eal.h"
+
+#define RING_SLOTS 1024
+#define AF_PACKET_RING_SLOTS 512
+
+/* DPDK's hotplug calls are not safe against each other, and two nodes may share a process. */
+static pthread_mutex_t hotplug_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool find_port(const char *name, uint16_t *port_id)
+{
+	struct rte_dev_iterator iterator;
+
+	if (rte_eth_iterator_init(&iterator, name) < 0)
+		return false;
+	*port_id = rte_eth_iterator_next(&iterator);
+	if (*port_id == RTE_MAX_ETHPORTS)
+		return false;
+	rte_eth_iterator_cleanup(&iterator);
+	return true;
+}
+
+static int probe(struct device *device, const char *text, brant_error *error)
+{
+	struct rte_devargs parsed = { 0 };
+	int rc = 0;
+
+	if (rte_devargs_parse(&parsed, text) < 0)
+		return error_set(error, -ENODEV,
+				 "DPDK has no driver for the port \"%s\"; check the name (such as "
+				 "net_memif0, net_af_packet0 or a PCI address), and install the "
+				 "driver's librte-net package",
+				 device->name);
+	/* A PCI device is there already if the EAL started with it. */
+	if (!find_port(parsed.name, &device->port_id)) {
+		eal_forget_complaint();
+		rc = rte_dev_probe(text);
+		if (rc < 0 || !find_port(parsed.name, &device->port_id))
+			rc = error_set(error, -ENODEV, "cannot attach the port %s (%s); %s",
+				       device->name, eal_complaint(rc < 0 ? rc : ENODEV),
+				       eal_device_is_pci(text)
+					       ? "bind it to vfio-pci, and install its driver"
+					       : "check its arguments, that any interface it names "
+						 "exists, and that this user may open raw sockets");
+	}
+	rte_devargs_reset(&parsed);
+	return rc;
+}
+
+static int attach(struct device *device, const char *text, brant_error *error)
+{
+	struct rte_eth_dev_owner owner = { .name = "brant" };
+	struct rte_eth_dev_info info;
+	int rc = probe(device, text, error);
+
+	if (rc < 0)
+		return rc;
+	if (rte_eth_dev_info_get(device->port_id, &info) < 0 ||
+	    rte_eth_dev_owner_new(&owner.id) < 0 ||
+	    rte_eth_dev_owner_set(device->port_id, &owner) < 0)
+		return error_set(error, -EBUSY,
+				 "the port %s is in use in this process; give each node its own",
+				 device->name);
+	device->attached = info.device;
+	return device->memif ? memif_attached(device->memif, device->port_id, error) : 0;
+}
+
+static int make_pool(struct device *device, unsigned packets, unsigned mtu_bytes,
+		     brant_error *error)
+{
+	unsigned room_bytes =
+		RTE_PKTMBUF_HEADROOM +
+		MAX(RTE_MBUF_DEFAULT_DATAROOM,
+		    align_up(mtu_bytes + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN, KIB(1)));
+	char name[RTE_MEMPOOL_NAMESIZE];
+	size_t pool_mib;
+
+	snprintf(name, sizeof(name), "brant-%u", device->port_id);
+	device->pool = rte_pktmbuf_pool_create(name, packets, DEVICE_POOL_CACHE, 0, room_bytes,
+					       SOCKET_ID_ANY);
+	if (device->pool)
+		return 0;
+	if (rte_errno != ENOMEM)
+		return error_set(
+			error, -ENODEV,
+			"cannot make a packet pool (%s); install DPDK's librte-mempool-ring",
+			eal_complaint(rte_errno));
+	pool_mib = howmany((size_t)packets * (room_bytes + 2 * sizeof(struct rte_mbuf)), MIB(1));
+	return error_set(
+		error, -ENOMEM,
+		"the port %s needs about %zu MiB for %u packets, and DPDK has %zu MiB in all; "
+		"give DPDK more memory, or use fewer lcores or a smaller MTU",
+		device->name, pool_mib, packets, (size_t)rte_eal_get_physmem_size() / MIB(1));
+}
+
+static int explain_refusal(const struct device *device, const struct device_config *config, int rc,
+			   brant_error *error)
+{
+	return error_set(error, rc,
+			 "the port %s does not start with an MTU of %u (%s); check its "
+			 "arguments, or lower the MTU",
+			 device->name, config->mtu_bytes, eal_complaint(rc));
+}
+
+static int set_up_queues(struct device *device, unsigned pairs, uint16_t receive_slots,
+			 uint16_t transmit_slots)
+{
+	int rc = 0;
+
+	for (unsigned i = 0; i < pairs && rc == 0; i++) {
+		rc = rte_eth_rx_queue_setup(device->port_id, i, receive_slots, SOCKET_ID_ANY, NULL,
+					    device->pool);
+		if (rc == 0)
+			rc = rte_eth_tx_queue_setup(device->port_id, i, transmit_slots,
+						    SOCKET_ID_ANY, NULL);
+	}
+	return rc;
+}
+
+/* Two drivers size their rings by their arguments, whatever they are asked for. */
+static unsigned real_receive_slots(const struct device *device, unsigned asked)
+{
+	if (device->memif)
+		return memif_ring_slots(device->memif);
+	return strstr(device->name, "af_packet") ? AF_PACKET_RING_SLOTS : asked;
+}
+
+static int configure(struct device *device, const struct device_config *config, brant_error *error)
+{
+	/* A memif port carries whatever fits its buffers, but claims to know no jumbo frames. */
+	struct rte_eth_conf settings = { .rxmode.mtu = device->memif ? 0 : config->mtu_bytes };
+	uint16_t receive_slots = RING_SLOTS, transmit_slots = RING_SLOTS;
+	unsigned pairs = config->queue_pairs;
+	struct rte_ether_addr mac;
+	int rc;
+
+	eal_forget_complaint();
+	rc = rte_eth_dev_configure(device->port_id, pairs, pairs, &settings);
+	if (rc == 0)
+		rc = rte_eth_dev_adjust_nb_rx_tx_desc(device->port_id, &receive_slots,
+						      &transmit_slots);
+	if (rc < 0)
+		return explain_refusal(device, config, rc, error);
+	rc = make_pool(device, config->packets_held + pairs * (receive_slots + transmit_slots),
+		       config->mtu_bytes, error);
+	if (rc < 0)
+		return rc;
+	rc = set_up_queues(device, pairs, receive_slots, transmit_slots);
+	if (rc == 0)
+		rc = rte_eth_macaddr_get(device->port_id, &mac);
+	if (rc == 0 && !device->memif)
+		rc = rte_eth_dev_start(device->port_id);
+	if (rc != 0)
+		return explain_refusal(device, config, rc < 0 ? rc : -EIO, error);
+	memcpy(&device->mac, &mac, sizeof(device->mac));
+	device->receive_slots = real_receive_slots(device, receive_slots);
+	return 0;
+}
+
+int device_open(struct device *device, const struct device_config *config, brant_error *error)
+{
+	const char *text = config->text;
+	int rc;
+
+	*device = (struct device){ 0 };
+	snprintf(device->name, sizeof(device->name), "%.*s", (int)strcspn(text, ","), text);
+	if (memif_is_named_by(text)) {
+		rc = memif_open(text, config->mtu_bytes + RTE_ETHER_HDR_LEN, config->log,
+				&device->memif, error);
+		if (rc < 0)
+			return rc;
+		text = memif_device(device->memif);
+	}
+	pthread_mutex_lock(&hotplug_lock);
+	rc = attach(device, text, error);
+	if (rc == 0)
+		rc = configure(device, config, error);
+	pthread_mutex_unlock(&hotplug_lock);
+	if (rc < 0)
+		device_close(device);
+	return rc;
+}
+
+void device_close(struct device *device)
+{
+	device_disconnect(device);
+	pthread_mutex_lock(&hotplug_lock);
+	if (device->attached) {
+		rte_eth_dev_stop(device->port_id);
+		rte_eth_dev_close(device->port_id);
+		rte_dev_remove(device->attached);
+	}
+	rte_mempool_free(device->pool);
+	memif_close(device->memif);
+	pthread_mutex_unlock(&hotplug_lock);
+}
+
+bool device_connect(struct device *device, uint64_t now_ns)
+{
+	return device->memif ? memif_connect(device->memif, now_ns) : device_is_connected(device);
+}
+
+bool device_is_connected(const struct device *device)
+{
+	struct rte_eth_link state;
+
+	if (device->memif)
+		return memif_peer_is_there(device->memif);
+	return rte_eth_link_get_nowait(device->port_id, &state) == 0 && state.link_status;
+}
+
+void device_disconnect(struct device *device)
+{
+	if (device->memif)
+		memif_hang_up(device->memif);
+}

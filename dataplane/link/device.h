@@ -1,0 +1,41 @@
+/* Attaches, configures and watches one DPDK Ethernet device. Thread: management. */
+#ifndef DATAPLANE_LINK_DEVICE_H
+#define DATAPLANE_LINK_DEVICE_H
+
+#include <rte_ethdev.h>
+
+#include "dataplane/link/frame.h"
+#include "dataplane/link/memif.h"
+
+#define DEVICE_POOL_CACHE 128
+
+struct device_config {
+	const char *text; /* The name, then any arguments. */
+	unsigned mtu_bytes;
+	unsigned queue_pairs;
+	unsigned packets_held; /* The most that the lcores keep outside the device's rings. */
+	struct log *log;
+};
+
+struct device {
+	char name[RTE_ETH_NAME_MAX_LEN];
+	uint16_t port_id;
+	struct mac mac;
+	unsigned receive_slots; /* In each hardware queue. */
+	struct rte_mempool *pool;
+	struct rte_device *attached;
+	struct memif *memif; /* NULL for any other driver. */
+};
+
+/** @return 0, or a negative errno and nothing to close. */
+int device_open(struct device *device, const struct device_config *config, brant_error *error);
+/** No lcore may be using the device. */
+void device_close(struct device *device);
+
+/** While the link is down: try to bring it up. @return Whether lcores may now use the device. */
+bool device_connect(struct device *device, uint64_t now_ns);
+/** While it is up: whether it still is. If not, keep the lcores out and disconnect. */
+bool device_is_connected(const struct device *device);
+void device_disconnect(struct device *device);
+
+#endif
