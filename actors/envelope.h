@@ -42,9 +42,28 @@ static inline size_t envelope_plain_bytes(size_t payload_size)
  */
 size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, struct parcel *parcel);
 
+/** What follows a brant_msg in place of a payload over BRANT_INLINE_MAX. */
+struct large_payload {
+	const void *data;
+	struct buffer *buffer;
+};
+
+/** The length of a brant_msg with a payload of @p size bytes. */
+size_t msg_bytes(uint32_t size);
+/** Write @p parcel as a handler sees it. A large payload is only pointed to. */
+void msg_write(brant_msg *msg, const struct parcel *parcel);
+
+/** The parcel for a message that is being handled or queued. It borrows from @p msg. */
+struct parcel parcel_of(const brant_msg *msg, brant_ref to);
+/**
+ * Make a large parcel safe to queue: hold its buffer, or copy it to a new one. A small one is left
+ * with none. The caller releases `buffer`. @return false if the budget refuses.
+ */
+bool parcel_hold(struct parcel *parcel, struct pool *pool, enum need need);
+
 /** The length of the entry for @p parcel in the lane to @p place. */
 size_t envelope_bytes(const struct parcel *parcel, uint64_t place);
-/** Write that entry. Over BRANT_INLINE_MAX the parcel has a buffer, which the entry shares. */
+/** Write that entry. Over BRANT_INLINE_MAX the entry takes over a hold on its buffer. */
 void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel, uint64_t place);
 
 #endif

@@ -1,3 +1,33 @@
+library_sources += files(
+  'allocator.c',
+  'ask.c',
+  'buffer.c',
+  'cell.c',
+  'context.c',
+  'dead_letter.c',
+  'deliver.c',
+  'dispatch.c',
+  'envelope.c',
+  'fairness.c',
+  'guest.c',
+  'host.c',
+  'janitor.c',
+  'ledger.c',
+  'letter.c',
+  'lifecycle.c',
+  'mailbox.c',
+  'module.c',
+  'names.c',
+  'path.c',
+  'post.c',
+  'pressure.c',
+  'route.c',
+  'send.c',
+  'signal.c',
+  'spawn.c',
+  'system.c',
+  'transport.c',
+)
 install_subdir('include/brant', install_dir: get_option('includedir'))
 
 subdir('types')

@@ -17,6 +17,12 @@ static inline uint64_t place_incarnation(uint64_t place)
 	return place >> 16;
 }
 
+/*
+ * Set in the sender of a message that has none. Its place still says where the message came
+ * from, for backpressure, but matches no outlet, so that a reply dies on the spot.
+ */
+#define PLACE_IS_ORIGIN_ONLY UINT64_C(0x8000)
+
 /** Lcores are numbered from 0, and a node's other threads follow them. */
 static inline unsigned place_worker(uint64_t place)
 {
@@ -25,8 +31,7 @@ static inline unsigned place_worker(uint64_t place)
 
 /*
  * `cell` is a 32-bit generation above a 26-bit slot above 6 flag bits, so that masking it gives
- * the cell's offset in bytes. It is 0 for nobody, whose `place` may still say where a message
- * came from.
+ * the cell's offset in bytes. It is 0 for nobody.
  */
 #define CELL_SLOT_SHIFT 6
 #define CELL_SLOTS_MAX (UINT32_C(1) << 26)

@@ -2,14 +2,14 @@
 #ifndef ACTORS_ROUTE_H
 #define ACTORS_ROUTE_H
 
-#include <sys/queue.h>
+#include <bsd/sys/queue.h>
 
 #include "actors/envelope.h"
+#include "actors/fairness.h"
+#include "actors/pressure.h"
 #include "dataplane/lane.h"
 
 struct host;
-struct dam;
-struct waiter;
 
 struct route {
 	struct lane lane;
@@ -21,25 +21,29 @@ struct route {
 	struct host *consumer; /* NULL if the transport takes from the lane. */
 	void *channel;         /* The transport's own. */
 	uintptr_t published;
-	bool is_open; /* Flushed every pass. */
+	size_t buffered_bytes; /* Of large payloads in the current page. */
+	void *block;           /* What to free. */
+	bool is_open;          /* Flushed every pass. */
+	uint8_t quiet_passes;  /* It closes when this wraps round. */
 	bool is_watched;
 	LIST_ENTRY(route) in_open;
 	LIST_ENTRY(route) in_watched;
-	LIST_HEAD(, dam) dams;
-	TAILQ_HEAD(waiter_list, waiter) waiters;
+	struct dam_list dams;
+	struct waiter_list waiters;
 
 	/* Written by the consumer. */
 	alignas(CACHE_LINE_BYTES) struct route *next_inbound;
-	struct {
-		uint64_t since_ns;  /* When the lane last began to hold more than a batch. */
-		uint64_t mark_page; /* The page that was being filled then. */
-	} backlog;
+	struct backlog backlog;
 };
 
 /** Open the route from @p producer to @p place. Thread: the producer. Cannot fail. */
 struct route *route_create(struct host *producer, uint64_t place, struct host *consumer);
 /** Free a route that holds nothing that matters. */
 void route_free(struct route *route, struct pool *pool);
+
+/** The route from @p host to a worker of its own node, made on first use; NULL if no such worker.
+ */
+struct route *route_to_worker(struct host *host, unsigned index);
 
 /** Append a parcel. Thread: the producer. @return false if the budget refuses. */
 bool route_push(struct route *route, const struct parcel *parcel, enum need need);

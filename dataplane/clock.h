@@ -24,6 +24,12 @@ static inline uint64_t clock_now_ns(const struct simulated_clock *simulated)
 	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
 }
 
+static inline struct timespec timespec_of(uint64_t time_ns)
+{
+	return (struct timespec){ .tv_sec = (time_t)(time_ns / BRANT_SECONDS(1)),
+				  .tv_nsec = (long)(time_ns % BRANT_SECONDS(1)) };
+}
+
 /** A sum that saturates, so that a huge delay means never. */
 static inline uint64_t time_after(uint64_t now_ns, uint64_t delay_ns)
 {

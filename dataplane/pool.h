@@ -28,6 +28,7 @@ struct budget {
 	alignas(CACHE_LINE_BYTES) pthread_mutex_t lock; /* Guards the rest. */
 	struct free_block *free_pages;
 	struct free_block *slabs;
+	size_t slab_used_bytes; /* Of the newest. */
 };
 
 /** Thread: one worker. Memory may go back to any pool of the same budget. */

@@ -44,6 +44,7 @@ struct worker {
 	/* Shared with other threads. */
 	alignas(CACHE_LINE_BYTES) _Atomic bool sleeping;
 	_Atomic bool stopping;
+	_Atomic unsigned barrier;
 	int wake_fd;
 };
 

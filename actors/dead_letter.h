@@ -1,0 +1,13 @@
+/* The two ends of a message that is not handled. */
+#ifndef ACTORS_DEAD_LETTER_H
+#define ACTORS_DEAD_LETTER_H
+
+#include "actors/host.h"
+
+/** Count an accepted message as dead, and fail the ask that sent it. A signal just vanishes. */
+void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason);
+
+/** Count a send that was never accepted. @return The negative errno for the sender. */
+int refuse(struct host *host, brant_reason reason);
+
+#endif

@@ -1,0 +1,160 @@
+#include "actors/host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "actors/ask.h"
+#include "actors/dispatch.h"
+#include "actors/letter.h"
+#include "actors/lifecycle.h"
+#include "actors/mailbox.h"
+#include "actors/signal.h"
+
+#define GUEST_ACTORS_MAX (1U << 20)
+
+static void set_inline_thread(struct host *host, const void *thread)
+{
+	__atomic_store_n(&host->ctx.thread, thread, __ATOMIC_RELAXED);
+}
+
+static unsigned host_poll(struct stage *stage)
+{
+	struct host *host = CONTAINER_OF(stage, struct host, stage);
+	unsigned work;
+
+	if (host->kind == HOST_GUEST)
+		set_inline_thread(host, __builtin_thread_pointer());
+	work = dispatch_lanes(host);
+	if (!TAILQ_EMPTY(&host->ready_mailboxes))
+		work |= mailboxes_serve(host);
+	if (UNLIKELY(atomic_load_explicit(&host->should_stop_actors, memory_order_relaxed)) &&
+	    atomic_exchange(&host->should_stop_actors, false))
+		guardian_stop(host);
+	if (host->first_chore != SLOT_NONE)
+		work |= chores_run(host);
+	return work;
+}
+
+static unsigned host_flush(struct stage *stage)
+{
+	struct host *host = CONTAINER_OF(stage, struct host, stage);
+	unsigned work = LIST_EMPTY(&host->watched_routes) ? 0 : pressure_check_routes(host);
+
+	work |= routes_flush(host);
+	/* Between passes nothing would publish an inline send. */
+	if (host->kind == HOST_GUEST)
+		set_inline_thread(host, NULL);
+	return work;
+}
+
+void host_publish_outside(struct host *host)
+{
+	if (!host_is_outside(host))
+		return;
+	if (route_publish(host->home) || host->first_chore != SLOT_NONE)
+		worker_wake(&host->worker);
+	routes_flush(host);
+}
+
+static void host_init(struct host *host)
+{
+	host->ctx.self.place = place_make(host->system->config.incarnation, host->index);
+	host->ctx.msg = &host->no_msg;
+	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
+		host->ctx.outlets[i] = &host->no_outlet;
+	TAILQ_INIT(&host->ready_mailboxes);
+	host->lane_pace.batch = host->turn_pace.batch = PACE_COLD_BATCH;
+	host->stage = (struct stage){ .poll = host_poll, .flush = host_flush, .wake_fd = -1 };
+	worker_add_stage(&host->worker, &host->stage);
+	host->home = host->routes[host->index] = route_create(host, host->ctx.self.place, host);
+	guardian_start(host);
+}
+
+static int host_open(struct host *host)
+{
+	const struct system_config *config = &host->system->config;
+	bool is_lcore = host->kind == HOST_LCORE;
+	uint32_t actors = is_lcore ? config->actors_max : MIN(config->actors_max, GUEST_ACTORS_MAX);
+	int rc = cells_open(&host->cells, actors + config->asks_max);
+
+	if (rc < 0)
+		return rc;
+	rc = worker_open(&host->worker, &host->system->budget, config->clock,
+			 is_lcore ? config->idle : IDLE_SLEEP);
+	if (rc < 0)
+		cells_close(&host->cells);
+	return rc;
+}
+
+int host_add(brant_system *system, enum host_kind kind, struct host **added)
+{
+	unsigned index = system_host_count(system);
+	struct host *host;
+	int rc;
+
+	if (index == HOSTS_MAX)
+		return -EMFILE;
+	host = aligned_alloc(alignof(struct host), sizeof(*host));
+	if (!host)
+		return -ENOMEM;
+	*host = (struct host){ .system = system, .index = index, .kind = kind };
+	rc = host_open(host);
+	if (rc < 0) {
+		free(host);
+		return rc;
+	}
+	host_init(host);
+	system->hosts[index] = *added = host;
+	/* Publishes the host. Pairs with the acquire load in system_host_count(). */
+	atomic_store_explicit(&system->host_count, index + 1, memory_order_release);
+	return 0;
+}
+
+void host_claim(struct host *host)
+{
+	atomic_store_explicit(&host->owner, __builtin_thread_pointer(), memory_order_relaxed);
+	if (host->kind != HOST_GUEST)
+		set_inline_thread(host, __builtin_thread_pointer());
+}
+
+void host_abandon(struct host *host)
+{
+	atomic_store_explicit(&host->owner, NULL, memory_order_relaxed);
+	set_inline_thread(host, NULL);
+}
+
+static void discard_entries(struct host *host, struct route *route)
+{
+	struct lane *lane = &route->lane;
+
+	lane_publish(lane, (char *)route->outlet->cursor);
+	while (lane_peek(lane, host_pool(host)) != lane->head.cursor) {
+		struct parcel parcel;
+
+		lane->head.cursor += envelope_read((void *)lane->head.cursor, 0, &parcel);
+		buffer_release(host_pool(host), parcel.buffer);
+		if (parcel.is_signal)
+			signal_discard(host, &parcel);
+	}
+}
+
+void host_empty(struct host *host)
+{
+	for (uint32_t slot = SLOT_NONE; slot < host->cells.first_unused; slot++)
+		cell_discard(host, slot);
+	pressure_close(host);
+	letter_free(host_pool(host), host->outcome);
+	for (unsigned i = 0; i < HOSTS_MAX; i++)
+		if (host->routes[i])
+			discard_entries(host, host->routes[i]);
+}
+
+void host_free(struct host *host)
+{
+	for (unsigned i = 0; i < HOSTS_MAX; i++)
+		if (host->routes[i])
+			route_free(host->routes[i], host_pool(host));
+	cells_close(&host->cells);
+	worker_close(&host->worker);
+	free(host);
+}

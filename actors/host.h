@@ -1,0 +1,182 @@
+/* The insides of a system, and of a host: one worker with its actors. */
+#ifndef ACTORS_HOST_H
+#define ACTORS_HOST_H
+
+#include "actors/cell.h"
+#include "actors/system.h"
+#include "actors/transport.h"
+#include "dataplane/map.h"
+
+#define HOSTS_MAX 1024
+
+enum host_kind {
+	HOST_LCORE,
+	HOST_GUEST, /* Run by whichever thread is attached to it. */
+};
+
+/** One worker's share of the ledger. */
+struct tally {
+	struct counter sent;
+	struct counter received;
+	struct counter handled;
+	struct counter transmitted;
+	struct counter unconfirmed;
+	struct counter lane_in;  /* Appended to any lane. */
+	struct counter lane_out; /* Taken from any lane. */
+	struct counter queued;   /* In mailboxes and channels now. */
+	struct counter dead_letters[BRANT_REASON_LIMIT];
+	struct counter refused[BRANT_REASON_LIMIT];
+};
+
+/** How many messages one kind of work may handle in a pass, from how long they have been taking. */
+struct pace {
+	unsigned batch;
+	bool was_spent; /* The last batch ran out before the work did. */
+};
+
+struct host {
+	brant_ctx ctx;
+
+	/* Written by the worker. */
+	uint64_t tag;        /* Of the message being handled. */
+	unsigned unhandled;  /* Messages of this batch that counted as something else. */
+	brant_msg no_msg;    /* `ctx.msg` outside a handler. */
+	brant_msg spent_msg; /* `ctx.msg` once the message has been disposed of. */
+	struct brant_outlet no_outlet;
+	struct route *home;
+	LIST_HEAD(, route) open_routes;
+	LIST_HEAD(, route) watched_routes;
+	TAILQ_HEAD(, mailbox) ready_mailboxes;
+	uint32_t first_chore;
+	uint32_t last_chore;
+	struct pace lane_pace;
+	struct pace turn_pace;
+	uint64_t lanes_began_ns;
+	struct map holds;
+	struct map dams;
+	unsigned next_spread;
+	unsigned outside_sends;
+	struct letter *outcome; /* Of brant_ask_wait(). */
+	bool has_outcome;
+	struct tally tally;
+	struct counter actors;
+	struct counter asks;
+	_Atomic bool has_no_actors; /* After its guardian was told to stop. */
+	struct stage stage;
+	struct worker worker;
+	struct cells cells;
+	struct route *routes[HOSTS_MAX];
+
+	/* Written once, or seldom. */
+	alignas(CACHE_LINE_BYTES) brant_system *system;
+	unsigned index;
+	enum host_kind kind;
+	struct transport *transport;
+	_Atomic(const void *) owner; /* The thread that runs it, if any. */
+	_Atomic(struct route *) inbound;
+	_Atomic bool should_stop_actors;
+	bool is_attached; /* Under the system's lock. */
+	bool has_thread;
+	pthread_t thread;
+};
+
+struct brant_system {
+	struct system_config config;
+	char name[SYSTEM_NAME_MAX + 1];
+	char alias[SYSTEM_NAME_MAX + 1];
+	unsigned cpus[SYSTEM_LCORES_MAX];
+	uint64_t high_mark_pages;
+	struct table *names;
+	struct type_registry *types;
+	_Atomic unsigned next_spread;
+	_Atomic bool is_stopping;
+	_Atomic unsigned host_count;
+	struct host *hosts[HOSTS_MAX]; /* Fixed below `host_count`. */
+	pthread_mutex_t lock;          /* Guards adding and attaching hosts. */
+	struct janitor *janitor;
+	struct budget budget;
+};
+
+/** Add a host to the system, with the lock held or before the start. @return A negative errno. */
+int host_add(brant_system *system, enum host_kind kind, struct host **host);
+/** Free what a host holds, in its cells and in the lanes to it. First do this for every host. */
+void host_empty(struct host *host);
+void host_free(struct host *host);
+/** Make the calling thread the one that runs @p host, or nobody. */
+void host_claim(struct host *host);
+void host_abandon(struct host *host);
+
+/** Before a public call returns: publish its sends, if no loop pass is going to. */
+void host_publish_outside(struct host *host);
+
+static inline struct host *host_of(const brant_ctx *ctx)
+{
+	return (struct host *)ctx;
+}
+
+static inline unsigned system_host_count(const brant_system *system)
+{
+	/* Pairs with the release store in host_add(). */
+	return atomic_load_explicit(&system->host_count, memory_order_acquire);
+}
+
+static inline struct pool *host_pool(struct host *host)
+{
+	return &host->worker.pool;
+}
+
+static inline uint64_t host_clock_ns(const struct host *host)
+{
+	return clock_now_ns(host->worker.clock);
+}
+
+static inline bool host_is_mine(const struct host *host)
+{
+	return atomic_load_explicit(&host->owner, memory_order_relaxed) ==
+	       __builtin_thread_pointer();
+}
+
+/** Whether the caller is an attached thread between loop passes, which may wait. */
+static inline bool host_is_outside(const struct host *host)
+{
+	return host->kind == HOST_GUEST && !host->ctx.thread;
+}
+
+/** The slot of the actor that is calling, or SLOT_NONE: also on the wrong thread. */
+static inline uint32_t host_caller(const struct host *host)
+{
+	return host_is_mine(host) ? slot_of(&host->cells, host->ctx.self.cell) : SLOT_NONE;
+}
+
+static inline brant_ref host_ref(const struct host *host, uint32_t slot)
+{
+	return (brant_ref){ host->ctx.self.place, cell_word(&host->cells, slot) };
+}
+
+/** The sender of what the host sends when no actor does. */
+static inline brant_ref host_nobody(const struct host *host)
+{
+	return (brant_ref){ host->ctx.self.place | PLACE_IS_ORIGIN_ONLY, 0 };
+}
+
+static inline bool host_is_local(const struct host *host, uint64_t place)
+{
+	return place_incarnation(place) == host->system->config.incarnation;
+}
+
+/** Say who runs now. The stores are atomic only so that other threads may look. */
+static inline void host_set_running(struct host *host, uint64_t word, const brant_msg *msg)
+{
+	__atomic_store_n(&host->ctx.self.cell, word, __ATOMIC_RELAXED);
+	__atomic_store_n(&host->ctx.msg, msg, __ATOMIC_RELAXED);
+}
+
+/** End a run of @p delivered handler calls. */
+static inline void host_end_batch(struct host *host, unsigned delivered)
+{
+	host_set_running(host, 0, &host->no_msg);
+	counter_add(&host->tally.handled, delivered - host->unhandled);
+	host->unhandled = 0;
+}
+
+#endif

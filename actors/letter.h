@@ -1,0 +1,42 @@
+/* A letter: one message that waits outside any lane. */
+#ifndef ACTORS_LETTER_H
+#define ACTORS_LETTER_H
+
+#include "actors/envelope.h"
+
+struct letter {
+	struct letter *next;
+	uint64_t tag;
+	bool is_signal;
+	brant_msg msg; /* Followed by its payload. */
+};
+
+/** @return A copy of @p parcel, or NULL if the budget refuses. */
+struct letter *letter_create(struct pool *pool, const struct parcel *parcel, uint64_t tag,
+			     enum need need);
+/** NULL is harmless. */
+void letter_free(struct pool *pool, struct letter *letter);
+struct parcel letter_parcel(const struct letter *letter, brant_ref to);
+
+/* A queue of letters is a ring, held by its last letter, and NULL when empty. */
+
+static inline void letters_append(struct letter **last, struct letter *letter)
+{
+	letter->next = *last ? (*last)->next : letter;
+	if (*last)
+		(*last)->next = letter;
+	*last = letter;
+}
+
+static inline struct letter *letters_take(struct letter **last)
+{
+	struct letter *first = *last ? (*last)->next : NULL;
+
+	if (first == *last)
+		*last = NULL;
+	else
+		(*last)->next = first->next;
+	return first;
+}
+
+#endif

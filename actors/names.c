@@ -1,0 +1,221 @@
+#include "actors/names.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "dataplane/table.h"
+
+#define MADE_UP_NAME_FORMAT "$%x-%" PRIx32 "-%" PRIx32
+
+/* The table's own copy of a name, with its value and its links. */
+static size_t table_entry_bytes(size_t name_size)
+{
+	return 96 + name_size;
+}
+
+struct name *name_create(struct pool *pool, brant_ref parent, const char *text, size_t size)
+{
+	struct name *name = pool_alloc(pool, sizeof(*name) + size, NEED_ORDINARY);
+
+	if (!name)
+		return NULL;
+	pool_charge(pool, table_entry_bytes(size), NEED_PROMISED);
+	*name = (struct name){ .size = size, .parent = parent };
+	memcpy(name->text, text, size);
+	return name;
+}
+
+void name_free(struct pool *pool, struct name *name)
+{
+	if (!name)
+		return;
+	pool_refund(pool, table_entry_bytes(name->size));
+	pool_free(pool, name, sizeof(*name) + name->size);
+}
+
+int name_claim(brant_system *system, const struct name *name, brant_ref actor)
+{
+	return table_add(system->names, &name->parent, sizeof(name->parent) + name->size, &actor,
+			 sizeof(actor));
+}
+
+void name_release(brant_system *system, const struct name *name)
+{
+	table_remove(system->names, &name->parent, sizeof(name->parent) + name->size);
+}
+
+struct origin *origin_create(struct host *host, uint32_t parent)
+{
+	char path[BRANT_PATH_MAX];
+	size_t size = names_local_path(host, parent, path);
+	struct origin *origin = pool_alloc(host_pool(host), sizeof(*origin) + size, NEED_ORDINARY);
+
+	if (origin) {
+		*origin = (struct origin){ .parent = host_ref(host, parent),
+					   .parent_path_size = size };
+		memcpy(origin->parent_path, path, size);
+	}
+	return origin;
+}
+
+void origin_free(struct pool *pool, struct origin *origin)
+{
+	if (origin)
+		pool_free(pool, origin, sizeof(*origin) + origin->parent_path_size);
+}
+
+static brant_ref guardian_ref(const brant_system *system, uint32_t slot)
+{
+	return (brant_ref){ place_make(system->config.incarnation, 0),
+			    (uint64_t)slot << CELL_SLOT_SHIFT };
+}
+
+brant_ref names_public_ref(const struct host *host, uint32_t slot)
+{
+	return slot < SLOT_FIRST_FREE ? guardian_ref(host->system, slot) : host_ref(host, slot);
+}
+
+static bool text_is(const char *text, size_t size, const char *literal)
+{
+	return size == strlen(literal) && memcmp(text, literal, size) == 0;
+}
+
+bool names_is_local(const brant_system *system, const struct path *path)
+{
+	return !path->node_size || text_is(path->node, path->node_size, system->name) ||
+	       text_is(path->node, path->node_size, system->alias);
+}
+
+static size_t make_up_name(brant_ref ref, char name[MADE_UP_NAME_MAX + 1])
+{
+	return snprintf(name, MADE_UP_NAME_MAX + 1, MADE_UP_NAME_FORMAT,
+			place_worker(ref.place) % HOSTS_MAX, (uint32_t)ref.cell >> CELL_SLOT_SHIFT,
+			(uint32_t)(ref.cell >> 32));
+}
+
+static bool read_made_up_name(const brant_system *system, const char *name, size_t size,
+			      brant_ref *ref)
+{
+	char text[MADE_UP_NAME_MAX + 1];
+	uint32_t generation = 0;
+	unsigned worker = 0;
+	uint32_t slot = 0;
+
+	snprintf(text, sizeof(text), "%.*s", (int)size, name);
+	/* NOLINTNEXTLINE(cert-err34-c): writing the name again checks every digit. */
+	sscanf(text, MADE_UP_NAME_FORMAT, &worker, &slot, &generation);
+	*ref = (brant_ref){ place_make(system->config.incarnation, worker % HOSTS_MAX),
+			    (uint64_t)generation << 32 | (uint32_t)(slot << CELL_SLOT_SHIFT) };
+	make_up_name(*ref, text);
+	return text_is(name, size, text) && slot >= SLOT_FIRST_FREE;
+}
+
+/* Replace `*ref` with its child of that name. Call inside a read section. */
+static bool find_child(brant_system *system, const char *name, size_t size, brant_ref *ref)
+{
+	char key[sizeof(*ref) + BRANT_NAME_MAX];
+	const brant_ref *child;
+
+	if (name[0] == '$')
+		return read_made_up_name(system, name, size, ref);
+	memcpy(key, ref, sizeof(*ref));
+	memcpy(key + sizeof(*ref), name, size);
+	child = table_find(system->names, key, sizeof(*ref) + size);
+	if (child)
+		*ref = *child;
+	return child != NULL;
+}
+
+bool names_resolve(brant_system *system, const struct path *path, brant_ref *ref)
+{
+	struct path rest = *path;
+	bool found = true;
+	const char *name;
+	size_t size;
+	bool entered;
+
+	if (!path_next_name(&rest, &name, &size) || !text_is(name, size, "user"))
+		return false;
+	*ref = guardian_ref(system, SLOT_USER_GUARDIAN);
+	entered = rcu_enter();
+	while (found && path_next_name(&rest, &name, &size))
+		found = find_child(system, name, size, ref);
+	rcu_leave(entered);
+	return found;
+}
+
+static char *prepend(char *start, const char *text, size_t size)
+{
+	return memcpy(start - size, text, size);
+}
+
+size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_PATH_MAX])
+{
+	char *end = text + BRANT_PATH_MAX - 1;
+	char *start = end;
+
+	for (; slot != SLOT_NONE; slot = host->cells.kin[slot].parent) {
+		const struct cell *cell = cell_at(&host->cells, slot);
+		const struct side *side = cell->side;
+		char name[MADE_UP_NAME_MAX + 1];
+
+		if (slot < SLOT_FIRST_FREE)
+			start = prepend(start, cell->type->name, strlen(cell->type->name));
+		else if (side && side->name)
+			start = prepend(start, side->name->text, side->name->size);
+		else
+			start = prepend(start, name, make_up_name(host_ref(host, slot), name));
+		*--start = '/';
+		if (side && side->origin)
+			start = prepend(start, side->origin->parent_path,
+					side->origin->parent_path_size);
+	}
+	*end = '\0';
+	memmove(text, start, end + 1 - start);
+	return end - start;
+}
+
+int brant_self_path(const brant_ctx *ctx, char path[BRANT_PATH_MAX])
+{
+	const struct host *host = host_of(ctx);
+	uint32_t slot = host_caller(host);
+	char local[BRANT_PATH_MAX];
+
+	path[0] = '\0';
+	if (slot == SLOT_NONE)
+		return -EPERM;
+	names_local_path(host, slot, local);
+	return snprintf(path, BRANT_PATH_MAX, PATH_SCHEME "%s%.*s", host->system->name,
+			(int)LOCAL_PATH_MAX, local);
+}
+
+brant_ref brant_parent(const brant_ctx *ctx)
+{
+	const struct host *host = host_of(ctx);
+	uint32_t slot = host_caller(host);
+
+	if (slot < SLOT_FIRST_FREE)
+		return BRANT_NOBODY;
+	if (host->cells.kin[slot].parent == SLOT_NONE)
+		return cell_at(&host->cells, slot)->side->origin->parent;
+	return names_public_ref(host, host->cells.kin[slot].parent);
+}
+
+int brant_resolve(brant_ctx *ctx, const char *path, brant_ref *ref)
+{
+	struct host *host = host_of(ctx);
+	struct path parsed;
+	brant_ref found;
+
+	if (!host_is_mine(host))
+		return -EPERM;
+	if (!path || !path_parse(path, strnlen(path, BRANT_PATH_MAX), &parsed))
+		return -EINVAL;
+	if (!names_is_local(host->system, &parsed))
+		return -EREMOTE;
+	if (!names_resolve(host->system, &parsed, &found))
+		return -ENOENT;
+	*ref = found;
+	return 0;
+}

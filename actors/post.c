@@ -1,0 +1,115 @@
+#include "actors/post.h"
+
+#include "actors/dead_letter.h"
+#include "actors/guest.h"
+#include "actors/names.h"
+
+/* Only lcores have channels, and each other worker always uses the same one. */
+static struct route *relay_route(struct host *host)
+{
+	return route_to_worker(host, host->index % host->system->config.lcores);
+}
+
+static brant_reason route_for_ref(struct host *host, const struct parcel *parcel,
+				  struct route **route)
+{
+	if (!parcel->to.cell && !parcel->is_signal)
+		return BRANT_REASON_NO_RECIPIENT;
+	if (host_is_local(host, parcel->to.place)) {
+		*route = route_to_worker(host, place_worker(parcel->to.place));
+		return *route ? BRANT_REASON_NONE : BRANT_REASON_STALE_REF;
+	}
+	if (host->kind != HOST_LCORE) {
+		*route = relay_route(host);
+		return BRANT_REASON_NONE;
+	}
+	if (!host->transport)
+		return BRANT_REASON_UNKNOWN_NODE;
+	return host->transport->route_to_place(host->transport, parcel->to.place, route);
+}
+
+brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route)
+{
+	struct path path;
+
+	if (!parcel->path)
+		return route_for_ref(host, parcel, route);
+	if (!path_parse(parcel->path, parcel->path_size, &path))
+		return BRANT_REASON_BAD_PATH;
+	if (names_is_local(host->system, &path)) {
+		if (!names_resolve(host->system, &path, &parcel->to))
+			return BRANT_REASON_NO_SUCH_PATH;
+		parcel->path = NULL;
+		parcel->path_size = 0;
+		return route_for_ref(host, parcel, route);
+	}
+	if (host->kind != HOST_LCORE) {
+		*route = relay_route(host);
+		return BRANT_REASON_NONE;
+	}
+	if (!host->transport)
+		return BRANT_REASON_UNKNOWN_NODE;
+	parcel->path = path.local;
+	parcel->path_size = path.local_size;
+	return host->transport->route_to_node(host->transport, path.node, path.node_size, route);
+}
+
+int post_new(struct host *host, const struct parcel *given)
+{
+	bool is_tight = !budget_allows(&host->system->budget, NEED_CONGESTED);
+	struct parcel parcel = *given;
+	struct route *route;
+	brant_reason reason;
+
+	if (host_is_outside(host) && !guest_wait_for_room(host, given))
+		return refuse(host, BRANT_REASON_TIMEOUT);
+	reason = post_find_route(host, &parcel, &route);
+	if (reason == BRANT_REASON_BAD_PATH)
+		return refuse(host, reason);
+	if (reason != BRANT_REASON_NONE) {
+		dead_letter(host, &parcel, reason);
+	} else {
+		if (is_tight && !pressure_has_room(host, given))
+			return refuse(host, BRANT_REASON_CONGESTED);
+		if (!route_push(route, &parcel, NEED_ORDINARY))
+			return refuse(host, BRANT_REASON_OVER_BUDGET);
+		/* Inline sends check nothing, so they have to stop while targets are told apart. */
+		if (is_tight && host->holds.count)
+			route_close_outlet(route);
+		else
+			route_open_outlet(route);
+	}
+	counter_add(&host->tally.sent, 1);
+	host_publish_outside(host);
+	return 0;
+}
+
+void post_promised(struct host *host, const struct parcel *given)
+{
+	struct parcel parcel = *given;
+	struct route *route;
+	brant_reason reason = post_find_route(host, &parcel, &route);
+
+	counter_add(&host->tally.sent, 1);
+	if (reason != BRANT_REASON_NONE)
+		dead_letter(host, &parcel, reason);
+	else
+		route_push(route, &parcel, NEED_PROMISED);
+}
+
+void post_onward(struct host *host, const struct parcel *given, enum need need)
+{
+	struct parcel parcel = *given;
+	struct route *route;
+	brant_reason reason = post_find_route(host, &parcel, &route);
+
+	if (reason == BRANT_REASON_NONE && !parcel.is_signal && route_is_congested(route)) {
+		pressure_dam_route(host, route, given);
+		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
+			reason = BRANT_REASON_OVER_BUDGET;
+	}
+	if (reason == BRANT_REASON_NONE && !route_push(route, &parcel, need))
+		reason = BRANT_REASON_OVER_BUDGET;
+	if (reason != BRANT_REASON_NONE)
+		dead_letter(host, &parcel, reason);
+}

@@ -1,0 +1,403 @@
+#include "actors/pressure.h"
+
+#include <errno.h>
+
+#include <xxhash.h>
+
+#include "actors/names.h"
+#include "actors/post.h"
+#include "actors/send.h"
+#include "actors/signal.h"
+
+/* A hold lapses unless its dam repeats itself, so that a node that dies releases its senders. */
+#define DAM_REPEAT_NS BRANT_MS(500)
+#define HOLD_LEASE_NS BRANT_SECONDS(2)
+
+/* What is congested: a ref, a place with a cell of 0, or the hash of a text under one of these. */
+enum {
+	KEY_LOCAL_PATH = 1,
+	KEY_NODE = 2
+};
+#define KEYS_MAX 2
+
+struct dam {
+	struct map_entry entry;
+	LIST_ENTRY(dam) in_list;
+	struct timer repeat;
+	struct host *host;
+	uint64_t told_place;
+	unsigned key_count;
+	struct map_key keys[KEYS_MAX];
+};
+
+struct hold {
+	struct map_entry entry;
+	struct timer lease;
+	struct host *host;
+	struct waiter_list waiters;
+};
+
+struct waiter {
+	TAILQ_ENTRY(waiter) in_list;
+	uint64_t actor;
+	brant_ref target;
+	uint32_t path_size;
+	char path[];
+};
+
+static struct map_key ref_key(brant_ref ref)
+{
+	return (struct map_key){ ref.place, ref.cell };
+}
+
+static struct map_key text_key(uint64_t kind, const char *text, size_t size)
+{
+	return (struct map_key){ kind, XXH3_64bits(text, size) };
+}
+
+static struct hold *hold_find(const struct host *host, struct map_key key)
+{
+	return (struct hold *)map_find(&host->holds, key);
+}
+
+/* @p given is the address as the caller wrote it, and @p routed as it will travel. */
+static struct hold *hold_against(const struct host *host, const struct parcel *given,
+				 const struct parcel *routed)
+{
+	struct path path;
+
+	if (!host->holds.count)
+		return NULL;
+	if (!routed->path)
+		return hold_find(host, ref_key(routed->to))
+			       ?: hold_find(host, (struct map_key){ routed->to.place, 0 });
+	path_parse(given->path, given->path_size, &path);
+	return hold_find(host, text_key(KEY_LOCAL_PATH, path.local, path.local_size))
+		       ?: hold_find(host, text_key(KEY_NODE, path.node, path.node_size));
+}
+
+/* @return Whether anything blocks the way: then either @p route or @p hold is set. */
+static bool find_obstacle(struct host *host, const struct parcel *given, struct route **route,
+			  struct hold **hold)
+{
+	struct parcel routed = *given;
+
+	*hold = NULL;
+	if (post_find_route(host, &routed, route) != BRANT_REASON_NONE)
+		return false;
+	if (route_is_congested(*route))
+		return true;
+	*hold = hold_against(host, given, &routed);
+	return *hold != NULL;
+}
+
+bool pressure_has_room(struct host *host, const struct parcel *parcel)
+{
+	struct route *route;
+	struct hold *hold;
+
+	return !find_obstacle(host, parcel, &route, &hold);
+}
+
+static void route_watch(struct host *host, struct route *route)
+{
+	if (route->is_watched)
+		return;
+	route->is_watched = true;
+	LIST_INSERT_HEAD(&host->watched_routes, route, in_watched);
+}
+
+bool pressure_watch(struct host *host, const struct parcel *parcel)
+{
+	struct route *route;
+	struct hold *hold;
+
+	if (!find_obstacle(host, parcel, &route, &hold))
+		return true;
+	if (!hold)
+		route_watch(host, route);
+	return false;
+}
+
+static void waiter_free(struct host *host, struct waiter *waiter)
+{
+	pool_free(host_pool(host), waiter, sizeof(*waiter) + waiter->path_size);
+}
+
+/* Put the waiter behind the first obstacle, or answer it if there is none. */
+static void waiter_park(struct host *host, struct waiter *waiter)
+{
+	struct parcel target = { .to = waiter->target,
+				 .path = waiter->path_size ? waiter->path : NULL,
+				 .path_size = waiter->path_size };
+	struct brant_room room = { waiter->target };
+	struct route *route;
+	struct hold *hold;
+
+	if (word_phase(&host->cells, waiter->actor) == PHASE_FREE) {
+		waiter_free(host, waiter);
+	} else if (!find_obstacle(host, &target, &route, &hold)) {
+		post_promised(host, &(struct parcel){ .to = { host->ctx.self.place, waiter->actor },
+						      .type = BRANT_ID(brant_room),
+						      .size = sizeof(room),
+						      .sender = host_nobody(host),
+						      .data = &room });
+		waiter_free(host, waiter);
+	} else if (hold) {
+		TAILQ_INSERT_TAIL(&hold->waiters, waiter, in_list);
+	} else {
+		TAILQ_INSERT_TAIL(&route->waiters, waiter, in_list);
+		route_watch(host, route);
+	}
+}
+
+/* Empty @p waiters into @p action, which may put them back. */
+static void waiters_each(struct host *host, struct waiter_list *waiters,
+			 void (*action)(struct host *host, struct waiter *waiter))
+{
+	struct waiter *waiter = TAILQ_FIRST(waiters);
+
+	TAILQ_INIT(waiters);
+	while (waiter) {
+		struct waiter *next = TAILQ_NEXT(waiter, in_list);
+
+		action(host, waiter);
+		waiter = next;
+	}
+}
+
+static void hold_end(struct hold *hold, void (*action)(struct host *host, struct waiter *waiter))
+{
+	struct host *host = hold->host;
+
+	map_remove(&host->holds, host_pool(host), &hold->entry);
+	timer_stop(&host->worker.timers, &hold->lease);
+	waiters_each(host, &hold->waiters, action);
+	pool_free(host_pool(host), hold, sizeof(*hold));
+}
+
+static void hold_lapse(struct timer *lease)
+{
+	hold_end(CONTAINER_OF(lease, struct hold, lease), waiter_park);
+}
+
+static void hold_renew(struct host *host, struct map_key key)
+{
+	struct hold *hold = hold_find(host, key);
+
+	if (!hold) {
+		hold = pool_alloc(host_pool(host), sizeof(*hold), NEED_RELIEF);
+		if (!hold)
+			return;
+		*hold = (struct hold){ .entry.key = key, .lease.fire = hold_lapse, .host = host };
+		TAILQ_INIT(&hold->waiters);
+		map_add(&host->holds, host_pool(host), &hold->entry);
+	}
+	timer_start(&host->worker.timers, &hold->lease, host->worker.now_ns + HOLD_LEASE_NS);
+}
+
+void pressure_notice(struct host *host, const struct map_key *keys, size_t count, bool is_congested)
+{
+	for (size_t i = 0; i < MIN(count, KEYS_MAX); i++) {
+		if (is_congested)
+			hold_renew(host, keys[i]);
+		else if (hold_find(host, keys[i]))
+			hold_end(hold_find(host, keys[i]), waiter_park);
+	}
+}
+
+static void dam_tell(struct dam *dam, bool is_congested)
+{
+	if (dam->told_place == dam->host->ctx.self.place)
+		pressure_notice(dam->host, dam->keys, dam->key_count, is_congested);
+	else
+		signal_send(dam->host, (brant_ref){ dam->told_place, 0 },
+			    is_congested ? SIGNAL_CONGESTED : SIGNAL_CLEARED, dam->keys,
+			    dam->key_count * sizeof(dam->keys[0]), NEED_RELIEF);
+}
+
+static void dam_repeat(struct timer *repeat)
+{
+	struct dam *dam = CONTAINER_OF(repeat, struct dam, repeat);
+	struct worker *worker = &dam->host->worker;
+
+	dam_tell(dam, true);
+	timer_start(&worker->timers, repeat, worker->now_ns + DAM_REPEAT_NS);
+}
+
+/* @return A dam that has yet to speak, or NULL if that worker has been told already. */
+static struct dam *dam_create(struct host *host, struct dam_list *dams, uint64_t sender_place,
+			      struct map_key key)
+{
+	uint64_t place = sender_place & ~PLACE_IS_ORIGIN_ONLY;
+	struct map_key id = { (uintptr_t)dams, XXH3_64bits_withSeed(&key, sizeof(key), place) };
+	struct dam *dam;
+
+	if (map_find(&host->dams, id))
+		return NULL;
+	dam = pool_alloc(host_pool(host), sizeof(*dam), NEED_RELIEF);
+	if (!dam)
+		return NULL;
+	*dam = (struct dam){ .entry.key = id,
+			     .repeat.fire = dam_repeat,
+			     .host = host,
+			     .told_place = place,
+			     .key_count = 1,
+			     .keys = { key } };
+	map_add(&host->dams, host_pool(host), &dam->entry);
+	LIST_INSERT_HEAD(dams, dam, in_list);
+	return dam;
+}
+
+static void dam_free(struct dam *dam)
+{
+	struct host *host = dam->host;
+
+	LIST_REMOVE(dam, in_list);
+	map_remove(&host->dams, host_pool(host), &dam->entry);
+	timer_stop(&host->worker.timers, &dam->repeat);
+	pool_free(host_pool(host), dam, sizeof(*dam));
+}
+
+void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
+			uint64_t sender_place)
+{
+	struct dam *dam = dam_create(host, dams, sender_place, ref_key(host_ref(host, slot)));
+	char path[BRANT_PATH_MAX];
+
+	if (!dam)
+		return;
+	/* Another node may know the actor only by its path. */
+	if (!host_is_local(host, sender_place))
+		dam->keys[dam->key_count++] =
+			text_key(KEY_LOCAL_PATH, path, names_local_path(host, slot, path));
+	dam_repeat(&dam->repeat);
+}
+
+void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel)
+{
+	struct map_key key = { parcel->to.place, 0 };
+	struct path path;
+	struct dam *dam;
+
+	if (parcel->path && path_parse(parcel->path, parcel->path_size, &path))
+		key = path.node_size ? text_key(KEY_NODE, path.node, path.node_size)
+				     : text_key(KEY_LOCAL_PATH, path.local, path.local_size);
+	dam = dam_create(host, &route->dams, parcel->sender.place, key);
+	if (!dam)
+		return;
+	route_watch(host, route);
+	dam_repeat(&dam->repeat);
+}
+
+void pressure_lift(struct dam_list *dams)
+{
+	struct dam *dam;
+	struct dam *next;
+
+	LIST_FOREACH_SAFE(dam, dams, in_list, next) {
+		dam_tell(dam, false);
+		dam_free(dam);
+	}
+}
+
+void pressure_discard(struct dam_list *dams)
+{
+	struct dam *dam;
+	struct dam *next;
+
+	LIST_FOREACH_SAFE(dam, dams, in_list, next)
+		dam_free(dam);
+}
+
+void pressure_release_route(struct host *host, struct route *route)
+{
+	if (!route->is_watched)
+		return;
+	route->is_watched = false;
+	LIST_REMOVE(route, in_watched);
+	pressure_lift(&route->dams);
+	waiters_each(host, &route->waiters, waiter_park);
+}
+
+unsigned pressure_check_routes(struct host *host)
+{
+	struct route *route;
+	struct route *next;
+	unsigned released = 0;
+
+	LIST_FOREACH_SAFE(route, &host->watched_routes, in_watched, next) {
+		if (route_has_drained(route)) {
+			pressure_release_route(host, route);
+			released++;
+		}
+	}
+	return released;
+}
+
+static void hold_discard(struct map_entry *entry)
+{
+	hold_end((struct hold *)entry, waiter_free);
+}
+
+void pressure_close(struct host *host)
+{
+	struct route *route;
+
+	LIST_FOREACH(route, &host->watched_routes, in_watched) {
+		pressure_discard(&route->dams);
+		waiters_each(host, &route->waiters, waiter_free);
+	}
+	map_drain(&host->holds, hold_discard);
+	map_close(&host->holds, host_pool(host));
+	map_close(&host->dams, host_pool(host));
+}
+
+bool brant_has_room(brant_ctx *ctx, brant_ref target)
+{
+	return host_is_mine(host_of(ctx)) &&
+	       pressure_has_room(host_of(ctx), &(struct parcel){ .to = target });
+}
+
+bool brant_path_has_room(brant_ctx *ctx, const char *path)
+{
+	struct parcel target = { 0 };
+
+	parcel_set_path(&target, path);
+	return host_is_mine(host_of(ctx)) && pressure_has_room(host_of(ctx), &target);
+}
+
+static int await_room(struct host *host, const struct parcel *target)
+{
+	struct waiter *waiter;
+
+	if (host_caller(host) == SLOT_NONE)
+		return -EPERM;
+	/* Waiting is how a producer stops adding to the load, so it works at the budget too. */
+	waiter = pool_alloc(host_pool(host), sizeof(*waiter) + target->path_size, NEED_RELIEF);
+	if (!waiter)
+		return -ENOBUFS;
+	*waiter = (struct waiter){ .actor = host->ctx.self.cell,
+				   .target = target->to,
+				   .path_size = target->path_size };
+	if (target->path)
+		memcpy(waiter->path, target->path, target->path_size);
+	waiter_park(host, waiter);
+	return 0;
+}
+
+int brant_await_room(brant_ctx *ctx, brant_ref target)
+{
+	return await_room(host_of(ctx), &(struct parcel){ .to = target });
+}
+
+int brant_path_await_room(brant_ctx *ctx, const char *path)
+{
+	struct parcel target = { 0 };
+	struct path parsed;
+
+	parcel_set_path(&target, path);
+	if (!path || !path_parse(path, target.path_size, &parsed))
+		return -EINVAL;
+	return await_room(host_of(ctx), &target);
+}

@@ -1,0 +1,284 @@
+#include "actors/system.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "actors/janitor.h"
+#include "actors/types/registry.h"
+#include "dataplane/error.h"
+#include "dataplane/table.h"
+#include "dataplane/thread.h"
+
+#define HALT_TIMEOUT_NS BRANT_SECONDS(2)
+#define STOP_CHECK_NS BRANT_US(200)
+
+static void apply_defaults(struct system_config *config)
+{
+	config->name = config->name ?: "brant";
+	config->lcores = config->lcores ?: 1;
+	config->budget_bytes = config->budget_bytes ?: SYSTEM_DEFAULT_BUDGET_BYTES;
+	config->high_mark_bytes = config->high_mark_bytes ?: SYSTEM_DEFAULT_HIGH_MARK_BYTES;
+	config->message_max_bytes = config->message_max_bytes ?: SYSTEM_DEFAULT_MESSAGE_MAX_BYTES;
+	config->actors_max = config->actors_max ?: SYSTEM_DEFAULT_ACTORS_MAX;
+	config->asks_max = config->asks_max ?: SYSTEM_DEFAULT_ASKS_MAX;
+	config->incarnation &= INCARNATION_MASK;
+	while (!config->incarnation) {
+		getentropy(&config->incarnation, sizeof(config->incarnation));
+		config->incarnation &= INCARNATION_MASK;
+	}
+}
+
+static int check_config(const struct system_config *config, brant_error *error)
+{
+	size_t budget_min_bytes = config->lcores * SYSTEM_BUDGET_MIN_BYTES_PER_LCORE;
+
+	if (strlen(config->name) > SYSTEM_NAME_MAX)
+		return error_set(error, -EINVAL, "the node's name is over %d bytes; shorten it",
+				 SYSTEM_NAME_MAX);
+	if (config->lcores > SYSTEM_LCORES_MAX)
+		return error_set(error, -EINVAL, "%u lcores are too many; the most is %d",
+				 config->lcores, SYSTEM_LCORES_MAX);
+	if (config->budget_bytes < budget_min_bytes)
+		return error_set(error, -EINVAL,
+				 "a memory budget of %zu bytes is too little for %u lcore(s); "
+				 "give it at least %zu MiB",
+				 config->budget_bytes, config->lcores, budget_min_bytes >> 20);
+	if (config->message_max_bytes < BRANT_INLINE_MAX || config->message_max_bytes > MIB(1024))
+		return error_set(error, -EINVAL,
+				 "the message size limit must be from %d bytes to 1 GiB",
+				 BRANT_INLINE_MAX);
+	if (config->actors_max > CELL_SLOTS_MAX || config->asks_max > CELL_SLOTS_MAX)
+		return error_set(error, -EINVAL, "a worker can hold at most %u actors and asks",
+				 CELL_SLOTS_MAX);
+	return 0;
+}
+
+static int system_open(brant_system *system, brant_error *error)
+{
+	system->names = table_create();
+	system->types = type_registry_create();
+	if (!system->names || !system->types)
+		return error_set(error, -ENOMEM, "there is no memory for the node's tables");
+	for (unsigned i = 0; i < system->config.lcores; i++) {
+		struct host *host;
+		int rc = host_add(system, HOST_LCORE, &host);
+
+		if (rc < 0)
+			return error_set(error, rc,
+					 "lcore %u: cannot make room for %u actors: %s; "
+					 "raise the process's limits or allow fewer actors",
+					 i, system->config.actors_max, strerror(-rc));
+		if (system->config.clock)
+			host_claim(host);
+	}
+	return 0;
+}
+
+int system_create(const struct system_config *given, brant_system **created, brant_error *error)
+{
+	struct system_config config = *given;
+	brant_system *system;
+	int rc;
+
+	apply_defaults(&config);
+	rc = check_config(&config, error);
+	if (rc < 0)
+		return rc;
+	system = aligned_alloc(alignof(brant_system), sizeof(*system));
+	if (!system)
+		return error_set(error, -ENOMEM, "there is no memory for the node");
+	*system = (brant_system){
+		.config = config,
+		.high_mark_pages = MAX(2, config.high_mark_bytes / POOL_PAGE_BYTES),
+	};
+	snprintf(system->name, sizeof(system->name), "%s", config.name);
+	system->config.name = system->name;
+	if (config.cpus)
+		system->config.cpus =
+			memcpy(system->cpus, config.cpus, config.lcores * sizeof(*config.cpus));
+	pthread_mutex_init(&system->lock, NULL);
+	budget_open(&system->budget, config.budget_bytes);
+	rc = system_open(system, error);
+	if (rc < 0)
+		system_destroy(system);
+	else
+		*created = system;
+	return rc;
+}
+
+static void *lcore_run(void *argument)
+{
+	struct host *host = argument;
+	const struct system_config *config = &host->system->config;
+
+	if (config->lcore_enter)
+		config->lcore_enter();
+	host_claim(host);
+	worker_run(&host->worker, true);
+	if (config->lcore_leave)
+		config->lcore_leave();
+	return NULL;
+}
+
+int system_start(brant_system *system, brant_error *error)
+{
+	int rc = system->config.clock ? 0 : janitor_start(system);
+
+	for (unsigned i = 0; !system->config.clock && rc == 0 && i < system->config.lcores; i++) {
+		struct host *host = system->hosts[i];
+		char name[32];
+
+		snprintf(name, sizeof(name), "brant-lcore%u", i);
+		rc = thread_start(&host->thread, name,
+				  system->config.cpus ? &system->cpus[i] : NULL, lcore_run, host);
+		host->has_thread = rc == 0;
+	}
+	if (rc == 0)
+		return 0;
+	system_halt(system);
+	return error_set(error, rc, "cannot start the node's threads: %s", strerror(-rc));
+}
+
+static bool has_actors(const brant_system *system)
+{
+	for (unsigned i = 0; i < system->config.lcores; i++)
+		if (!atomic_load(&system->hosts[i]->has_no_actors))
+			return true;
+	return false;
+}
+
+int system_stop_actors(brant_system *system, uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = time_after(clock_now_ns(NULL), timeout_ns);
+	struct timespec pause = timespec_of(STOP_CHECK_NS);
+
+	atomic_store(&system->is_stopping, true);
+	for (unsigned i = 0; i < system->config.lcores; i++) {
+		atomic_store(&system->hosts[i]->should_stop_actors, true);
+		worker_wake(&system->hosts[i]->worker);
+	}
+	while (has_actors(system)) {
+		if (system->config.clock ? !system_step(system) : clock_now_ns(NULL) >= deadline_ns)
+			return -ETIMEDOUT;
+		if (!system->config.clock)
+			nanosleep(&pause, NULL);
+	}
+	return 0;
+}
+
+int system_halt(brant_system *system)
+{
+	struct timespec deadline;
+	int rc = 0;
+
+	janitor_stop(system);
+	for (unsigned i = 0; i < system->config.lcores; i++)
+		if (system->hosts[i]->has_thread)
+			worker_stop(&system->hosts[i]->worker);
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += HALT_TIMEOUT_NS / BRANT_SECONDS(1);
+	for (unsigned i = 0; i < system->config.lcores; i++) {
+		struct host *host = system->hosts[i];
+
+		if (host->has_thread && pthread_timedjoin_np(host->thread, NULL, &deadline) != 0) {
+			rc = -ETIMEDOUT;
+			continue;
+		}
+		host->has_thread = false;
+		host_claim(host);
+	}
+	return rc;
+}
+
+void system_destroy(brant_system *system)
+{
+	unsigned host_count = system_host_count(system);
+
+	for (unsigned i = 0; i < host_count; i++)
+		host_empty(system->hosts[i]);
+	for (unsigned i = 0; i < host_count; i++)
+		host_free(system->hosts[i]);
+	if (system->types)
+		type_registry_destroy(system->types);
+	if (system->names)
+		table_destroy(system->names);
+	budget_close(&system->budget);
+	pthread_mutex_destroy(&system->lock);
+	free(system);
+}
+
+unsigned system_step(brant_system *system)
+{
+	bool entered = rcu_enter();
+	unsigned work = 0;
+
+	for (unsigned i = 0; i < system_host_count(system); i++) {
+		host_claim(system->hosts[i]);
+		work |= worker_pass(&system->hosts[i]->worker);
+	}
+	rcu_leave(entered);
+	return work;
+}
+
+uint64_t system_next_timer_ns(brant_system *system)
+{
+	uint64_t next_ns = TIME_NEVER;
+
+	for (unsigned i = 0; i < system_host_count(system); i++)
+		next_ns = MIN(next_ns, timers_next_ns(&system->hosts[i]->worker.timers));
+	return next_ns;
+}
+
+void system_read_status(brant_system *system, struct system_status *status)
+{
+	*status = (struct system_status){ .budget_bytes = system->budget.limit_bytes,
+					  .used_bytes = atomic_load(&system->budget.used_bytes) };
+	for (unsigned i = 0; i < system_host_count(system); i++) {
+		const struct host *host = system->hosts[i];
+
+		status->actors += counter_read(&host->actors);
+		status->asks_pending += counter_read(&host->asks);
+		if (host->kind != HOST_LCORE)
+			continue;
+		status->lcores[i].actors = counter_read(&host->actors);
+		status->lcores[i].handled = counter_read(&host->tally.handled);
+		status->lcores[i].busy_ns = counter_read(&host->worker.busy_ns);
+	}
+}
+
+const char *brant_system_name(const brant_system *system)
+{
+	return system->name;
+}
+
+unsigned brant_system_lcores(const brant_system *system)
+{
+	return system->config.lcores;
+}
+
+uint64_t system_incarnation(const brant_system *system)
+{
+	return system->config.incarnation;
+}
+
+size_t system_message_max_bytes(const brant_system *system)
+{
+	return system->config.message_max_bytes;
+}
+
+struct log *system_log(const brant_system *system)
+{
+	return system->config.log;
+}
+
+struct type_registry *system_types(const brant_system *system)
+{
+	return system->types;
+}
+
+brant_ctx *system_lcore(const brant_system *system, unsigned index)
+{
+	return &system->hosts[index]->ctx;
+}

@@ -1,0 +1,170 @@
+#include "actors/transport.h"
+
+#include <stdio.h>
+
+#include "actors/dead_letter.h"
+#include "actors/deliver.h"
+#include "actors/names.h"
+#include "actors/post.h"
+#include "actors/signal.h"
+
+void transport_install(brant_ctx *ctx, struct transport *transport)
+{
+	host_of(ctx)->transport = transport;
+}
+
+void transport_set_alias(brant_system *system, const char *alias)
+{
+	snprintf(system->alias, sizeof(system->alias), "%s", alias);
+}
+
+struct route *transport_open_route(brant_ctx *ctx, uint64_t place, void *channel)
+{
+	struct route *route = route_create(host_of(ctx), place, NULL);
+
+	route->channel = channel;
+	return route;
+}
+
+/* Free a route, after moving its entries to @p to or, with none, making them dead letters. */
+static void route_retire(struct host *host, struct route *route, struct route *to,
+			 brant_reason reason)
+{
+	struct brant_outlet **outlet =
+		&host->ctx.outlets[brant_outlet_index_(route->outlet->place)];
+	struct lane *lane = &route->lane;
+	bool is_empty = false;
+
+	/* Failed asks and lifted dams send signals, which may come back to this very route. */
+	while (!is_empty || route->is_watched) {
+		struct parcel parcel;
+
+		route_publish(route);
+		is_empty = lane_peek(lane, host_pool(host)) == lane->head.cursor;
+		if (is_empty) {
+			is_empty = !route->is_watched;
+			pressure_release_route(host, route);
+			continue;
+		}
+		lane->head.cursor +=
+			envelope_read((void *)lane->head.cursor, route->outlet->place, &parcel);
+		if (to)
+			route_push(to, &parcel, NEED_PROMISED);
+		else
+			dead_letter(host, &parcel, reason);
+		counter_add(&host->tally.lane_out, !parcel.is_signal);
+		buffer_release(host_pool(host), parcel.buffer);
+	}
+	if (*outlet == route->outlet)
+		*outlet = &host->no_outlet;
+	if (route->is_open)
+		LIST_REMOVE(route, in_open);
+	route_free(route, host_pool(host));
+}
+
+void transport_close_route(brant_ctx *ctx, struct route *route, brant_reason reason)
+{
+	route_retire(host_of(ctx), route, NULL, reason);
+}
+
+void transport_merge_route(brant_ctx *ctx, struct route *from, struct route *to)
+{
+	route_retire(host_of(ctx), from, to, BRANT_REASON_NONE);
+}
+
+const char *transport_peek(struct route *route, const char **begin)
+{
+	const char *end = lane_peek(&route->lane, host_pool(route->producer));
+
+	*begin = route->lane.head.cursor;
+	return end;
+}
+
+void transport_take(struct route *route, const char *next, unsigned messages)
+{
+	route->lane.head.cursor = (char *)next;
+	counter_add(&route->producer->tally.lane_out, messages);
+	counter_add(&route->producer->tally.queued, messages);
+}
+
+void transport_transmitted(brant_ctx *ctx, uint64_t messages)
+{
+	counter_subtract(&host_of(ctx)->tally.queued, messages);
+	counter_add(&host_of(ctx)->tally.transmitted, messages);
+}
+
+void transport_unconfirmed(brant_ctx *ctx, uint64_t messages)
+{
+	counter_subtract(&host_of(ctx)->tally.queued, messages);
+	counter_add(&host_of(ctx)->tally.unconfirmed, messages);
+}
+
+void transport_dead_letter(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason)
+{
+	counter_subtract(&host_of(ctx)->tally.queued, !parcel->is_signal);
+	dead_letter(host_of(ctx), parcel, reason);
+}
+
+void transport_reject(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason)
+{
+	counter_add(&host_of(ctx)->tally.received, !parcel->is_signal);
+	dead_letter(host_of(ctx), parcel, reason);
+}
+
+static __attribute__((noinline)) void deliver_shut(struct host *host,
+						   const struct brant_envelope *envelope)
+{
+	struct parcel parcel =
+		parcel_of(&envelope->msg, (brant_ref){ host->ctx.self.place, envelope->cell });
+
+	deliver_here(host, &parcel, 0, NEED_ORDINARY);
+}
+
+void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
+{
+	struct host *host = host_of(ctx);
+	struct cell *cell =
+		(struct cell *)(host->cells.base + (envelope->cell & host->cells.offset_mask));
+
+	counter_add(&host->tally.received, 1);
+	if (UNLIKELY(cell->gate != envelope->cell)) {
+		deliver_shut(host, envelope);
+		return;
+	}
+	host_set_running(host, envelope->cell, &envelope->msg);
+	cell->receive(ctx, cell->state, &envelope->msg);
+	host_end_batch(host, 1);
+}
+
+/* A peer may reach only this node's actors, so nothing that it sends is ever relayed. */
+static brant_reason find_target(struct host *host, const struct parcel *parcel, brant_ref *target)
+{
+	struct path path;
+
+	*target = parcel->to;
+	if (!parcel->path)
+		return host_is_local(host, target->place) ? BRANT_REASON_NONE
+							  : BRANT_REASON_STALE_INCARNATION;
+	if (!path_parse(parcel->path, parcel->path_size, &path) || path.node_size)
+		return BRANT_REASON_BAD_PATH;
+	return names_resolve(host->system, &path, target) ? BRANT_REASON_NONE
+							  : BRANT_REASON_NO_SUCH_PATH;
+}
+
+void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
+{
+	struct host *host = host_of(ctx);
+	struct parcel resolved = *parcel;
+	brant_reason reason;
+
+	if (parcel->is_signal && parcel->type >= SIGNAL_FIRST_LOCAL)
+		return;
+	counter_add(&host->tally.received, !parcel->is_signal);
+	reason = find_target(host, parcel, &resolved.to);
+	if (reason != BRANT_REASON_NONE)
+		dead_letter(host, parcel, reason);
+	else if (resolved.to.place == ctx->self.place)
+		deliver_here(host, &resolved, 0, NEED_ORDINARY);
+	else
+		post_onward(host, parcel, parcel->is_signal ? NEED_RELIEF : NEED_ORDINARY);
+}
