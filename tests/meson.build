@@ -1,6 +1,6 @@
 cunit = dependency('cunit')
-test_support = static_library('test-support', 'support/suite.c',
-  include_directories: root_include, dependencies: cunit)
+test_support = static_library('test-support', 'support/rig.c', 'support/suite.c',
+  include_directories: [root_include, public_include], dependencies: cunit)
 
 # Each folder adds `program name: sources`. One program is one CUnit suite.
 unit_tests = {}

@@ -1,0 +1,3 @@
+foreach name : ['messaging', 'overload', 'tree']
+  unit_tests += {name: files('test_' + name + '.c')}
+endforeach
