@@ -41,7 +41,8 @@ library_objects = static_library('brant-internal', library_sources,
 libbrant = shared_library('brant',
   link_whole: library_objects,
   dependencies: library_dependencies,
-  link_args: '-Wl,-Bsymbolic-functions',
+  link_args: ['-Wl,-Bsymbolic-functions',
+    '-Wl,--version-script=' + meson.project_source_root() / 'mgmt/node/exports.map'],
   version: meson.project_version(),
   install: true)
 

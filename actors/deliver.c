@@ -2,6 +2,7 @@
 
 #include "actors/ask.h"
 #include "actors/dead_letter.h"
+#include "actors/dispatch.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/post.h"
@@ -45,11 +46,14 @@ static void wait_for_birth(struct host *host, uint32_t slot, const struct parcel
 
 void deliver_early(struct host *host, uint64_t word, struct letter *last)
 {
-	while (last) {
+	for (unsigned delivered = 0; last; delivered++) {
 		struct letter *letter = letters_take(&last);
 		struct parcel parcel =
 			letter_parcel(letter, (brant_ref){ host->ctx.self.place, word });
 
+		/* More than a batch takes turns with everyone else. */
+		if (delivered == PACE_COLD_BATCH && word_phase(&host->cells, word) == PHASE_RUNNING)
+			mailbox_ensure(host, slot_of(&host->cells, word));
 		deliver_here(host, &parcel, 0, NEED_PROMISED);
 		counter_subtract(&host->tally.queued, !parcel.is_signal);
 		letter_free(host_pool(host), letter);
