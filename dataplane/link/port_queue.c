@@ -212,23 +212,26 @@ static void hand_over(struct port_queue *queue)
 	}
 }
 
+static unsigned take_handed_over(struct port_queue *queue, unsigned max)
+{
+	if (!queue->handover)
+		return 0;
+	return rte_ring_sc_dequeue_burst(queue->handover, (void **)queue->lent, max, NULL);
+}
+
 /* Any lcore that finds the device free reads it, so a busy or sleeping one holds up nobody. */
 static unsigned fetch(struct port_queue *queue, unsigned max)
 {
-	unsigned count = 0;
+	unsigned count = take_handed_over(queue, max);
 
-	if (queue->handover && rte_ring_count(queue->handover) >= max)
-		return rte_ring_sc_dequeue_burst(queue->handover, (void **)queue->lent, max, NULL);
-	if (epoch_is_up(queue->epoch) && latch_try(&queue->pair->receiving)) {
-		if (queue->handover)
-			hand_over(queue);
-		else
-			count = read_device(queue, queue->lent, max);
-		latch_release(&queue->pair->receiving);
-	}
+	if (count || !epoch_is_up(queue->epoch) || !latch_try(&queue->pair->receiving))
+		return count;
 	if (queue->handover)
-		count = rte_ring_sc_dequeue_burst(queue->handover, (void **)queue->lent, max, NULL);
-	return count;
+		hand_over(queue);
+	else
+		count = read_device(queue, queue->lent, max);
+	latch_release(&queue->pair->receiving);
+	return count ? count : take_handed_over(queue, max);
 }
 
 static unsigned port_receive(struct link_queue *base, struct datagram *datagrams, unsigned max,

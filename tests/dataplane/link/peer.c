@@ -1,7 +1,8 @@
 /*
- * One end of a DPDK link, for tests of several processes. It runs until its input ends.
+ * One end of a link, for tests of several processes. It runs until its input ends.
  *
  *   link-peer DEVICE IP/PREFIX [IP:PORT]   With a target it floods that; otherwise it echoes.
+ *   link-peer udp IP/PREFIX [IP:PORT]      The same over the kernel's sockets.
  *   link-peer cpu                          Claims a CPU and prints its number.
  */
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include "dataplane/link/cpus.h"
 #include "dataplane/link/eal.h"
 #include "dataplane/link/port.h"
+#include "dataplane/link/udp.h"
 #include "tests/dataplane/link/traffic.h"
 
 #define ANSWERS_PER_REPORT 200
@@ -80,6 +82,16 @@ static int hold_cpu(void)
 	return !input_has_ended(-1);
 }
 
+static int open_link(const struct port_config *config, struct link **link, brant_error *error)
+{
+	int rc;
+
+	if (strcmp(config->device, "udp") == 0)
+		return udp_link_open(&(struct udp_config){ config->address, 1, 0 }, link, error);
+	rc = eal_start(&(struct eal_config){ .memory_bytes = EAL_MEMORY_MIN_BYTES }, error);
+	return rc < 0 ? rc : port_link_open(config, link, error);
+}
+
 int main(int argc, char **argv)
 {
 	struct port_config config = { .device = argv[1], .address.port = 7000, .queue_count = 1 };
@@ -94,8 +106,7 @@ int main(int argc, char **argv)
 	if (argc < 3 || port_address_parse(argv[2], &config) < 0 ||
 	    (argc > 3 && net_address_parse(argv[3], strlen(argv[3]), &target) < 0))
 		return 2;
-	if (eal_start(&(struct eal_config){ .memory_bytes = EAL_MEMORY_MIN_BYTES }, &error) < 0 ||
-	    port_link_open(&config, &link, &error) < 0) {
+	if (open_link(&config, &link, &error) < 0) {
 		fprintf(stderr, "%s\n", error.text);
 		return 1;
 	}
