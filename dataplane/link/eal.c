@@ -93,7 +93,7 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 {
 	size_t bytes = config->memory_bytes ? config->memory_bytes : EAL_DEFAULT_MEMORY_BYTES;
 	size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	size_t page_kib = MAX(read_meminfo("Hugepagesize:"), 1);
+	size_t page_kib = read_meminfo("Hugepagesize:");
 	size_t free_pages = read_meminfo("HugePages_Free:");
 	size_t pages;
 
@@ -104,7 +104,12 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 			"that this host has",
 			bytes / MIB(1), EAL_MEMORY_MIN_BYTES / MIB(1), host_bytes / MIB(1));
 	launch->memory_mib = howmany(bytes, MIB(1));
-	pages = howmany(bytes, KIB(page_kib));
+	if (!page_kib && config->hugepages == EAL_HUGEPAGES_ON)
+		return error_set(launch->error, -ENOMEM,
+				 "this kernel has no hugepages; set hugepages to auto or off");
+	if (!page_kib)
+		return 0;
+	pages = howmany(howmany(bytes, KIB(1)), page_kib);
 	free_pages -= MIN(free_pages, read_meminfo("HugePages_Rsvd:"));
 	launch->hugepages = config->hugepages != EAL_HUGEPAGES_OFF && free_pages >= pages;
 	if (config->hugepages == EAL_HUGEPAGES_ON && !launch->hugepages)

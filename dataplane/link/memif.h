@@ -17,7 +17,7 @@ struct memif;
 bool memif_is_named_by(const char *device);
 
 /** Read @p device and, for a server, take its socket. @return 0 or a negative errno. */
-int memif_open(const char *device, size_t frame_max_bytes, struct log *log, struct memif **memif,
+int memif_open(const char *device, size_t frame_max_bytes, struct log *log, struct memif **opened,
 	       brant_error *error);
 /** Call after memif_hang_up(), once the device is detached. NULL is allowed. */
 void memif_close(struct memif *memif);
