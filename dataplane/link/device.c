@@ -98,7 +98,7 @@ static int make_pool(struct device *device, unsigned packets, unsigned mtu_bytes
 	return error_set(
 		error, -ENOMEM,
 		"the port %s needs about %zu MiB for %u packets, and DPDK has %zu MiB in all; "
-		"give DPDK more memory, or use fewer lcores or a smaller MTU",
+		"raise memory.dpdk, or use fewer lcores or a smaller MTU",
 		device->name, pool_mib, packets, (size_t)rte_eal_get_physmem_size() / MIB(1));
 }
 

@@ -98,15 +98,15 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 	size_t pages;
 
 	if (bytes < EAL_MEMORY_MIN_BYTES || bytes > host_bytes)
-		return error_set(
-			launch->error, -ENOMEM,
-			"DPDK's memory is set to %zu MiB; set it from %zu MiB to the %zu MiB "
-			"that this host has",
-			bytes / MIB(1), EAL_MEMORY_MIN_BYTES / MIB(1), host_bytes / MIB(1));
+		return error_set(launch->error, -ENOMEM,
+				 "memory.dpdk is %zu MiB; set it from %zu MiB to the %zu MiB "
+				 "that this host has",
+				 bytes / MIB(1), EAL_MEMORY_MIN_BYTES / MIB(1),
+				 host_bytes / MIB(1));
 	launch->memory_mib = howmany(bytes, MIB(1));
 	if (!page_kib && config->hugepages == EAL_HUGEPAGES_ON)
 		return error_set(launch->error, -ENOMEM,
-				 "this kernel has no hugepages; set hugepages to auto or off");
+				 "this kernel has no hugepages; set memory.hugepages to auto");
 	if (!page_kib)
 		return 0;
 	pages = howmany(howmany(bytes, KIB(1)), page_kib);
@@ -115,7 +115,7 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 	if (config->hugepages == EAL_HUGEPAGES_ON && !launch->hugepages)
 		return error_set(launch->error, -ENOMEM,
 				 "%zu MiB needs %zu hugepages of %zu KiB, but %zu are free; run "
-				 "`sysctl vm.nr_hugepages=%zu`, or set hugepages to auto or off",
+				 "`sysctl vm.nr_hugepages=%zu`, or set memory.hugepages to auto",
 				 launch->memory_mib, pages, page_kib, free_pages,
 				 read_meminfo("HugePages_Total:") + pages - free_pages);
 	return 0;
@@ -181,8 +181,8 @@ static void *launch_eal(void *argument)
 			launch->error, -EIO, "DPDK did not start with %zu MiB of %s (%s); %s",
 			launch->memory_mib, launch->hugepages ? "hugepages" : "memory",
 			eal_complaint(rte_errno),
-			launch->hugepages ? "free more hugepages, or set hugepages to off"
-					  : "give it less memory, or raise the process's limits");
+			launch->hugepages ? "free more hugepages, or set memory.hugepages to false"
+					  : "lower memory.dpdk, or raise the process's limits");
 	remove_runtime_folder();
 	return NULL;
 }

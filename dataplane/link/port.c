@@ -132,11 +132,10 @@ int port_link_open(const struct port_config *config, struct link **link, brant_e
 		port->queues[i] = port_queue_open(port, i);
 		if (!port->queues[i]) {
 			port_close(&port->base);
-			return error_set(
-				error, -ENOMEM,
-				"no memory for the port's %u queues; give DPDK more memory, "
-				"or use fewer lcores",
-				config->queue_count);
+			return error_set(error, -ENOMEM,
+					 "no memory for the port's %u queues; raise memory.dpdk, "
+					 "or use fewer lcores",
+					 config->queue_count);
 		}
 	}
 	*link = &port->base;
