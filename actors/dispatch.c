@@ -165,6 +165,7 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 	unsigned batch = host->lane_pace.batch;
 	unsigned delivered = 0;
 	unsigned diverted = 0;
+	uint64_t queued = counter_read(&host->tally.queued);
 
 	while (delivered < batch && diverted < DIVERTED_PER_BATCH_MAX) {
 		char *end = peek(host, route);
@@ -173,12 +174,18 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 			route->backlog.since_ns = 0;
 			return delivered + diverted;
 		}
-		if (is_direct(host, (void *)route->lane.head.cursor))
+		if (is_direct(host, (void *)route->lane.head.cursor)) {
 			delivered += run_direct(host, route, end, batch - delivered);
-		else if (run_slow(host, route))
+		} else if (run_slow(host, route)) {
 			delivered++;
-		else
+		} else {
 			diverted++;
+			/* A letter is bigger than its entry was, so let the mailboxes drain first.
+			 */
+			if (counter_read(&host->tally.queued) > queued &&
+			    !budget_allows(&host->system->budget, NEED_ORDINARY))
+				break;
+		}
 	}
 	host->lane_pace.was_spent = true;
 	fairness_note_backlog(host, route, delivered + diverted);

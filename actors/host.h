@@ -98,7 +98,7 @@ struct brant_system {
 };
 
 /** Add a host to the system, with the lock held or before the start. @return A negative errno. */
-int host_add(brant_system *system, enum host_kind kind, struct host **host);
+int host_add(brant_system *system, enum host_kind kind, struct host **added);
 /** Free what a host holds, in its cells and in the lanes to it. First do this for every host. */
 void host_empty(struct host *host);
 void host_free(struct host *host);

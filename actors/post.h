@@ -12,10 +12,10 @@
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route);
 
 /** Send a new message for a caller, within the limits. @return As brant_send(). */
-int post_new(struct host *host, const struct parcel *parcel);
+int post_new(struct host *host, const struct parcel *given);
 /** Send a new message that is already paid for. */
-void post_promised(struct host *host, const struct parcel *parcel);
+void post_promised(struct host *host, const struct parcel *given);
 /** Pass on a parcel that was accepted earlier. If that fails it is a dead letter. */
-void post_onward(struct host *host, const struct parcel *parcel, enum need need);
+void post_onward(struct host *host, const struct parcel *given, enum need need);
 
 #endif

@@ -12,7 +12,7 @@ struct draft {
 };
 
 /** Check the thread and the letter. @return 0, or what the send returns, already counted. */
-int draft_open(struct host *host, const brant_letter *letter, size_t size, struct draft *draft);
+int draft_open(struct host *host, const brant_letter *given, size_t size, struct draft *draft);
 void draft_close(struct host *host, struct draft *draft);
 
 /** Address @p parcel to a caller's path. It is too long to be valid if the path is. */

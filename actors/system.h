@@ -38,7 +38,7 @@ struct system_config {
 };
 
 /** Make the workers but do not run them, so that higher layers can add their stages. */
-int system_create(const struct system_config *config, brant_system **system, brant_error *error);
+int system_create(const struct system_config *given, brant_system **created, brant_error *error);
 /** Start the lcores' threads. */
 int system_start(brant_system *system, brant_error *error);
 /**

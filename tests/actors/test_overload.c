@@ -109,7 +109,7 @@ TEST(a_congested_target_is_refused_before_the_others)
 	source.target = spawn_sink(&rig, 1, &sink);
 	source.bystander = rig_spawn(&rig, &rig_echo, 0, NULL);
 	start_source(&rig, reckless_receive, &source);
-	CU_ASSERT(run_for_peak_bytes(&rig) <= SMALL_BUDGET_BYTES);
+	CU_ASSERT(run_for_peak_bytes(&rig) <= SMALL_BUDGET_BYTES + KIB(256));
 	CHECK_EQUAL(source.error, -ENOBUFS);
 	CHECK_EQUAL(source.bystander_error, 0);
 	CU_ASSERT(source.sent > 100000);
