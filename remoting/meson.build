@@ -1,0 +1,13 @@
+library_sources += files('directory.c', 'names.c', 'remoting.c',
+  'channel/channel.c', 'channel/guard.c', 'channel/receiver.c', 'channel/sender.c',
+  'crypto/aead_openssl.c', 'crypto/derive.c',
+  'endpoint/association.c', 'endpoint/conduit.c', 'endpoint/endpoint.c', 'endpoint/routing.c',
+  'handshake/answerer.c', 'handshake/caller.c', 'handshake/handshake.c', 'handshake/roster.c',
+  'wire/control.c', 'wire/pack.c', 'wire/packet.c', 'wire/unpack.c')
+library_dependencies += libcrypto
+
+if host_machine.cpu_family() == 'x86_64'
+  library_sources += files('crypto/aead_ipsec_mb.c')
+  library_dependencies += cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
+  library_arguments += '-DBRANT_HAVE_IPSEC_MB'
+endif

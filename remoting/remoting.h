@@ -41,7 +41,7 @@ struct remoting_config {
 	void (*send)(void *argument, struct net_address to, const void *data, size_t size);
 	/** Have remoting_tick() called soon, as uv_async_send() would. Thread: any lcore. */
 	void (*wake)(void *argument);
-	/** Fill @p bytes. By default, from OpenSSL's generator. */
+	/** Fill @p bytes. By default, from the kernel's generator. */
 	void (*random)(void *argument, void *bytes, size_t size);
 	void *argument;
 };

@@ -1,0 +1,114 @@
+/* What the parts of an endpoint share. Thread: its lcore. */
+#ifndef REMOTING_ENDPOINT_STATE_H
+#define REMOTING_ENDPOINT_STATE_H
+
+#include <bsd/sys/queue.h>
+
+#include "actors/transport.h"
+#include "remoting/channel/channel.h"
+#include "remoting/endpoint/endpoint.h"
+
+/** A channel, and what joins it to the actors and the link. It is made on first use. */
+struct conduit {
+	struct endpoint *endpoint;
+	struct association *association;
+	struct net_address address;
+	struct route *route; /* NULL until something is sent. */
+	size_t progress;     /* Through the route's first entry, if that goes in fragments. */
+	struct unpacker unpacker;
+	struct timer timer;
+	bool is_ready;
+	bool has_warned;
+	TAILQ_ENTRY(conduit) in_ready;
+	struct channel channel;
+};
+
+/** The lcore's copy of a listing, which changes only between handlers. */
+struct association {
+	struct listing listing;
+	uint64_t version; /* Of the directory, when it was last seen there. */
+	RB_ENTRY(association) by_name;
+	RB_ENTRY(association) by_incarnation; /* Only while active, like the next. */
+	RB_ENTRY(association) by_session;
+	struct conduit *conduits[SYSTEM_LCORES_MAX];
+};
+
+/** How a message named its node. Exactly one is set. */
+struct destination {
+	uint64_t place;
+	struct net_address address;
+	const char *name; /* Not terminated. */
+	size_t name_size;
+};
+
+/** Messages for a node that has not answered yet. */
+struct waiting_room {
+	TAILQ_ENTRY(waiting_room) in_endpoint;
+	struct endpoint *endpoint;
+	struct destination destination;
+	char name[SYSTEM_NAME_MAX];
+	struct route *route;
+	struct timer deadline;
+};
+
+struct endpoint {
+	struct stage stage;
+	struct transport transport;
+	const struct endpoint_config *config;
+	struct worker *worker;
+	struct link_queue *queue;
+	uint64_t place;
+	struct unpack_sink sink;
+	TAILQ_HEAD(conduit_list, conduit) ready; /* To be flushed. */
+	bool has_reserved;
+	bool is_closing;
+
+	uint64_t version; /* Of the directory, when it was last copied. */
+	bool has_unmet_seeds;
+	RB_HEAD(name_tree, association) names;
+	RB_HEAD(incarnation_tree, association) incarnations;
+	RB_HEAD(session_tree, association) sessions;
+
+	TAILQ_HEAD(, waiting_room) rooms;
+	unsigned room_count;
+	bool must_review_rooms;
+
+	struct counts counts;
+	struct channel_scratch scratch;
+};
+
+/* conduit.c */
+
+/** The conduit to the remote lcore that serves @p worker. Cannot fail. */
+struct conduit *conduit_get(struct endpoint *endpoint, struct association *association,
+			    unsigned worker);
+struct route *conduit_route(struct conduit *conduit);
+/** What was sent becomes unconfirmed, and what was queued dead letters. Not inside a handler. */
+void conduit_destroy(struct conduit *conduit, brant_reason reason);
+/** Have it flushed in this pass. */
+void conduit_mark_ready(struct conduit *conduit);
+/** Flush those that are ready. @return Nonzero if anything was sent. */
+unsigned conduits_flush(struct endpoint *endpoint);
+
+/* association.c */
+
+/** Copy the directory, and end the sessions that it no longer has. Not inside a handler. */
+void associations_update(struct endpoint *endpoint);
+void associations_clear(struct endpoint *endpoint);
+struct association *association_of_session(struct endpoint *endpoint, uint32_t id);
+struct association *association_of_incarnation(struct endpoint *endpoint, uint64_t incarnation);
+/** Unlike those two, this also finds a node that is lost. */
+struct association *association_of_name(struct endpoint *endpoint, const char *name, size_t size);
+/** Why an incarnation with no session cannot be reached. */
+brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation);
+
+/* routing.c */
+
+brant_reason routing_to_place(struct transport *transport, uint64_t place, struct route **route);
+brant_reason routing_to_node(struct transport *transport, const char *node, size_t size,
+			     struct route **route);
+/** Empty the waiting rooms whose nodes are now known, one way or the other. Not in a handler. */
+void routing_review(struct endpoint *endpoint);
+void routing_clear(struct endpoint *endpoint);
+
+#endif

@@ -1,0 +1,103 @@
+/* The side that answers a hello. All that it needs to remember travels in the cookie. */
+#include <openssl/crypto.h>
+
+#include "remoting/handshake/state.h"
+#include "remoting/wire/bytes.h"
+
+/* Only its maker reads a cookie, so the layout is no part of the protocol. */
+struct cookie {
+	uint8_t random[16];
+	uint64_t made_ns;
+	uint64_t meetings;
+	uint8_t signature[16];
+};
+
+_Static_assert(sizeof(struct cookie) == CONTROL_COOKIE_BYTES, "the wire format changed");
+
+/* Tie a cookie to one caller and one hello. */
+static bool sign(const struct handshake *handshake, struct net_address from,
+		 const struct control *call, struct cookie *cookie)
+{
+	struct {
+		uint8_t cookie[offsetof(struct cookie, signature)];
+		uint8_t nonce[CONTROL_NONCE_BYTES];
+		uint64_t address;
+		uint64_t incarnation;
+	} facts = { .address = address_key(from), .incarnation = call->profile.incarnation };
+
+	memcpy(facts.cookie, cookie, sizeof(facts.cookie));
+	memcpy(facts.nonce, call->nonce, sizeof(facts.nonce));
+	return derive_bytes(&(struct derivation){ handshake->cookie_secret, "brant 1 cookie",
+						  &facts, sizeof(facts) },
+			    cookie->signature, sizeof(cookie->signature));
+}
+
+verdict answerer_greeted(struct handshake *handshake, struct net_address from,
+			 const struct control *hello)
+{
+	const struct peer *peer = roster_find_peer(handshake, hello->profile.name);
+	struct cookie cookie = { .made_ns = handshake->now_ns, .meetings = handshake->meetings };
+	struct control challenge = { .kind = CONTROL_CHALLENGE };
+	verdict vetting = handshake_vet(handshake, hello, from);
+
+	if (vetting != ACCEPTED)
+		return vetting;
+	handshake_random(handshake, cookie.random, sizeof(cookie.random));
+	if (!sign(handshake, from, hello, &cookie))
+		return REMOTING_NO_ROOM;
+	memcpy(challenge.nonce, hello->nonce, sizeof(challenge.nonce));
+	memcpy(challenge.cookie, &cookie, sizeof(cookie));
+	if (peer && peer->listing.profile.incarnation == hello->profile.incarnation)
+		challenge.session = peer->listing.session.id;
+	handshake_send(handshake, from, &challenge);
+	return ACCEPTED;
+}
+
+/* Whether the cookie is ours, recent, and made since the last session with @p peer began. */
+static bool cookie_is_fresh(const struct handshake *handshake, struct net_address from,
+			    const struct control *confirm, const struct peer *peer)
+{
+	struct cookie cookie;
+
+	memcpy(&cookie, confirm->cookie, sizeof(cookie));
+	return sign(handshake, from, confirm, &cookie) &&
+	       CRYPTO_memcmp(&cookie, confirm->cookie, sizeof(cookie)) == 0 &&
+	       handshake->now_ns - cookie.made_ns <= COOKIE_LIFE_NS &&
+	       (!peer || cookie.meetings >= peer->meeting);
+}
+
+/* When two nodes call each other at once, the call from the greater incarnation stands. */
+static bool own_call_stands(const struct handshake *handshake, uint64_t incarnation)
+{
+	return handshake->config.profile.incarnation >= incarnation &&
+	       (handshake->config.profile.incarnation == incarnation ||
+		caller_confirming(handshake, incarnation));
+}
+
+verdict answerer_confirmed(struct handshake *handshake, struct net_address from,
+			   const struct control *confirm)
+{
+	const struct peer *peer = roster_find_peer(handshake, confirm->profile.name);
+	struct control accept = { .kind = CONTROL_ACCEPT };
+	verdict outcome = handshake_vet(handshake, confirm, from);
+	struct session session;
+
+	if (outcome != ACCEPTED)
+		return outcome;
+	if (!handshake_session(handshake, confirm, &session))
+		return REMOTING_NO_ROOM;
+	/* The confirm of the open session comes again if its accept was lost. */
+	if (!peer || CRYPTO_memcmp(peer->listing.session.secret, session.secret, SECRET_BYTES)) {
+		if (!cookie_is_fresh(handshake, from, confirm, peer))
+			return REMOTING_REPLAYED;
+		if (own_call_stands(handshake, confirm->profile.incarnation))
+			return ACCEPTED;
+		outcome = roster_meet(handshake, from, &confirm->profile, &session);
+		if (outcome != ACCEPTED)
+			return outcome;
+	}
+	memcpy(accept.nonce, confirm->nonce, sizeof(accept.nonce));
+	accept.session = session.id;
+	handshake_send(handshake, from, &accept);
+	return ACCEPTED;
+}

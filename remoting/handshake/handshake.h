@@ -1,0 +1,37 @@
+/*
+ * Meeting peers, and noticing that they are gone. Datagrams and the time come in; datagrams and
+ * changes to the directory go out. Thread: management.
+ */
+#ifndef REMOTING_HANDSHAKE_HANDSHAKE_H
+#define REMOTING_HANDSHAKE_HANDSHAKE_H
+
+#include "remoting/counters.h"
+#include "remoting/directory.h"
+
+struct handshake;
+
+/** The key, the cluster's name and the seeds are copied, and the rest is borrowed. */
+struct handshake_config {
+	struct remoting_config
+		node; /* With no default left open. Its system and link are unused. */
+	struct profile profile;
+	const struct aead *aead;
+	struct directory *directory;
+	struct counts *counts;
+	struct log *log;
+};
+
+/** @return NULL without memory. */
+struct handshake *handshake_create(const struct handshake_config *config);
+/** NULL is harmless. */
+void handshake_destroy(struct handshake *handshake);
+
+/* These do what their namesakes in remoting.h say. */
+void handshake_receive(struct handshake *handshake, struct net_address from, const void *data,
+		       size_t size, uint64_t now_ns);
+uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns);
+void handshake_goodbye(struct handshake *handshake);
+size_t handshake_read_peers(const struct handshake *handshake, struct peer_status *peers,
+			    size_t max);
+
+#endif

@@ -1,0 +1,217 @@
+#include "remoting/remoting.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "actors/transport.h"
+#include "dataplane/error.h"
+#include "remoting/channel/channel.h"
+#include "remoting/endpoint/endpoint.h"
+#include "remoting/handshake/handshake.h"
+
+#define CREDIT_MIN 16
+
+_Static_assert(REMOTING_KEY_BYTES == SECRET_BYTES, "the cluster key is a secret like any other");
+
+struct remoting {
+	struct endpoint_config shared;
+	struct aead *aead;
+	struct directory directory;
+	uint64_t announced_version;
+	struct handshake *handshake;
+	struct counts counts;
+	struct endpoint *endpoints[SYSTEM_LCORES_MAX];
+};
+
+static void system_random(void *argument, void *bytes, size_t size)
+{
+	(void)argument;
+	arc4random_buf(bytes, size);
+}
+
+static struct remoting_config with_defaults(struct remoting_config config)
+{
+	if (!config.cluster_name)
+		config.cluster_name = REMOTING_DEFAULT_CLUSTER_NAME;
+	if (!config.silence_ns)
+		config.silence_ns = REMOTING_DEFAULT_SILENCE_NS;
+	if (!config.heartbeat_ns)
+		config.heartbeat_ns = MIN(REMOTING_DEFAULT_HEARTBEAT_NS, config.silence_ns / 2 + 1);
+	if (!config.connect_ns)
+		config.connect_ns = REMOTING_DEFAULT_CONNECT_NS;
+	if (!config.random)
+		config.random = system_random;
+	return config;
+}
+
+static int check_seeds(const struct remoting_config *config, brant_error *error)
+{
+	char address[NET_ADDRESS_TEXT_BYTES];
+
+	if (config->seed_count > REMOTING_PEERS_MAX)
+		return error_set(error, -EINVAL, "%zu seeds are too many; list at most %d",
+				 config->seed_count, REMOTING_PEERS_MAX);
+	for (size_t i = 0; i < config->seed_count; i++)
+		if (!address_is_unicast(config->seeds[i]) &&
+		    address_key(config->seeds[i]) != address_key(config->listen))
+			return error_set(error, -EINVAL,
+					 "the seed %s is not one node's address; give the IP and "
+					 "the port at which that node can be reached",
+					 net_address_format(config->seeds[i], address));
+	return 0;
+}
+
+static int check_config(const struct remoting_config *config, brant_error *error)
+{
+	unsigned lcores = brant_system_lcores(config->system);
+
+	if (!config->cluster_name[0] || strlen(config->cluster_name) > REMOTING_NAME_MAX)
+		return error_set(error, -EINVAL, "a cluster's name must have from 1 to %d bytes",
+				 REMOTING_NAME_MAX);
+	if (config->heartbeat_ns >= config->silence_ns)
+		return error_set(error, -EINVAL,
+				 "peers would be given up between heartbeats; make the silence "
+				 "limit longer than the heartbeat interval");
+	if (config->link->queue_count < lcores)
+		return error_set(error, -EINVAL,
+				 "the link has %u queues, and %u lcores need one each",
+				 config->link->queue_count, lcores);
+	if (config->link->datagram_max_bytes < REMOTING_DATAGRAM_MIN_BYTES)
+		return error_set(error, -EINVAL,
+				 "the link carries datagrams of %zu bytes and remoting needs %d; "
+				 "raise the MTU",
+				 config->link->datagram_max_bytes, REMOTING_DATAGRAM_MIN_BYTES);
+	return check_seeds(config, error);
+}
+
+/* More than the link can buffer would only be lost and sent again. */
+static uint16_t link_credit(const struct link *link)
+{
+	if (!link->receive_capacity)
+		return CHANNEL_DEFAULT_CREDIT;
+	return (uint16_t)MAX(MIN(link->receive_capacity, CHANNEL_DEFAULT_CREDIT), CREDIT_MIN);
+}
+
+static struct profile own_profile(const struct remoting_config *config)
+{
+	struct profile profile = {
+		.incarnation = system_incarnation(config->system),
+		.data_address = config->link->address,
+		.message_max_bytes = MIN(system_message_max_bytes(config->system), UINT32_MAX),
+		.lcores = brant_system_lcores(config->system),
+		.datagram_max_bytes = MIN(config->link->datagram_max_bytes, PACKET_MAX_BYTES),
+		.credit = link_credit(config->link),
+	};
+
+	snprintf(profile.name, sizeof(profile.name), "%s", brant_system_name(config->system));
+	return profile;
+}
+
+static bool create_parts(struct remoting *remoting, const struct remoting_config *config)
+{
+	remoting->aead = aead_create();
+	remoting->shared = (struct endpoint_config){ *config, own_profile(config), remoting->aead,
+						     &remoting->directory };
+	if (!remoting->aead || !directory_open(&remoting->directory))
+		return false;
+	remoting->handshake = handshake_create(&(struct handshake_config){
+		.node = *config,
+		.profile = remoting->shared.profile,
+		.aead = remoting->aead,
+		.directory = &remoting->directory,
+		.counts = &remoting->counts,
+		.log = system_log(config->system),
+	});
+	for (unsigned i = 0; i < remoting->shared.profile.lcores; i++) {
+		remoting->endpoints[i] = endpoint_create(&remoting->shared, i);
+		if (!remoting->endpoints[i])
+			return false;
+	}
+	return remoting->handshake;
+}
+
+int remoting_create(const struct remoting_config *given, struct remoting **created,
+		    brant_error *error)
+{
+	const struct remoting_config config = with_defaults(*given);
+	struct net_address alias = config.listen;
+	char text[NET_ADDRESS_TEXT_BYTES];
+	struct remoting *remoting;
+	int rc = check_config(&config, error);
+
+	if (rc < 0)
+		return rc;
+	remoting = calloc(1, sizeof(*remoting));
+	if (!remoting || !create_parts(remoting, &config)) {
+		remoting_destroy(remoting);
+		return error_set(error, -ENOMEM, "no memory to start remoting");
+	}
+	for (unsigned i = 0; i < remoting->shared.profile.lcores; i++)
+		endpoint_install(remoting->endpoints[i]);
+	if (!alias.ip)
+		alias.ip = INADDR_LOOPBACK;
+	transport_set_alias(config.system, net_address_format(alias, text));
+	*created = remoting;
+	return 0;
+}
+
+void remoting_destroy(struct remoting *remoting)
+{
+	if (!remoting)
+		return;
+	for (unsigned i = 0; i < SYSTEM_LCORES_MAX; i++)
+		endpoint_destroy(remoting->endpoints[i]);
+	handshake_destroy(remoting->handshake);
+	directory_close(&remoting->directory);
+	free(remoting->aead);
+	free(remoting);
+}
+
+static void announce_changes(struct remoting *remoting)
+{
+	uint64_t version = directory_version(&remoting->directory);
+
+	if (version == remoting->announced_version)
+		return;
+	remoting->announced_version = version;
+	for (unsigned i = 0; i < remoting->shared.profile.lcores; i++)
+		worker_wake(ctx_worker(system_lcore(remoting->shared.node.system, i)));
+}
+
+void remoting_receive(struct remoting *remoting, struct net_address from, const void *data,
+		      size_t size, uint64_t now_ns)
+{
+	handshake_receive(remoting->handshake, from, data, size, now_ns);
+	announce_changes(remoting);
+}
+
+uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns)
+{
+	uint64_t due_ns = handshake_tick(remoting->handshake, now_ns);
+
+	announce_changes(remoting);
+	return due_ns;
+}
+
+void remoting_goodbye(struct remoting *remoting)
+{
+	handshake_goodbye(remoting->handshake);
+}
+
+size_t remoting_read_peers(const struct remoting *remoting, struct peer_status *peers, size_t max)
+{
+	return handshake_read_peers(remoting->handshake, peers, max);
+}
+
+void remoting_read_counters(const struct remoting *remoting,
+			    uint64_t counters[REMOTING_COUNTER_COUNT])
+{
+	for (unsigned id = 0; id < REMOTING_COUNTER_COUNT; id++) {
+		counters[id] = counter_read(&remoting->counts.counters[id]);
+		for (unsigned i = 0; i < remoting->shared.profile.lcores; i++)
+			counters[id] += counter_read(
+				&endpoint_counts(remoting->endpoints[i])->counters[id]);
+	}
+}

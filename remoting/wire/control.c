@@ -1,0 +1,208 @@
+#include "remoting/wire/control.h"
+
+#include "remoting/wire/bytes.h"
+
+#define MAGIC 0x7242 /* "Br" */
+#define FIELD_HEAD_BYTES 4
+#define FIELD_PADDING 0
+
+enum field_form {
+	FORM_NUMBER,
+	FORM_BYTES,
+	FORM_TEXT,
+};
+
+#define FIELD(form, member)                                                                   \
+	{                                                                                     \
+		form, offsetof(struct control, member), sizeof(((struct control *)0)->member) \
+	}
+
+/* By id. The ids are on the wire and never change. */
+static const struct field {
+	enum field_form form;
+	size_t offset;
+	size_t size;
+} fields[] = {
+	[1] = FIELD(FORM_BYTES, nonce),
+	[2] = FIELD(FORM_BYTES, cookie),
+	[3] = FIELD(FORM_NUMBER, session),
+	[4] = FIELD(FORM_TEXT, cluster),
+	[5] = FIELD(FORM_TEXT, profile.name),
+	[6] = FIELD(FORM_NUMBER, profile.incarnation),
+	[7] = FIELD(FORM_NUMBER, profile.lcores),
+	[8] = FIELD(FORM_NUMBER, profile.data_address.ip),
+	[9] = FIELD(FORM_NUMBER, profile.data_address.port),
+	[10] = FIELD(FORM_NUMBER, profile.datagram_max_bytes),
+	[11] = FIELD(FORM_NUMBER, profile.message_max_bytes),
+	[12] = FIELD(FORM_NUMBER, profile.credit),
+};
+
+/* By their numbers on the wire. */
+static const verdict refusals[] = { REMOTING_WRONG_VERSION, REMOTING_WRONG_KEY,
+				    REMOTING_WRONG_CLUSTER, REMOTING_DUPLICATE_NAME };
+
+_Static_assert(__BYTE_ORDER == __LITTLE_ENDIAN, "numbers are copied as they are, like payloads");
+_Static_assert(CONTROL_HEADER_BYTES + sizeof(struct control) +
+			       ARRAY_COUNT(fields) * FIELD_HEAD_BYTES + AEAD_TAG_BYTES <=
+		       CONTROL_HELLO_BYTES,
+	       "an answer could be longer than a hello");
+
+static bool is_zero(const uint8_t *bytes, size_t size)
+{
+	while (size && !bytes[size - 1])
+		size--;
+	return !size;
+}
+
+size_t control_write_fields(const struct control *control, uint8_t *to)
+{
+	uint8_t *cursor = to;
+
+	for (unsigned id = 1; id < ARRAY_COUNT(fields); id++) {
+		const uint8_t *value = (const uint8_t *)control + fields[id].offset;
+		size_t size = fields[id].form == FORM_TEXT ? strlen((const char *)value)
+							   : fields[id].size;
+
+		if (is_zero(value, size))
+			continue;
+		store16(cursor, id);
+		store16(cursor + 2, size);
+		memcpy(cursor + FIELD_HEAD_BYTES, value, size);
+		cursor += FIELD_HEAD_BYTES + size;
+	}
+	return cursor - to;
+}
+
+static bool read_field(const struct field *field, const uint8_t *from, size_t size,
+		       struct control *control)
+{
+	uint8_t *value = (uint8_t *)control + field->offset;
+
+	if (field->form == FORM_TEXT ? size >= field->size || memchr(from, 0, size)
+				     : size != field->size)
+		return false;
+	memset(value, 0, field->size);
+	memcpy(value, from, size);
+	return true;
+}
+
+bool control_read_fields(const uint8_t *from, size_t size, struct control *control)
+{
+	while (size >= FIELD_HEAD_BYTES && load16(from) != FIELD_PADDING) {
+		unsigned id = load16(from);
+		size_t length = load16(from + 2);
+
+		from += FIELD_HEAD_BYTES;
+		size -= FIELD_HEAD_BYTES;
+		if (length > size ||
+		    (id < ARRAY_COUNT(fields) && !read_field(&fields[id], from, length, control)))
+			return false;
+		from += length;
+		size -= length;
+	}
+	return true;
+}
+
+bool control_key_open(struct control_key *key, const struct aead *aead, const uint8_t *secret)
+{
+	uint8_t id[sizeof(key->id)];
+
+	*key = (struct control_key){ .aead = aead };
+	if (secret)
+		memcpy(key->secret, secret, SECRET_BYTES);
+	if (!derive_bytes(&(struct derivation){ key->secret, "brant 1 key id", "brant", 5 }, id,
+			  sizeof(id)))
+		return false;
+	key->id = load32(id);
+	return true;
+}
+
+/* Each datagram has a key of its own, from its salt, so the nonce can always be zero. */
+static bool open_datagram_key(const struct control_key *key, const struct control *control,
+			      struct aead_key *opened)
+{
+	return derive_key(&(struct derivation){ key->secret, "brant 1 control", control->salt,
+						CONTROL_SALT_BYTES },
+			  key->aead, opened);
+}
+
+static uint32_t refusal_number(verdict refusal)
+{
+	uint32_t number = 0;
+
+	while (number < ARRAY_COUNT(refusals) && refusals[number] != refusal)
+		number++;
+	return number;
+}
+
+size_t control_write(const struct control_key *key, const struct control *control,
+		     uint8_t datagram[REMOTING_CONTROL_MAX_BYTES])
+{
+	uint8_t body[CONTROL_HELLO_BYTES - CONTROL_HEADER_BYTES - AEAD_TAG_BYTES] = { 0 };
+	bool is_refusal = control->kind == CONTROL_REFUSAL;
+	struct aead_key datagram_key;
+	size_t size;
+
+	store16(datagram, MAGIC);
+	datagram[2] = WIRE_VERSION;
+	datagram[3] = control->kind;
+	store32(datagram + 4, is_refusal ? refusal_number(control->refusal) : key->id);
+	memcpy(datagram + 8, control->salt, CONTROL_SALT_BYTES);
+	if (is_refusal)
+		return CONTROL_HEADER_BYTES;
+	if (!open_datagram_key(key, control, &datagram_key))
+		return 0;
+	size = control_write_fields(control, body);
+	if (control->kind == CONTROL_HELLO)
+		size = sizeof(body);
+	key->aead->seal(key->aead, &datagram_key,
+			&(struct aead_job){ 0, datagram, CONTROL_HEADER_BYTES, body,
+					    datagram + CONTROL_HEADER_BYTES, size });
+	key->aead->key_close(&datagram_key);
+	return CONTROL_HEADER_BYTES + size + AEAD_TAG_BYTES;
+}
+
+static verdict read_sealed(const struct control_key *key, const uint8_t *datagram, size_t size,
+			   struct control *control)
+{
+	uint8_t body[REMOTING_CONTROL_MAX_BYTES];
+	struct aead_key datagram_key;
+	bool is_authentic;
+
+	if (size < CONTROL_HEADER_BYTES + AEAD_TAG_BYTES)
+		return REMOTING_MALFORMED;
+	if (load32(datagram + 4) != key->id)
+		return REMOTING_WRONG_KEY;
+	if (!open_datagram_key(key, control, &datagram_key))
+		return REMOTING_NO_ROOM;
+	size -= CONTROL_HEADER_BYTES + AEAD_TAG_BYTES;
+	is_authentic = key->aead->unseal(key->aead, &datagram_key,
+					 &(struct aead_job){ 0, datagram, CONTROL_HEADER_BYTES,
+							     datagram + CONTROL_HEADER_BYTES, body,
+							     size });
+	key->aead->key_close(&datagram_key);
+	if (!is_authentic)
+		return REMOTING_UNAUTHENTIC;
+	return control_read_fields(body, size, control) ? ACCEPTED : REMOTING_MALFORMED;
+}
+
+verdict control_read(const struct control_key *key, const uint8_t *datagram, size_t size,
+		     struct control *control)
+{
+	*control = (struct control){ 0 };
+	if (size < CONTROL_HEADER_BYTES || load16(datagram) != MAGIC)
+		return REMOTING_MALFORMED;
+	control->kind = datagram[3];
+	memcpy(control->salt, datagram + 8, CONTROL_SALT_BYTES);
+	if (control->kind == CONTROL_REFUSAL) {
+		if (load32(datagram + 4) >= ARRAY_COUNT(refusals))
+			return REMOTING_MALFORMED;
+		control->refusal = refusals[load32(datagram + 4)];
+		return ACCEPTED;
+	}
+	if (datagram[2] != WIRE_VERSION)
+		return REMOTING_WRONG_VERSION;
+	if (size > REMOTING_CONTROL_MAX_BYTES)
+		return REMOTING_OVERSIZED;
+	return read_sealed(key, datagram, size, control);
+}

@@ -1,0 +1,56 @@
+/* The datagrams of the listening socket: handshakes, heartbeats and goodbyes. */
+#ifndef REMOTING_WIRE_CONTROL_H
+#define REMOTING_WIRE_CONTROL_H
+
+#include "remoting/counters.h"
+#include "remoting/session.h"
+
+#define CONTROL_HEADER_BYTES 24
+#define CONTROL_SALT_BYTES 16
+#define CONTROL_NONCE_BYTES 16
+#define CONTROL_COOKIE_BYTES 48
+#define CONTROL_HELLO_BYTES 512 /* Padded, so that no answer to it is longer. */
+
+enum control_kind {
+	CONTROL_REFUSAL, /* Not sealed, and the same in every version. */
+	CONTROL_HELLO,
+	CONTROL_CHALLENGE,
+	CONTROL_CONFIRM,
+	CONTROL_ACCEPT,
+	CONTROL_GOODBYE,
+};
+
+/** A field that is zero is not sent, and one that was not sent is zero. */
+struct control {
+	uint8_t kind;
+	uint8_t salt[CONTROL_SALT_BYTES]; /* Random, but a refusal repeats that of the hello. */
+	verdict refusal;
+	uint8_t nonce[CONTROL_NONCE_BYTES];
+	uint8_t cookie[CONTROL_COOKIE_BYTES];
+	uint32_t session;
+	char cluster[REMOTING_NAME_MAX + 1];
+	struct profile profile;
+};
+
+struct control_key {
+	const struct aead *aead;
+	uint8_t secret[SECRET_BYTES];
+	uint32_t id;
+};
+
+/** A NULL @p secret is the key that anyone knows. @return false without memory. */
+bool control_key_open(struct control_key *key, const struct aead *aead, const uint8_t *secret);
+
+/** @return The datagram's length, or 0 without memory. */
+size_t control_write(const struct control_key *key, const struct control *control,
+		     uint8_t datagram[REMOTING_CONTROL_MAX_BYTES]);
+/** Even a datagram that is dropped gives its kind and salt, if it has a header. */
+verdict control_read(const struct control_key *key, const uint8_t *datagram, size_t size,
+		     struct control *control);
+
+/** The fields alone, as they are inside the seal. @return Their length. */
+size_t control_write_fields(const struct control *control, uint8_t *to);
+/** @return false if they are malformed. */
+bool control_read_fields(const uint8_t *from, size_t size, struct control *control);
+
+#endif

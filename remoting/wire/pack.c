@@ -1,0 +1,227 @@
+#include "remoting/wire/pack.h"
+
+#define COPY_STEP_BYTES 16
+
+void packer_start(struct packer *packer, uint8_t *records, size_t capacity, uint64_t from_place,
+		  uint64_t to_place)
+{
+	*packer = (struct packer){
+		.cursor = records,
+		.limit = records + capacity,
+		/* Splitting a message costs a copy, and not splitting it costs padding. */
+		.fragment_min_bytes = capacity / 4,
+		.worker = place_worker(to_place),
+		.memory = record_memory_start(from_place, to_place),
+	};
+}
+
+static size_t packer_room(const struct packer *packer)
+{
+	return packer->limit - packer->cursor;
+}
+
+static void put_word(struct packer *packer, uint64_t word)
+{
+	store64(packer->cursor, word);
+	packer->cursor += RECORD_WORD_BYTES;
+}
+
+static void put_bytes(struct packer *packer, const void *bytes, size_t size)
+{
+	if (size)
+		memcpy(packer->cursor, bytes, size);
+	packer->cursor += size;
+}
+
+static void put_padding(struct packer *packer, size_t after_bytes)
+{
+	while (after_bytes++ % RECORD_WORD_BYTES)
+		*packer->cursor++ = 0;
+}
+
+/* Write a head and the fields that changed, if @p rest_bytes more will fit after them. */
+static inline bool put_head(struct packer *packer, uint64_t head, struct record_memory fields,
+			    size_t rest_bytes)
+{
+	bool has_context = fields.context != packer->memory.context;
+	bool has_cell = fields.sender.cell != packer->memory.sender.cell;
+	bool has_place = fields.sender.place != packer->memory.sender.place;
+	size_t words = 1 + has_context + has_cell + has_place;
+
+	if (words * RECORD_WORD_BYTES + rest_bytes > packer_room(packer))
+		return false;
+	put_word(packer, head | has_context * RECORD_HAS_CONTEXT |
+				 has_cell * RECORD_HAS_SENDER_CELL |
+				 has_place * RECORD_HAS_SENDER_PLACE);
+	if (has_context)
+		put_word(packer, fields.context);
+	if (has_cell)
+		put_word(packer, fields.sender.cell);
+	if (has_place)
+		put_word(packer, fields.sender.place);
+	packer->memory = fields;
+	return true;
+}
+
+static inline uint64_t short_head(uint64_t target, size_t size)
+{
+	return (target & RECORD_CELL_MASK) | (uint64_t)size << RECORD_SIZE_SHIFT;
+}
+
+static inline void copy_payload(uint8_t *to, const uint8_t *from, size_t size)
+{
+	for (size_t at = 0; at < size; at += COPY_STEP_BYTES) {
+		memcpy(to + at, from + at, COPY_STEP_BYTES);
+		/* Keeps the loop from becoming a call, which costs more than a few steps. */
+		__asm__("" : "+r"(at));
+	}
+	/* A lane's padding is whatever was there before, which is not for the peer to see. */
+	store64(to + size, 0);
+}
+
+/* The envelopes that differ from the one before only in size and in the head's part of a cell. */
+static inline const char *pack_alike(struct packer *packer, const char *entry, const char *end,
+				     unsigned *count)
+{
+	const uint32_t type = (uint32_t)packer->memory.context;
+	const uint64_t cell_top = (packer->memory.context >> RECORD_CONTEXT_CELL_SHIFT) << 48;
+	const brant_ref sender = packer->memory.sender;
+	const uint8_t *limit = packer->limit;
+	uint8_t *cursor = packer->cursor;
+	unsigned packed = 0;
+
+	for (; entry < end; packed++) {
+		const struct brant_envelope *envelope = (const struct brant_envelope *)entry;
+		uint64_t cell = envelope->cell ^ cell_top;
+		size_t size = envelope->msg.size;
+		size_t padded = align_up(size, RECORD_WORD_BYTES);
+
+		if (UNLIKELY(size > BRANT_INLINE_MAX || cell > RECORD_CELL_MASK ||
+			     envelope->msg.type != type ||
+			     envelope->msg.sender.cell != sender.cell ||
+			     envelope->msg.sender.place != sender.place ||
+			     padded >= (size_t)(limit - cursor)))
+			break;
+		store64(cursor, cell | (uint64_t)size << RECORD_SIZE_SHIFT);
+		copy_payload(cursor + RECORD_WORD_BYTES, (const uint8_t *)(envelope + 1), size);
+		cursor += RECORD_WORD_BYTES + padded;
+		entry += sizeof(*envelope) + padded;
+	}
+	packer->cursor = cursor;
+	*count += packed;
+	return entry;
+}
+
+const char *pack_envelopes(struct packer *packer, const char *entry, const char *end,
+			   unsigned *count)
+{
+	while (entry < end && envelope_is_plain((const struct brant_envelope *)entry)) {
+		const struct brant_envelope *envelope = (const struct brant_envelope *)entry;
+		size_t size = envelope->msg.size;
+		size_t padded = align_up(size, RECORD_WORD_BYTES);
+		struct record_memory fields = {
+			record_context(envelope->msg.type, envelope->cell, packer->worker),
+			envelope->msg.sender,
+		};
+
+		if (!put_head(packer, short_head(envelope->cell, size), fields, padded))
+			break;
+		copy_payload(packer->cursor, (const uint8_t *)(envelope + 1), size);
+		packer->cursor += padded;
+		++*count;
+		entry = pack_alike(packer, entry + sizeof(*envelope) + padded, end, count);
+	}
+	return entry;
+}
+
+static size_t path_bytes(const struct parcel *parcel)
+{
+	return parcel->path ? parcel->path_size : 0;
+}
+
+static bool pack_short(struct packer *packer, const struct parcel *parcel)
+{
+	size_t path_size = path_bytes(parcel);
+	struct record_memory fields = { .sender = parcel->sender };
+	uint64_t head;
+
+	if (path_size) {
+		if (path_size == packer->path_size &&
+		    !memcmp(parcel->path, packer->path, path_size))
+			path_size = 0;
+		head = short_head(path_size, parcel->size) | RECORD_BY_PATH;
+		fields.context = (packer->memory.context & ~(uint64_t)UINT32_MAX) | parcel->type;
+	} else {
+		head = short_head(parcel->to.cell, parcel->size);
+		fields.context = record_context(parcel->type, parcel->to.cell,
+						place_worker(parcel->to.place));
+	}
+	if (!put_head(packer, head, fields,
+		      align_up(path_size, RECORD_WORD_BYTES) +
+			      align_up(parcel->size, RECORD_WORD_BYTES)))
+		return false;
+	if (path_size) {
+		packer->path = packer->cursor;
+		packer->path_size = path_size;
+		put_bytes(packer, parcel->path, path_size);
+		put_padding(packer, path_size);
+	}
+	put_bytes(packer, parcel->data, parcel->size);
+	put_padding(packer, parcel->size);
+	return true;
+}
+
+static void put_address(struct packer *packer, const struct parcel *parcel)
+{
+	brant_ref to = parcel->path ? BRANT_NOBODY : parcel->to;
+	uint64_t flags = parcel->is_signal ? RECORD_FLAG_SIGNAL : 0;
+
+	put_word(packer, parcel->type | (uint64_t)parcel->size << 32);
+	put_word(packer, to.cell);
+	put_word(packer, parcel->sender.cell);
+	put_word(packer, parcel->sender.place);
+	put_word(packer, place_worker(to.place) | path_bytes(parcel) << 16 | flags << 32);
+}
+
+/* Write @p size bytes, from @p offset on, of the path followed by the payload. */
+static void put_piece(struct packer *packer, const struct parcel *parcel, size_t offset,
+		      size_t size)
+{
+	size_t path_size = path_bytes(parcel);
+	size_t of_path = offset < path_size ? MIN(size, path_size - offset) : 0;
+
+	if (of_path)
+		put_bytes(packer, parcel->path + offset, of_path);
+	if (size > of_path)
+		put_bytes(packer, (const uint8_t *)parcel->data + (offset + of_path - path_size),
+			  size - of_path);
+	put_padding(packer, size);
+}
+
+static bool pack_fragment(struct packer *packer, const struct parcel *parcel, size_t *progress)
+{
+	size_t address_bytes = *progress ? 0 : RECORD_ADDRESS_BYTES;
+	uint64_t kind = *progress ? RECORD_NEXT_FRAGMENT : RECORD_FIRST_FRAGMENT;
+	size_t head_bytes = RECORD_WORD_BYTES + address_bytes;
+	size_t left = path_bytes(parcel) + parcel->size - *progress;
+	size_t room = packer_room(packer);
+	size_t piece;
+
+	if (head_bytes + left > room && room < packer->fragment_min_bytes)
+		return false;
+	piece = MIN(left, room - head_bytes);
+	put_word(packer, RECORD_IS_LONG | kind << RECORD_KIND_SHIFT | (address_bytes + piece));
+	if (address_bytes)
+		put_address(packer, parcel);
+	put_piece(packer, parcel, *progress, piece);
+	*progress = piece == left ? 0 : *progress + piece;
+	return piece == left;
+}
+
+bool pack_parcel(struct packer *packer, const struct parcel *parcel, size_t *progress)
+{
+	if (!*progress && !parcel->is_signal && parcel->size <= BRANT_INLINE_MAX &&
+	    pack_short(packer, parcel))
+		return true;
+	return pack_fragment(packer, parcel, progress);
+}

@@ -1,0 +1,36 @@
+/* Reading records, and putting fragments together. */
+#ifndef REMOTING_WIRE_UNPACK_H
+#define REMOTING_WIRE_UNPACK_H
+
+#include "remoting/wire/record.h"
+
+/* Envelopes are built in place, so this much before the records is written over too. */
+#define UNPACK_HEADROOM_BYTES sizeof(struct brant_envelope)
+
+/** Where messages go. These are the calls of actors/transport.h. */
+struct unpack_sink {
+	brant_ctx *ctx;
+	struct pool *pool;
+	size_t message_max_bytes;
+	void (*deliver)(brant_ctx *ctx, const struct brant_envelope *envelope);
+	void (*deliver_parcel)(brant_ctx *ctx, const struct parcel *parcel);
+	void (*reject)(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason);
+};
+
+/** Reads one channel's segments, in order. Set the first three fields and zero the rest. */
+struct unpacker {
+	const struct unpack_sink *sink;
+	uint64_t from_place;
+	uint64_t to_place;
+	struct assembly *assembly; /* The message whose fragments are arriving. */
+};
+
+/**
+ * Deliver the messages in a segment, whose bytes do not survive. @p records is aligned to 8, and
+ * so is @p size. @return false at a malformed record, after delivering those before it.
+ */
+bool unpack_segment(struct unpacker *unpacker, uint8_t *records, size_t size);
+/** Forget a message that is only partly here. */
+void unpacker_close(struct unpacker *unpacker);
+
+#endif
