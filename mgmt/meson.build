@@ -1,0 +1,24 @@
+install_subdir('include/brant', install_dir: get_option('includedir'))
+import('pkgconfig').generate(name: 'brant', version: meson.project_version(),
+  description: 'Kernel-bypass actor messaging',
+  libraries: ['-L${libdir}', '-lbrant', '-pthread'])
+
+# The node runs in the shared library, which its modules use as well. From the static one brantd
+# takes only what is not exported: the table of keys and its helpers.
+executable('brantd', 'brantd/main.c', 'brantd/options.c',
+  dependencies: [brant, brant_internal],
+  install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
+
+# It does not load libbrant or DPDK, so it starts at once.
+executable('brantctl', 'brantctl/client.c', 'brantctl/key_commands.c', 'brantctl/lines.c',
+  'brantctl/main.c', 'brantctl/message_commands.c', 'brantctl/node_commands.c', 'brantctl/table.c',
+  link_with: library_objects,
+  include_directories: [root_include, public_include],
+  dependencies: [jansson, libcrypto],
+  install: true)
+
+foreach program : ['brantd', 'brantctl']
+  run_command('ln', '-sfn', 'mgmt' / program, meson.project_build_root() / program, check: true)
+endforeach
+
+subdir('modules')

@@ -1,0 +1,9 @@
+library_sources += files('management.c', 'modules.c', 'network.c', 'node.c',
+  '../config/check.c', '../config/config.c', '../config/file.c', '../config/forms.c',
+  '../config/key_file.c', '../config/keys.c', '../config/lookup.c', '../config/nearest.c',
+  '../config/quantity.c', '../config/reference.c', '../config/text.c',
+  '../control/answer.c', '../control/command.c', '../control/control.c',
+  '../control/message_commands.c', '../control/node_commands.c', '../control/socket.c',
+  '../control/wire.c')
+library_dependencies += [dependency('libuv'), dependency('inih'), dependency('dl'), jansson,
+  libcrypto]

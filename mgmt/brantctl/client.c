@@ -1,0 +1,164 @@
+#include "mgmt/brantctl/client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "dataplane/clock.h"
+#include "mgmt/config/text.h"
+#include "mgmt/control/socket.h"
+
+#define RESULT_MAX_BYTES MIB(64)
+
+void failure_set(struct failure *failure, const char *reason, const char *format, ...)
+{
+	va_list arguments;
+
+	snprintf(failure->reason, sizeof(failure->reason), "%s", reason);
+	va_start(arguments, format);
+	vsnprintf(failure->detail, sizeof(failure->detail), format, arguments);
+	va_end(arguments);
+}
+
+void failure_read(struct failure *failure, const struct frame *frame)
+{
+	char text[sizeof(*failure)];
+	char *detail;
+
+	snprintf(text, sizeof(text), "%.*s", (int)MIN(frame->size, sizeof(text)), frame->data);
+	/* Only these characters, so that the reason needs no escaping in JSON. */
+	detail = text + strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+	if (*detail)
+		*detail++ = '\0';
+	failure_set(failure, text, "%s", detail);
+}
+
+void failure_print_json(const struct failure *failure)
+{
+	printf("{\"error\":\"%s\"}\n", failure->reason);
+}
+
+void failure_report(const struct failure *failure, const struct invocation *invocation)
+{
+	text_complain("%s: %s", failure->reason, failure->detail);
+	if (invocation->json)
+		failure_print_json(failure);
+}
+
+static int milliseconds_until(uint64_t deadline_ns)
+{
+	uint64_t now_ns = clock_now_ns(NULL);
+
+	if (deadline_ns == TIME_NEVER)
+		return -1;
+	return now_ns < deadline_ns ? (int)MIN((deadline_ns - now_ns) / BRANT_MS(1) + 1, INT_MAX)
+				    : 0;
+}
+
+int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns)
+{
+	struct pollfd fds[] = { { client->fd, POLLIN, 0 }, { other_fd, POLLIN, 0 } };
+	ssize_t size = -EAGAIN;
+
+	/* If the daemon has hung up, the read below finds its last words and then the end. */
+	if (bytes_send(&client->out, client->fd) == 0 && bytes_size(&client->out))
+		fds[0].events |= POLLOUT;
+	if (poll(fds, ARRAY_COUNT(fds), milliseconds_until(deadline_ns)) == 0) {
+		failure_set(&client->failure, "timeout",
+			    "the daemon did not answer within --timeout");
+		return -1;
+	}
+	if (fds[0].revents & ~POLLOUT)
+		size = bytes_read(&client->in, client->fd);
+	if (size <= 0 && size != -EAGAIN) {
+		failure_set(&client->failure, "daemon_gone", "%s",
+			    size == -ENOMEM ? "out of memory" : "the daemon closed the connection");
+		return -1;
+	}
+	return fds[1].revents != 0;
+}
+
+static enum exit_status connect_client(struct client *client, const struct invocation *invocation)
+{
+	char default_path[PATH_MAX];
+	const char *path =
+		invocation->control ? invocation->control : control_default_path(default_path);
+
+	client->fd = control_connect(path);
+	if (client->fd == -EAGAIN) {
+		failure_set(&client->failure, "busy", "the daemon at %s accepts no more clients",
+			    path);
+		return STATUS_FAILED;
+	}
+	if (client->fd < 0) {
+		failure_set(&client->failure, "no_daemon", "cannot reach a daemon at %s (%s); %s",
+			    path, strerror(-client->fd),
+			    client->fd == -EACCES
+				    ? "run as the daemon's user"
+				    : "start brantd, or name its socket with --control");
+		return STATUS_NO_DAEMON;
+	}
+	/* Anyone could have made the default socket, if it is in /tmp. */
+	if (!invocation->control && control_peer_user(client->fd) != geteuid()) {
+		failure_set(&client->failure, "no_daemon",
+			    "%s is another user's socket; name it with --control if you trust it",
+			    path);
+		return STATUS_NO_DAEMON;
+	}
+	return STATUS_DONE;
+}
+
+static enum exit_status await_result(struct client *client, uint64_t deadline_ns)
+{
+	struct frame frame;
+	int rc;
+
+	while ((rc = frame_peek(&client->in, RESULT_MAX_BYTES, &frame)) == 0)
+		if (client_exchange(client, -1, deadline_ns) < 0)
+			return STATUS_FAILED;
+	if (rc > 0 && frame.kind == FRAME_FAILURE) {
+		failure_read(&client->failure, &frame);
+		return STATUS_FAILED;
+	}
+	if (rc > 0 && frame.kind == FRAME_RESULT)
+		client->result = json_loadb(frame.data, frame.size, 0, NULL);
+	if (!client->result) {
+		failure_set(&client->failure, "no_daemon",
+			    "what answers at that socket is not brantd");
+		return STATUS_NO_DAEMON;
+	}
+	frame_consume(&client->in, &frame);
+	return STATUS_DONE;
+}
+
+enum exit_status client_call(struct client *client, const struct invocation *invocation,
+			     json_t *parameters, uint64_t deadline_ns)
+{
+	enum exit_status status;
+	json_t *request;
+
+	*client = (struct client){ 0 };
+	status = connect_client(client, invocation);
+	if (status != STATUS_DONE)
+		return status;
+	request = json_pack("{s:i, s:s, s:I}", "version", CONTROL_VERSION, "command",
+			    invocation->command->name, "timeout_ns",
+			    (json_int_t)invocation->timeout_ns);
+	if (parameters)
+		json_object_update(request, parameters);
+	if (frame_put_json(&client->out, FRAME_REQUEST, request) < 0) {
+		failure_set(&client->failure, "no_memory", "out of memory");
+		return STATUS_FAILED;
+	}
+	return await_result(client, deadline_ns);
+}
+
+void client_close(struct client *client)
+{
+	if (client->fd >= 0)
+		close(client->fd);
+	bytes_free(&client->in);
+	bytes_free(&client->out);
+	json_decref(client->result);
+}

@@ -1,0 +1,43 @@
+/* brantctl's end of the control socket. */
+#ifndef MGMT_BRANTCTL_CLIENT_H
+#define MGMT_BRANTCTL_CLIENT_H
+
+#include "mgmt/brantctl/command.h"
+#include "mgmt/control/wire.h"
+
+struct failure {
+	char reason[32]; /* One word, such as "timeout". */
+	char detail[sizeof(brant_error)];
+};
+
+struct client {
+	int fd;
+	struct bytes in;
+	struct bytes out;
+	json_t *result;
+	struct failure failure; /* Set when a call fails. */
+};
+
+/**
+ * Connect, send the invocation's command with the members of @p parameters, which may be NULL, and
+ * wait until @p deadline_ns for `result`. Call client_close() even on failure.
+ */
+enum exit_status client_call(struct client *client, const struct invocation *invocation,
+			     json_t *parameters, uint64_t deadline_ns);
+void client_close(struct client *client);
+
+/**
+ * Send what is queued, and wait until the socket or @p other_fd (or -1) has something new.
+ * @return 1 if @p other_fd is readable, 0, or -1 at the deadline or the end of the connection.
+ */
+int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns);
+
+void failure_set(struct failure *failure, const char *reason, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+void failure_read(struct failure *failure, const struct frame *frame);
+/** Print {"error":"REASON"} on standard output. */
+void failure_print_json(const struct failure *failure);
+/** Explain it on standard error, and with --json print it too. */
+void failure_report(const struct failure *failure, const struct invocation *invocation);
+
+#endif

@@ -1,0 +1,58 @@
+/* brantd: one node in the foreground. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "mgmt/brantd/options.h"
+#include "mgmt/config/text.h"
+
+/* Otherwise a socket could take the place of standard error, and receive the log. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+static int run(const brant_config *config, brant_error *error)
+{
+	brant_node *node;
+	sigset_t stops;
+	int received;
+
+	/* One that comes during the start waits for it, so that the node always cleans up. */
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stops, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	if (brant_node_start(config, &node, error) < 0) {
+		text_complain("%s", error->text);
+		return EXIT_FAILURE;
+	}
+	sigwait(&stops, &received);
+	/* Exit handlers must not pull libraries from under a handler that is stuck. */
+	if (brant_node_stop(node) < 0)
+		_exit(EXIT_FAILURE);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	brant_config *config = brant_config_create();
+	brant_error error = { "out of memory" };
+	int status = EXIT_USAGE;
+
+	fill_standard_descriptors();
+	if (config && options_apply(argc, argv, config, &error) == 0)
+		status = run(config, &error);
+	else
+		text_complain("%s", error.text);
+	brant_config_destroy(config);
+	return status;
+}

@@ -1,0 +1,85 @@
+/* A node's settings. keys.c describes each field, and nothing else needs to know them all. */
+#ifndef MGMT_CONFIG_CONFIG_H
+#define MGMT_CONFIG_CONFIG_H
+
+#include <brant/node.h>
+
+#include "dataplane/link/link.h"
+#include "mgmt/config/text.h"
+
+#define CONFIG_KEYS_MAX 128
+
+/** A text is NULL while it is unset. A switch or a choice is a number. */
+struct brant_config {
+	char *name;
+	char *cluster;
+	char *listen;
+	struct text_list seeds;
+	uint64_t lcores;
+	char *cpus;
+	uint64_t idle; /* An enum idle_policy. */
+	char *port;
+	char *port_address;
+	struct text_list modules;
+	char *data_dir;
+	char *journal;
+	char *key_file;
+	char *control;
+	uint64_t insecure;
+	struct {
+		uint64_t level; /* Counted from BRANT_DEBUG. */
+	} log;
+	struct {
+		uint64_t budget_bytes;
+		uint64_t high_mark_bytes;
+		uint64_t hugepages; /* An enum eal_hugepages. */
+		uint64_t dpdk_bytes;
+	} memory;
+	struct {
+		uint64_t message_bytes;
+		uint64_t actors;
+		uint64_t asks;
+	} limits;
+	struct {
+		uint64_t mtu_bytes;
+		uint64_t heartbeat_ns;
+		uint64_t silence_ns;
+		uint64_t connect_ns;
+	} remoting;
+	struct {
+		uint64_t timeout_ns;
+	} shutdown;
+
+	char *origins[CONFIG_KEYS_MAX]; /* "FILE:LINE" for each key that a file set. */
+};
+
+struct config_key;
+
+/** One `key = value`, from a file, a flag or a program. */
+struct assignment {
+	const struct config_key *key;
+	const char *value;
+	bool appends;       /* Add to a list instead of replacing it. */
+	const char *origin; /* "FILE:LINE", or NULL. */
+	const char *folder; /* What a relative path starts from, or NULL. */
+};
+
+/** A wrong value changes nothing. @return 0, -EINVAL or -ENOMEM. */
+int config_assign(brant_config *config, const struct assignment *assignment, brant_error *error);
+
+/** @return A deep copy, or NULL without memory. */
+brant_config *config_copy(const brant_config *config);
+
+/** Check the keys against each other. @return 0 or -EINVAL. */
+int config_check(const brant_config *config, brant_error *error);
+
+/** The key that takes the node off this machine, "listen" or "port"; or NULL. */
+const char *config_exposure(const brant_config *config);
+
+/** The value of `listen` or of a seed, which has been checked. */
+struct net_address config_address(const char *text);
+
+/** If a file set the key @p name, put its place in front of @p error. @return @p code. */
+int config_blame(const brant_config *config, const char *name, int code, brant_error *error);
+
+#endif

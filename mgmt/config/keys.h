@@ -1,0 +1,53 @@
+/* The one table of config keys, behind the checks, the flags, --set and the reference. */
+#ifndef MGMT_CONFIG_KEYS_H
+#define MGMT_CONFIG_KEYS_H
+
+#include <stdio.h>
+
+#include <brant/base.h>
+
+#include "mgmt/config/quantity.h"
+
+#define CONFIG_DEFAULT_LISTEN "127.0.0.1:7470"
+
+enum key_kind {
+	KEY_TEXT,
+	KEY_LIST,
+	KEY_NUMBER,
+	KEY_CHOICE, /* Stored as the word's index. */
+};
+
+struct config_key {
+	const char *name; /* "key", or "section.key". */
+	enum key_kind kind;
+	size_t offset; /* Of its field in brant_config. */
+	const char *help;
+	const char *form;  /* For the reference and --help, such as "IP:PORT". */
+	const char *flag;  /* brantd's option that is short for it, or NULL. */
+	const char *unset; /* What its absence means, if there is no plain default. */
+
+	/* For a text, and for each item of a list. */
+	const char *(*check)(const char *text); /* @return NULL, or how to write a right one. */
+	bool (*is_path)(const char *text);
+
+	/* For a number or a choice. */
+	uint64_t fallback;
+	enum quantity quantity;
+	uint64_t min;
+	uint64_t max;
+	const char *const *words; /* Ends with NULL. */
+};
+
+extern const struct config_key config_keys[];
+extern const size_t config_key_count;
+
+/**
+ * Find a key. Case does not matter, and '-' is the same as '_'.
+ * @return NULL if there is none, with the nearest one in @p error.
+ */
+const struct config_key *config_key_find(const char *name, brant_error *error);
+
+/** Write every key as a Markdown table. */
+void config_keys_print(FILE *out);
+
+#endif

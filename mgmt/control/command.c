@@ -1,0 +1,37 @@
+/* Reads a request and finds its command. */
+#include "mgmt/control/command.h"
+
+static const struct command *const groups[] = { node_commands, message_commands };
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(groups); i++)
+		for (const struct command *command = groups[i]; command->name; command++)
+			if (!strcmp(command->name, name))
+				return command;
+	return NULL;
+}
+
+const struct command *command_dispatch(struct connection *connection, const struct frame *frame)
+{
+	json_t *request = json_loadb(frame->data, frame->size, 0, NULL);
+	const struct command *command = NULL;
+	const char *name;
+	int version;
+
+	if (frame->kind != FRAME_REQUEST ||
+	    json_unpack(request, "{s:i, s:s}", "version", &version, "command", &name) < 0) {
+		connection_fail(connection, "bad_request", "that is not a request; use brantctl");
+	} else {
+		command = version == CONTROL_VERSION ? find_command(name) : NULL;
+		if (command)
+			command->start(connection, request);
+		else
+			connection_fail(connection, "unknown_command",
+					"this daemon is Brant %s and has no such command; use the "
+					"brantctl that came with it",
+					brant_version());
+	}
+	json_decref(request);
+	return command;
+}

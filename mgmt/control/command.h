@@ -1,0 +1,75 @@
+/* What a command sees of the control socket. Thread: management. Nothing here blocks. */
+#ifndef MGMT_CONTROL_COMMAND_H
+#define MGMT_CONTROL_COMMAND_H
+
+#include <sys/queue.h>
+
+#include <uv.h>
+
+#include "mgmt/control/wire.h"
+#include "mgmt/node/node.h"
+
+struct connection;
+
+struct command {
+	const char *name;
+	/** Give the client its result or failure. @p request is borrowed. */
+	void (*start)(struct connection *connection, const json_t *request);
+	/** For a command that goes on: called after any I/O, after connection_wake(), and each
+	 * tick. */
+	void (*advance)(struct connection *connection);
+	/** The daemon is stopping: the next `advance` is the last. */
+	void (*interrupt)(struct connection *connection);
+	/** Free the connection's `state`, if it was set. */
+	void (*end)(struct connection *connection);
+};
+
+/* Each group is a file, and its table ends with a zeroed command. */
+extern const struct command node_commands[];
+extern const struct command message_commands[];
+
+/** One client. The memory outlives the client, and serves a later one. */
+struct connection {
+	brant_node *node;
+	brant_ctx *ctx;
+	struct bytes in;
+	struct bytes out;
+	size_t frame_max_bytes; /* A longer frame from the client ends the connection. */
+	void *state; /* The command's. Without one, the connection ends after its answer. */
+
+	/* The rest is control.c's own. */
+	struct control *control;
+	const struct command *command;
+	uv_poll_t poll;
+	int fd;
+	int events;
+	size_t charged_bytes;
+	uint64_t deadline_ns; /* For the request, and then for taking the last answer. */
+	bool is_awake;
+	bool is_finished;
+	bool is_broken;
+	TAILQ_ENTRY(connection) in_list;
+};
+
+/** Queue the result, taking @p result. NULL stands for a lack of memory. */
+void connection_answer(struct connection *connection, json_t *result);
+/** Queue a failure with a one-word @p reason. The connection ends once that is sent. */
+void connection_fail(struct connection *connection, const char *reason, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+/** Queue any frame. */
+void connection_put(struct connection *connection, enum frame_kind kind, const void *data,
+		    size_t size);
+/** Have `advance` called soon. */
+void connection_wake(struct connection *connection);
+
+/**
+ * Count memory that is held for a client toward the node's budget. Clients are refused before
+ * actors are. @return false if the budget refuses.
+ */
+bool connection_charge(struct connection *connection, size_t bytes);
+void connection_refund(struct connection *connection, size_t bytes);
+
+/** Answer the request in @p frame, or start to. @return Its command, or NULL if there is none. */
+const struct command *command_dispatch(struct connection *connection, const struct frame *frame);
+
+#endif

@@ -1,0 +1,210 @@
+/* Commands that read the node's state: ready, status and ledger. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "dataplane/clock.h"
+#include "dataplane/link/eal.h"
+#include "mgmt/config/keys.h"
+#include "mgmt/control/command.h"
+
+#define DROPPED_PREFIX "dropped_"
+#define COUNTER_NAME(id, name, help) name,
+
+/* JSON null for no text, and '?' for bytes that JSON cannot carry. */
+static json_t *json_text(const char *text)
+{
+	json_t *value = text && *text ? json_string(text) : json_null();
+	char plain[256];
+
+	if (value)
+		return value;
+	snprintf(plain, sizeof(plain), "%s", text);
+	for (char *at = plain; *at; at++)
+		if (*at & 0x80)
+			*at = '?';
+	return json_string(plain);
+}
+
+static json_t *json_address(struct net_address address)
+{
+	char text[NET_ADDRESS_TEXT_BYTES];
+
+	return json_string(net_address_format(address, text));
+}
+
+/* As text, since many readers of JSON round a 64-bit number. */
+static json_t *json_incarnation(uint64_t incarnation)
+{
+	return incarnation ? json_sprintf("%" PRIx64, incarnation) : json_null();
+}
+
+static void set_count(json_t *object, const char *name, uint64_t count)
+{
+	json_object_set_new(object, name, json_integer((json_int_t)count));
+}
+
+static json_t *describe_node(const brant_node *node, const struct system_status *status)
+{
+	const brant_config *config = node->config;
+	json_t *modules = json_array();
+	json_t *description;
+
+	for (const struct loaded_module *at = atomic_load(&node->modules.first); at;
+	     at = atomic_load(&at->next))
+		if (atomic_load(&at->is_started))
+			json_array_append_new(modules, json_text(at->module->name));
+	description = json_pack(
+		"{s:s, s:s, s:s?, s:o, s:s, s:i, s:b, s:s, s:o}", "name",
+		brant_system_name(node->system), "cluster",
+		config->cluster ? config->cluster : REMOTING_DEFAULT_CLUSTER_NAME, "listen",
+		config->listen, "incarnation", json_incarnation(system_incarnation(node->system)),
+		"version", brant_version(), "pid", getpid(), "has_key", config->key_file != NULL,
+		"idle", config_key_find("idle", NULL)->words[config->idle], "modules", modules);
+	set_count(description, "uptime_s",
+		  (clock_now_ns(NULL) - node->started_ns) / BRANT_SECONDS(1));
+	set_count(description, "actors", status->actors);
+	set_count(description, "asks_pending", status->asks_pending);
+	return description;
+}
+
+static json_t *describe_lcores(const brant_node *node, const struct system_status *status)
+{
+	json_t *lcores = json_array();
+
+	for (unsigned i = 0; i < brant_system_lcores(node->system); i++) {
+		json_t *lcore = json_pack("{s:i, s:o}", "lcore", i, "cpu",
+					  node->cpus.count ? json_integer(node->cpus.cpus[i])
+							   : json_null());
+
+		set_count(lcore, "actors", status->lcores[i].actors);
+		set_count(lcore, "handled", status->lcores[i].handled);
+		set_count(lcore, "busy_ms", status->lcores[i].busy_ns / BRANT_MS(1));
+		json_array_append_new(lcores, lcore);
+	}
+	return lcores;
+}
+
+static json_t *describe_link(const brant_node *node)
+{
+	static const char *const names[] = { LINK_COUNTERS(COUNTER_NAME) };
+	const struct link *link = node->link;
+	json_t *counters = json_object();
+
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+		uint64_t sum = 0;
+
+		for (unsigned queue = 0; queue < link->queue_count; queue++)
+			sum += counter_read(&link->queues[queue]->counters[i]);
+		set_count(counters, names[i], sum);
+	}
+	return json_pack("{s:s, s:o, s:o, s:b, s:b, s:o}", "kind", link->kind, "device",
+			 json_text(node->config->port), "address", json_address(link->address),
+			 "up", link->is_up(link), "hugepages",
+			 node->config->port && eal_uses_hugepages(), "counters", counters);
+}
+
+static json_t *describe_peers(const struct remoting *remoting)
+{
+	struct peer_status *peers = calloc(REMOTING_PEERS_MAX, sizeof(*peers));
+	size_t count = peers ? remoting_read_peers(remoting, peers, REMOTING_PEERS_MAX) : 0;
+	json_t *list = peers ? json_array() : NULL;
+
+	for (const struct peer_status *peer = peers; count--; peer++)
+		json_array_append_new(list, json_pack("{s:o, s:o, s:s, s:i, s:o, s:s?}", "name",
+						      json_text(peer->name), "address",
+						      json_address(peer->address), "state",
+						      peer_state_name(peer->state), "lcores",
+						      peer->lcores, "incarnation",
+						      json_incarnation(peer->incarnation),
+						      "problem", peer->problem));
+	free(peers);
+	return list;
+}
+
+static json_t *describe_network(const brant_node *node)
+{
+	json_t *traffic = json_object(), *dropped = json_object();
+	uint64_t counters[REMOTING_COUNTER_COUNT];
+
+	remoting_read_counters(node->remoting, counters);
+	for (unsigned i = 0; i < REMOTING_COUNTER_COUNT; i++) {
+		const char *name = remoting_counter_name(i);
+
+		if (!strncmp(name, DROPPED_PREFIX, strlen(DROPPED_PREFIX)))
+			set_count(dropped, name + strlen(DROPPED_PREFIX), counters[i]);
+		else
+			set_count(traffic, name, counters[i]);
+	}
+	return json_pack("{s:o, s:o, s:o, s:o}", "link", describe_link(node), "peers",
+			 describe_peers(node->remoting), "remoting", traffic, "dropped", dropped);
+}
+
+static void start_status(struct connection *connection, const json_t *request)
+{
+	const brant_node *node = connection->node;
+	struct system_status status;
+	json_t *result;
+
+	(void)request;
+	system_read_status(node->system, &status);
+	result = json_pack("{s:o, s:o, s:{s:I, s:I}}", "node", describe_node(node, &status),
+			   "lcores", describe_lcores(node, &status), "memory", "budget_bytes",
+			   (json_int_t)status.budget_bytes, "used_bytes",
+			   (json_int_t)status.used_bytes);
+	if (node->remoting)
+		json_object_update_new(result, describe_network(node));
+	connection_answer(connection, result);
+}
+
+static json_t *describe_reasons(const uint64_t counts[BRANT_REASON_LIMIT])
+{
+	json_t *reasons = json_object();
+
+	for (unsigned i = 0; i < BRANT_REASON_LIMIT; i++) {
+		char number[sizeof("reason_4294967295")];
+		const char *name = brant_reason_name(i);
+
+		snprintf(number, sizeof(number), "reason_%u", i);
+		if (counts[i])
+			set_count(reasons, name ? name : number, counts[i]);
+	}
+	return reasons;
+}
+
+static void start_ledger(struct connection *connection, const json_t *request)
+{
+	json_t *result = json_object();
+	brant_ledger ledger;
+
+	(void)request;
+	brant_ledger_read(connection->node->system, &ledger);
+	set_count(result, "sent", ledger.sent);
+	set_count(result, "received", ledger.received);
+	set_count(result, "handled", ledger.handled);
+	set_count(result, "transmitted", ledger.transmitted);
+	set_count(result, "unconfirmed", ledger.unconfirmed);
+	set_count(result, "in_flight", ledger.in_flight);
+	json_object_set_new(result, "dead_letters", describe_reasons(ledger.dead_letters));
+	json_object_set_new(result, "refused", describe_reasons(ledger.refused));
+	connection_answer(connection, result);
+}
+
+static void start_ready(struct connection *connection, const json_t *request)
+{
+	brant_node *node = connection->node;
+
+	(void)request;
+	if (atomic_load(&node->phase) == NODE_SERVING)
+		connection_answer(connection, json_pack("{s:b, s:s}", "ready", true, "node",
+							brant_system_name(node->system)));
+	else
+		connection_fail(connection, "not_ready", "the node is stopping");
+}
+
+const struct command node_commands[] = {
+	{ .name = "ready", .start = start_ready },
+	{ .name = "status", .start = start_status },
+	{ .name = "ledger", .start = start_ledger },
+	{ 0 },
+};

@@ -1,0 +1,66 @@
+/*
+ * The control protocol, for both ends. A connection carries one command, in frames: a 32-bit
+ * size and a 32-bit kind in the machine's byte order, then that many bytes.
+ *
+ * The client sends a REQUEST, and the daemon answers with a RESULT or a FAILURE. After the RESULT
+ * of tell or ask, the client sends ITEMs, and gets an ITEM or a FAILURE for each, in order.
+ */
+#ifndef MGMT_CONTROL_WIRE_H
+#define MGMT_CONTROL_WIRE_H
+
+#include <sys/types.h>
+
+#include <jansson.h>
+
+#include <brant/base.h>
+
+#include "dataplane/util.h"
+
+#define CONTROL_VERSION 1
+#define CONTROL_REQUEST_MAX_BYTES KIB(32)
+#define WIRE_BUFFER_BYTES KIB(64) /* What a buffer holds unless a frame needs more. */
+
+enum frame_kind {
+	FRAME_REQUEST = 1, /* {"version":1,"command":NAME,...} */
+	FRAME_RESULT,      /* JSON. */
+	FRAME_FAILURE,     /* A one-word reason, a space and a sentence. */
+	FRAME_ITEM,        /* A message's JSON text. */
+	FRAME_OVERSIZED,   /* Empty; it keeps the place of an item that was too large to send. */
+};
+
+struct frame {
+	uint32_t kind;
+	uint32_t size;
+	const char *data;
+};
+
+/** A queue of bytes. All zeros is an empty one. */
+struct bytes {
+	char *data;
+	size_t begin;
+	size_t end;
+	size_t capacity;
+};
+
+static inline size_t bytes_size(const struct bytes *bytes)
+{
+	return bytes->end - bytes->begin;
+}
+
+void bytes_free(struct bytes *bytes);
+/** Remove @p size bytes from the front. Pointers into the queue are dead afterwards. */
+void bytes_consume(struct bytes *bytes, size_t size);
+/** Append one read() of @p fd. @return How many bytes, 0 at the end, or a negative errno. */
+ssize_t bytes_read(struct bytes *bytes, int fd);
+/** Give the socket what it takes without blocking. @return 0 or a negative errno. */
+int bytes_send(struct bytes *bytes, int fd);
+
+/** @return 0 or -ENOMEM. */
+int frame_put(struct bytes *bytes, enum frame_kind kind, const void *data, size_t size);
+/** The same for @p value, which it takes, and which may be NULL after a failure to make it. */
+int frame_put_json(struct bytes *bytes, enum frame_kind kind, json_t *value);
+/** Look at the first frame. @return 1, 0 if it is not all there yet, or -EMSGSIZE. */
+int frame_peek(const struct bytes *bytes, size_t max_bytes, struct frame *frame);
+void frame_consume(struct bytes *bytes, const struct frame *frame);
+
+#endif

@@ -1,0 +1,172 @@
+#include "mgmt/node/modules.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "actors/system.h"
+#include "dataplane/error.h"
+#include "mgmt/config/forms.h"
+
+#define ENTRY_SYMBOL "brant_module_entry"
+
+/* Beside libbrant: where it is installed, and in the build tree. */
+static const char *const shipped_folders[] = { "brant", "mgmt/modules" };
+
+static void find_shipped_folder(char folder[PATH_MAX])
+{
+	char library[PATH_MAX] = "";
+	const char *home;
+	Dl_info info;
+
+	if (dladdr(shipped_folders, &info))
+		snprintf(library, sizeof(library), "%s", info.dli_fname);
+	home = dirname(library);
+	for (size_t i = ARRAY_COUNT(shipped_folders); i-- > 0;) {
+		snprintf(folder, PATH_MAX, "%s/%s", home, shipped_folders[i]);
+		if (access(folder, F_OK) == 0)
+			return;
+	}
+}
+
+static int refuse_name(const char *name, const char *folder, brant_error *error)
+{
+	char pattern[PATH_MAX + sizeof("/*.so")], names[256] = "";
+	glob_t found = { 0 };
+
+	snprintf(pattern, sizeof(pattern), "%s/*.so", folder);
+	glob(pattern, 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *file = strrchr(found.gl_pathv[i], '/') + 1;
+		size_t used = strlen(names);
+
+		snprintf(names + used, sizeof(names) - used, "%s%.*s", i ? ", " : "",
+			 (int)(strlen(file) - strlen(".so")), file);
+	}
+	globfree(&found);
+	return error_set(
+		error, -ENOENT,
+		"there is no module '%.100s'; name one that ships with Brant (%s), or the path "
+		"of a .so file",
+		name, *names ? names : "none is installed");
+}
+
+static int find_file(const char *name_or_file, char file[PATH_MAX], brant_error *error)
+{
+	char folder[PATH_MAX];
+	int rc;
+
+	/* A full path also keeps dlopen() from searching the system's libraries. */
+	if (form_is_module_file(name_or_file)) {
+		if (realpath(name_or_file, file))
+			return 0;
+		rc = -errno;
+		return error_set(error, rc, "cannot load the module %.500s: %s", name_or_file,
+				 strerror(-rc));
+	}
+	find_shipped_folder(folder);
+	if (snprintf(file, PATH_MAX, "%s/%s.so", folder, name_or_file) >= PATH_MAX ||
+	    access(file, F_OK) < 0)
+		return refuse_name(name_or_file, folder, error);
+	return 0;
+}
+
+static int check_module(struct module_set *set, const char *file, const brant_module *const *entry,
+			brant_error *error)
+{
+	if (!entry || !*entry)
+		return error_set(error, -ENOEXEC,
+				 "%s is not a Brant module; define one in it with BRANT_MODULE",
+				 file);
+	/* Nothing past the version may be read in a module for another ABI. */
+	if ((*entry)->abi_version != BRANT_ABI_VERSION || !(*entry)->name)
+		return error_set(
+			error, -ENOEXEC,
+			"the module %s is for ABI version %u, and this is %u; build it again", file,
+			(*entry)->abi_version, BRANT_ABI_VERSION);
+	for (struct loaded_module *at = atomic_load(&set->first); at; at = atomic_load(&at->next))
+		if (atomic_load(&at->is_started) && !strcmp(at->module->name, (*entry)->name))
+			return error_set(error, -EEXIST,
+					 "cannot load %s: a module named '%s' is already loaded",
+					 file, (*entry)->name);
+	return 0;
+}
+
+static struct loaded_module *append(struct module_set *set, void *handle,
+				    const brant_module *module)
+{
+	struct loaded_module *loaded = calloc(1, sizeof(*loaded));
+	struct loaded_module *_Atomic *end = &set->first;
+
+	if (!loaded)
+		return NULL;
+	loaded->handle = handle;
+	loaded->module = module;
+	while (atomic_load(end))
+		end = &atomic_load(end)->next;
+	atomic_store(end, loaded);
+	return loaded;
+}
+
+static int start(struct loaded_module *loaded, brant_system *system, brant_error *error)
+{
+	brant_ctx *ctx;
+	int rc = brant_attach(system, &ctx);
+
+	if (rc < 0)
+		return error_set(error, rc, "cannot attach a thread to start the module '%s': %s",
+				 loaded->module->name, strerror(-rc));
+	rc = brant_module_start(ctx, loaded->module, error);
+	brant_detach(ctx);
+	atomic_store(&loaded->is_started, rc >= 0);
+	return MIN(rc, 0);
+}
+
+static int load_file(struct module_set *set, brant_system *system, const char *file,
+		     brant_error *error)
+{
+	void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+	const brant_module *const *entry;
+	struct loaded_module *loaded;
+	int rc;
+
+	if (!handle)
+		return error_set(error, -ENOEXEC, "cannot load the module %s", dlerror());
+	entry = dlsym(handle, ENTRY_SYMBOL);
+	rc = check_module(set, file, entry, error);
+	loaded = rc < 0 ? NULL : append(set, handle, *entry);
+	if (loaded)
+		return start(loaded, system, error);
+	dlclose(handle);
+	return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory for the module %s", file);
+}
+
+int modules_load(struct module_set *set, brant_system *system, const char *name_or_file,
+		 brant_error *error)
+{
+	char file[PATH_MAX];
+	int rc = find_file(name_or_file, file, error);
+
+	if (rc < 0)
+		return rc;
+	pthread_mutex_lock(&set->lock);
+	rc = load_file(set, system, file, error);
+	pthread_mutex_unlock(&set->lock);
+	return rc;
+}
+
+void modules_unload(struct module_set *set)
+{
+	struct loaded_module *next;
+
+	for (struct loaded_module *at = atomic_exchange(&set->first, NULL); at; at = next) {
+		next = atomic_load(&at->next);
+		dlclose(at->handle);
+		free(at);
+	}
+}

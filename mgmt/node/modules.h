@@ -1,0 +1,30 @@
+/* Modules in shared objects. */
+#ifndef MGMT_NODE_MODULES_H
+#define MGMT_NODE_MODULES_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <brant/system.h>
+
+struct loaded_module {
+	void *handle;
+	const brant_module *module;
+	_Atomic bool
+		is_started; /* One that failed stays loaded: it may have left actors or types. */
+	struct loaded_module *_Atomic next;
+};
+
+/** The list only grows, so that anyone may walk it without waiting for a module's start. */
+struct module_set {
+	pthread_mutex_t lock; /* Held by whoever loads. */
+	struct loaded_module *_Atomic first;
+};
+
+/** As brant_node_load(). */
+int modules_load(struct module_set *set, brant_system *system, const char *name_or_file,
+		 brant_error *error);
+/** Call once the system has been destroyed. */
+void modules_unload(struct module_set *set);
+
+#endif

@@ -1,0 +1,12 @@
+/* A node's link and its remoting, as the config describes them. Without `listen` there are none. */
+#ifndef MGMT_NODE_NETWORK_H
+#define MGMT_NODE_NETWORK_H
+
+#include "mgmt/node/node.h"
+
+/** Set `node->link`, starting the EAL if it is a DPDK port. Call it once the system exists. */
+int network_open_link(brant_node *node, brant_error *error);
+/** Read the cluster key, and set `node->remoting`. Call it before the system starts. */
+int network_open_remoting(brant_node *node, brant_error *error);
+
+#endif

@@ -1,0 +1,225 @@
+/* Puts the layers together, and takes them apart again. */
+#include "mgmt/node/node.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "dataplane/clock.h"
+#include "dataplane/error.h"
+#include "dataplane/link/eal.h"
+#include "mgmt/config/key_file.h"
+#include "mgmt/node/management.h"
+#include "mgmt/node/network.h"
+
+#define LOG_SOURCE "node"
+#define DRAIN_MAX_NS BRANT_SECONDS(1)
+#define DRAIN_PAUSE_US 1000
+
+static int check_config(brant_node *node, brant_error *error)
+{
+	brant_config *config = node->config;
+	char name[NET_ADDRESS_TEXT_BYTES] = "local";
+	int rc = config_check(config, error);
+
+	if (rc < 0 || config->name)
+		return rc;
+	if (config->listen) {
+		net_address_format(config_address(config->listen), name);
+		name[strcspn(name, ":")] = '-';
+	}
+	return brant_config_set(config, "name", name, error);
+}
+
+static int open_log(brant_node *node, brant_error *error)
+{
+	struct log_config log = {
+		.node_name = node->config->name,
+		.level = BRANT_DEBUG + node->config->log.level,
+	};
+
+	return log_open(&log, &node->log, error);
+}
+
+static int choose_cpus(brant_node *node, brant_error *error)
+{
+	const brant_config *config = node->config;
+
+	if (config->cpus && !strcmp(config->cpus, "none"))
+		return 0;
+	return config_blame(config, config->cpus ? "cpus" : "lcores",
+			    cpus_choose(config->lcores, config->cpus, &node->cpus, error), error);
+}
+
+static int create_system(brant_node *node, brant_error *error)
+{
+	const brant_config *config = node->config;
+	struct system_config system = {
+		.name = config->name,
+		.lcores = node->cpus.count ? node->cpus.count : MAX(config->lcores, 1),
+		.cpus = node->cpus.count ? node->cpus.cpus : NULL,
+		.idle = config->idle,
+		.budget_bytes = config->memory.budget_bytes,
+		.high_mark_bytes = config->memory.high_mark_bytes,
+		.message_max_bytes = config->limits.message_bytes,
+		.actors_max = config->limits.actors,
+		.asks_max = config->limits.asks,
+		.log = node->log,
+		.lcore_enter = eal_lcore_enter,
+		.lcore_leave = eal_lcore_leave,
+	};
+	int rc = system_create(&system, &node->system, error);
+
+	/* The table of keys has checked everything else that can be invalid. */
+	return rc == -EINVAL ? config_blame(config, "memory.budget", rc, error) : rc;
+}
+
+static int start_threads(brant_node *node, brant_error *error)
+{
+	int rc = system_start(node->system, error);
+
+	node->system_runs = rc == 0;
+	return rc < 0 ? rc : management_start(node->management, error);
+}
+
+/* Each step leaves what it made in the node, where dismantle() finds it. */
+static int assemble(brant_node *node, brant_error *error)
+{
+	static int (*const steps[])(brant_node *, brant_error *) = {
+		check_config,  open_log,          choose_cpus,           management_create,
+		create_system, network_open_link, network_open_remoting, start_threads,
+	};
+	const struct text_list *modules = &node->config->modules;
+	int rc = 0;
+
+	for (size_t i = 0; i < ARRAY_COUNT(steps) && rc == 0; i++)
+		rc = steps[i](node, error);
+	for (size_t i = 0; i < modules->count && rc == 0; i++)
+		rc = config_blame(node->config, "modules",
+				  brant_node_load(node, modules->items[i], error), error);
+	return rc;
+}
+
+/* Gives the peers a moment to acknowledge what the actors sent last. */
+static void drain(brant_node *node)
+{
+	uint64_t deadline_ns =
+		clock_now_ns(NULL) + MIN(DRAIN_MAX_NS, node->config->shutdown.timeout_ns);
+	brant_ledger ledger;
+
+	do {
+		usleep(DRAIN_PAUSE_US);
+		brant_ledger_read(node->system, &ledger);
+	} while (ledger.in_flight && clock_now_ns(NULL) < deadline_ns);
+}
+
+static int halt(brant_node *node)
+{
+	if (node->system_runs) {
+		if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
+			log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+				  "some actors had not stopped within shutdown.timeout");
+		else if (node->remoting)
+			drain(node);
+	}
+	if (node->management)
+		management_stop(node->management);
+	return node->system_runs ? system_halt(node->system) : 0;
+}
+
+static int dismantle(brant_node *node)
+{
+	int rc = halt(node);
+
+	cpus_release(&node->cpus);
+	if (rc < 0) {
+		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
+			  "a handler is stuck, so its lcore runs on");
+		log_flush(node->log);
+		return rc;
+	}
+	remoting_destroy(node->remoting);
+	if (node->management)
+		management_destroy(node->management);
+	if (node->link)
+		node->link->close(node->link);
+	if (node->system)
+		system_destroy(node->system);
+	modules_unload(&node->modules);
+	if (atomic_load(&node->phase) == NODE_STOPPING)
+		log_write(node->log, BRANT_INFO, LOG_SOURCE, "stopped");
+	if (node->log)
+		log_close(node->log);
+	brant_config_destroy(node->config);
+	free(node);
+	return 0;
+}
+
+static void announce(const brant_node *node)
+{
+	const brant_config *config = node->config;
+	char data[NET_ADDRESS_TEXT_BYTES];
+
+	if (config->key_file && key_file_is_public(config->key_file))
+		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+			  "every user can read the key file %s; chmod 600 it", config->key_file);
+	if (!config->key_file && config_exposure(config))
+		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+			  "running with no key: anyone on the network can send and read messages");
+	if (config->journal || config->data_dir)
+		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+			  "this version stores nothing in the journal or the data folder");
+	if (node->link)
+		log_write(node->log, BRANT_INFO, LOG_SOURCE,
+			  "listening on %s; data over %s from %s", config->listen, node->link->kind,
+			  net_address_format(node->link->address, data));
+	log_write(
+		node->log, BRANT_INFO, LOG_SOURCE, "ready with %u lcore%s%s%s",
+		brant_system_lcores(node->system), brant_system_lcores(node->system) > 1 ? "s" : "",
+		config->control ? "; control socket " : "", config->control ? config->control : "");
+}
+
+int brant_node_start(const brant_config *config, brant_node **started, brant_error *error)
+{
+	brant_node *node = calloc(1, sizeof(*node));
+	int rc;
+
+	*started = NULL;
+	if (node)
+		node->config = config ? config_copy(config) : brant_config_create();
+	if (!node || !node->config) {
+		free(node);
+		return error_set(error, -ENOMEM, "out of memory for the node");
+	}
+	node->started_ns = clock_now_ns(NULL);
+	pthread_mutex_init(&node->modules.lock, NULL);
+	rc = assemble(node, error);
+	if (rc < 0) {
+		dismantle(node);
+		return rc;
+	}
+	announce(node);
+	atomic_store(&node->phase, NODE_SERVING);
+	management_wake(node->management);
+	*started = node;
+	return 0;
+}
+
+brant_system *brant_node_system(brant_node *node)
+{
+	return node->system;
+}
+
+int brant_node_load(brant_node *node, const char *module, brant_error *error)
+{
+	return modules_load(&node->modules, node->system, module, error);
+}
+
+int brant_node_stop(brant_node *node)
+{
+	if (!node)
+		return 0;
+	atomic_store(&node->phase, NODE_STOPPING);
+	return dismantle(node);
+}
