@@ -62,7 +62,7 @@ static void remove_contact(struct handshake *handshake, struct contact *contact)
 	free(contact);
 }
 
-static void remove_peer(struct handshake *handshake, struct peer *peer)
+static void unbind_contacts(struct handshake *handshake, const struct peer *peer)
 {
 	struct contact *contact;
 
@@ -72,6 +72,11 @@ static void remove_peer(struct handshake *handshake, struct peer *peer)
 		contact->peer = NULL;
 		directory_remove_name(handshake->config.directory, contact->address);
 	}
+}
+
+static void remove_peer(struct handshake *handshake, struct peer *peer)
+{
+	unbind_contacts(handshake, peer);
 	directory_remove(handshake->config.directory, peer->listing.profile.name);
 	TAILQ_REMOVE(&handshake->peers, peer, in_roster);
 	handshake->peer_count--;
@@ -192,6 +197,9 @@ verdict roster_meet(struct handshake *handshake, struct net_address address,
 	if (!directory_put(handshake->config.directory, &listing))
 		return REMOTING_NO_ROOM;
 	announce(handshake, &peer->listing, &listing);
+	/* Whoever is at the old addresses must not pass for this node, restarted. */
+	if (peer->listing.profile.incarnation != profile->incarnation)
+		unbind_contacts(handshake, peer);
 	peer->listing = listing;
 	peer->meeting = ++handshake->meetings;
 	peer->heard_ns = handshake->now_ns;

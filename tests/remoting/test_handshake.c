@@ -140,10 +140,16 @@ TEST(a_name_in_use_is_refused_until_its_holder_is_gone)
 	lab_run(lab, BRANT_SECONDS(20));
 	CU_ASSERT(lab_have_met(lab, A, B));
 	CHECK_TEXT(lab_peer(lab, C, A).problem, "duplicate_name");
-	lab_kill(lab, B);
+	lab->nodes[B].is_cut = true;
 	lab_run(lab, REMOTING_DEFAULT_SILENCE_NS + BRANT_SECONDS(2));
 	CU_ASSERT(lab_have_met(lab, A, C));
 	CU_ASSERT_PTR_NULL(lab_peer(lab, C, A).problem);
+
+	/* Then it is the first that has to wait. */
+	lab->nodes[B].is_cut = false;
+	lab_run(lab, BRANT_SECONDS(20));
+	CU_ASSERT(lab_have_met(lab, A, C));
+	CHECK_EQUAL(lab_counter(lab, A, REMOTING_PEERS_MET), 2);
 	finish();
 }
 
