@@ -1,0 +1,25 @@
+/* The cases, which docs/benchmarks.md describes. */
+#ifndef BENCH_CASES_CASES_H
+#define BENCH_CASES_CASES_H
+
+#include "stage.h"
+
+void case_pairs(struct bench *bench);
+void case_crosspairs(struct bench *bench);
+void case_pingpong(struct bench *bench);
+void case_ring(struct bench *bench);
+void case_fanin(struct bench *bench);
+void case_scatter(struct bench *bench);
+void case_scatter_no_hook(struct bench *bench);
+void case_spawn(struct bench *bench);
+void case_footprint(struct bench *bench);
+void case_remote_memif(struct bench *bench);
+void case_remote_udp(struct bench *bench);
+void case_rtt_memif(struct bench *bench);
+void case_rtt_udp(struct bench *bench);
+
+/* What a second process runs. */
+void part_footprint(struct bench *bench);
+void part_receiver(struct bench *bench);
+
+#endif

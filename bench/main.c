@@ -1,0 +1,83 @@
+/* brant-bench: the list of cases, and the flags that are not Google Benchmark's. */
+#include <err.h>
+#include <stdlib.h>
+
+#include "cases/cases.h"
+#include "partner.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ACTORS_MAX 1000000
+#define SECONDS_MAX 60
+
+static const struct bench_case cases[] = {
+	{ "pairs/1", case_pairs, .lcores = 1 },
+	{ "pairs/2", case_pairs, .lcores = 2 },
+	{ "crosspairs/2", case_crosspairs, .lcores = 2 },
+	{ "pingpong/1", case_pingpong, .lcores = 1 },
+	{ "ring/1", case_ring, .lcores = 1 },
+	{ "fanin/2", case_fanin, .lcores = 2 },
+	{ "scatter/1", case_scatter, .lcores = 1 },
+	{ "scatter/2", case_scatter, .lcores = 2 },
+	{ "scatter_no_hook/1", case_scatter_no_hook, .lcores = 1 },
+	{ "spawn/2", case_spawn, .lcores = 2, .in_milliseconds = true },
+	{ "footprint", case_footprint, .lcores = 1, .in_milliseconds = true },
+	{ "remote/memif", case_remote_memif, .lcores = 1 },
+	{ "remote/udp", case_remote_udp, .lcores = 1 },
+	{ "rtt/memif", case_rtt_memif, .lcores = 1 },
+	{ "rtt/udp", case_rtt_udp, .lcores = 1 },
+};
+
+static const struct bench_case parts[] = {
+	{ "footprint", part_footprint, .lcores = 1 },
+	{ "receiver", part_receiver, .lcores = 1 },
+};
+
+static const char *value_of(const char *argument, const char *flag)
+{
+	return strncmp(argument, flag, strlen(flag)) == 0 ? argument + strlen(flag) : NULL;
+}
+
+static double parse_seconds(const char *text)
+{
+	char *unit;
+	double seconds = strtod(text, &unit);
+
+	if (unit == text || (*unit && strcmp(unit, "s") != 0) ||
+	    !(seconds >= 0 && seconds <= SECONDS_MAX))
+		errx(2, "--benchmark_min_time takes seconds up to %d, such as 0.5", SECONDS_MAX);
+	return seconds;
+}
+
+static uint32_t parse_actors(const char *text)
+{
+	char *end;
+	unsigned long actors = strtoul(text, &end, 10);
+
+	for (uint32_t allowed = 100; allowed <= ACTORS_MAX; allowed *= 10)
+		if (actors == allowed && !*end)
+			return allowed;
+	errx(2, "--actors takes a power of ten from 100 to %d", ACTORS_MAX);
+}
+
+int main(int argc, char **argv)
+{
+	struct bench_options options = { .seconds = 1, .actors = ACTORS_MAX };
+	const char *part = argc == 2 ? value_of(argv[1], PARTNER_FLAG) : NULL;
+	int kept = 1;
+
+	for (size_t i = 0; part && i < COUNT(parts); i++)
+		if (strcmp(part, parts[i].name) == 0)
+			return partner_main(&parts[i]);
+	for (int i = 1; i < argc; i++) {
+		const char *seconds = value_of(argv[i], "--benchmark_min_time=");
+		const char *actors = value_of(argv[i], "--actors=");
+
+		if (seconds)
+			options.seconds = parse_seconds(seconds);
+		else if (actors)
+			options.actors = parse_actors(actors);
+		else
+			argv[kept++] = argv[i];
+	}
+	return shim_main(kept, argv, cases, COUNT(cases), options);
+}
