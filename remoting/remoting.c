@@ -132,28 +132,28 @@ static bool create_parts(struct remoting *remoting, const struct remoting_config
 	return remoting->handshake;
 }
 
-int remoting_create(const struct remoting_config *given, struct remoting **created,
+int remoting_create(const struct remoting_config *config, struct remoting **remoting,
 		    brant_error *error)
 {
-	const struct remoting_config config = with_defaults(*given);
-	struct net_address alias = config.listen;
+	const struct remoting_config full = with_defaults(*config);
+	struct net_address alias = full.listen;
 	char text[NET_ADDRESS_TEXT_BYTES];
-	struct remoting *remoting;
-	int rc = check_config(&config, error);
+	struct remoting *created;
+	int rc = check_config(&full, error);
 
 	if (rc < 0)
 		return rc;
-	remoting = calloc(1, sizeof(*remoting));
-	if (!remoting || !create_parts(remoting, &config)) {
-		remoting_destroy(remoting);
+	created = calloc(1, sizeof(*created));
+	if (!created || !create_parts(created, &full)) {
+		remoting_destroy(created);
 		return error_set(error, -ENOMEM, "no memory to start remoting");
 	}
-	for (unsigned i = 0; i < remoting->shared.profile.lcores; i++)
-		endpoint_install(remoting->endpoints[i]);
+	for (unsigned i = 0; i < created->shared.profile.lcores; i++)
+		endpoint_install(created->endpoints[i]);
 	if (!alias.ip)
 		alias.ip = INADDR_LOOPBACK;
-	transport_set_alias(config.system, net_address_format(alias, text));
-	*created = remoting;
+	transport_set_alias(full.system, net_address_format(alias, text));
+	*remoting = created;
 	return 0;
 }
 

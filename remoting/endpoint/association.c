@@ -55,11 +55,10 @@ struct association *association_of_name(struct endpoint *endpoint, const char *n
 
 brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation)
 {
-	struct association *association;
+	struct association *at = RB_MIN(name_tree, &endpoint->names);
 
-	RB_FOREACH(association, name_tree, &endpoint->names)
-	{
-		const struct listing *listing = &association->listing;
+	for (; at; at = RB_NEXT(name_tree, &endpoint->names, at)) {
+		const struct listing *listing = &at->listing;
 
 		if (listing->profile.incarnation == incarnation)
 			return BRANT_REASON_CONNECTION_LOST;
@@ -128,11 +127,12 @@ static void copy_listing(const void *value, void *argument)
 
 static void remove_unseen(struct endpoint *endpoint, brant_reason reason)
 {
-	struct association *association;
-	struct association *next;
+	struct association *next = RB_MIN(name_tree, &endpoint->names);
 
-	RB_FOREACH_SAFE(association, name_tree, &endpoint->names, next)
-	{
+	while (next) {
+		struct association *association = next;
+
+		next = RB_NEXT(name_tree, &endpoint->names, association);
 		if (association->version == endpoint->version)
 			continue;
 		end_session(endpoint, association, reason);

@@ -271,10 +271,10 @@ void roster_clear(struct handshake *handshake)
 	struct peer *peer;
 	struct peer *next_peer;
 
-	TAILQ_FOREACH_SAFE(contact, &handshake->contacts, in_roster, next_contact)
-		remove_contact(handshake, contact);
 	TAILQ_FOREACH_SAFE(peer, &handshake->peers, in_roster, next_peer)
 		remove_peer(handshake, peer);
+	TAILQ_FOREACH_SAFE(contact, &handshake->contacts, in_roster, next_contact)
+		remove_contact(handshake, contact);
 }
 
 static struct peer_status describe(const struct peer *peer, const struct contact *contact)

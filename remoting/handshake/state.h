@@ -108,8 +108,8 @@ void roster_clear(struct handshake *handshake);
 
 /* caller.c: the side that sends the hello */
 
-/** Have @p address tried now, and for as long as a message would wait. */
-void caller_dial(struct net_address address, void *handshake);
+/** Have the handshake in @p argument try @p address, for as long as a message would wait. */
+void caller_dial(struct net_address address, void *argument);
 /** @return When it is next due. */
 uint64_t caller_tick(struct handshake *handshake);
 /** The contact that awaits an accept from @p incarnation, or NULL. */

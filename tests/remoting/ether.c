@@ -12,10 +12,20 @@ void ether_open(struct ether *ether, unsigned seed)
 
 void ether_close(struct ether *ether)
 {
-	struct flight *flight;
+	flights_free(&ether->air);
+}
 
-	while ((flight = ether_take(ether, TIME_NEVER)))
+void flights_free(struct flight_list *list)
+{
+	struct flight *flight = TAILQ_FIRST(list);
+
+	TAILQ_INIT(list);
+	while (flight) {
+		struct flight *next = TAILQ_NEXT(flight, in_air);
+
 		free(flight);
+		flight = next;
+	}
 }
 
 struct flight *flight_create(struct net_address from, struct net_address to, size_t size)

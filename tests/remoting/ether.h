@@ -36,6 +36,7 @@ void ether_close(struct ether *ether);
 /** Ownership: the caller's, to free() or to give to ether_send(). */
 struct flight *flight_create(struct net_address from, struct net_address to, size_t size);
 struct flight *flight_copy(const struct flight *flight);
+void flights_free(struct flight_list *list);
 
 void ether_send(struct ether *ether, struct flight *flight, uint64_t now_ns);
 /** @return A datagram that has arrived, for the caller to free(), or NULL. */

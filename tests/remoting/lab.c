@@ -36,14 +36,6 @@ static struct flight *pop(struct flight_list *list)
 	return flight;
 }
 
-static void free_all(struct flight_list *list)
-{
-	struct flight *flight;
-
-	while ((flight = pop(list)))
-		free(flight);
-}
-
 static unsigned queue_receive(struct link_queue *link_queue, struct datagram *datagrams,
 			      unsigned max, uint64_t now_ns, bool idle)
 {
@@ -53,7 +45,7 @@ static unsigned queue_receive(struct link_queue *link_queue, struct datagram *da
 
 	(void)now_ns;
 	(void)idle;
-	free_all(&queue->lent);
+	flights_free(&queue->lent);
 	while (count < max && (flight = pop(&queue->inbox))) {
 		datagrams[count++] = (struct datagram){ flight->bytes, flight->size, flight->from };
 		TAILQ_INSERT_TAIL(&queue->lent, flight, in_air);
@@ -201,8 +193,8 @@ void lab_kill(struct lab *lab, unsigned index)
 	log_close(node->log);
 	close(node->log_fd);
 	for (unsigned i = 0; i < LAB_LCORES_MAX; i++) {
-		free_all(&node->queues[i].inbox);
-		free_all(&node->queues[i].lent);
+		flights_free(&node->queues[i].inbox);
+		flights_free(&node->queues[i].lent);
 	}
 }
 

@@ -71,11 +71,11 @@ struct lab {
 struct lab *lab_create(unsigned seed);
 void lab_destroy(struct lab *lab);
 
-void lab_start(struct lab *lab, unsigned node, struct node_plan plan);
+void lab_start(struct lab *lab, unsigned index, struct node_plan plan);
 /** Start A, and B with A as its seed, and let them meet. */
 void lab_start_pair(struct lab *lab, struct node_plan a, struct node_plan b);
 /** End a node with no goodbye, and check that its ledger balances with nothing in flight. */
-void lab_kill(struct lab *lab, unsigned node);
+void lab_kill(struct lab *lab, unsigned index);
 void lab_run(struct lab *lab, uint64_t duration_ns);
 /** Send a copy of @p flight, past the tap. */
 void lab_inject(struct lab *lab, const struct flight *flight);

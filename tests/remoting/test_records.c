@@ -249,6 +249,29 @@ TEST(an_unknown_record_is_skipped)
 	finish();
 }
 
+TEST(the_example_in_the_docs_is_what_is_written)
+{
+	static const char expected[] = "\x40\0\0\0\1\0\3\x08\0\x10\0\0\0\0\0\0abc\0\0\0\0\0"
+				       "\x80\0\0\0\1\0\2\0de\0\0\0\0\0";
+	struct parcel parcel = { .to = { place_make(1, 0), 0x100000040 },
+				 .type = 0x1000,
+				 .size = 3,
+				 .sender.place = FROM_PLACE,
+				 .data = "abc" };
+	uint8_t records[CAPACITY_MAX];
+	struct packer packer;
+	size_t progress = 0;
+
+	packer_start(&packer, records, sizeof(records), FROM_PLACE, parcel.to.place);
+	REQUIRE(pack_parcel(&packer, &parcel, &progress));
+	parcel.to.cell = 0x100000080;
+	parcel.size = 2;
+	parcel.data = "de";
+	REQUIRE(pack_parcel(&packer, &parcel, &progress));
+	CHECK_EQUAL(packer.cursor - records, sizeof(expected));
+	CHECK_EQUAL(memcmp(records, expected, sizeof(expected)), 0);
+}
+
 static unsigned damage_seed;
 static unsigned malformed;
 
