@@ -166,6 +166,16 @@ def test_a_slow_actor_slows_tell_down_and_nothing_is_lost(site):
     assert ledger["handled"] >= 4000 and ledger["refused"] == ledger["dead_letters"] == {}
 
 
+def test_lines_for_a_stalled_actor_fail_as_congested_and_the_daemon_answers(site, node):
+    result = node.ctl("tell", "/user/stall", "json", "-", input=b'"%s"\n' % (b"x" * 900) * 400,
+                      timeout=0.5)
+    assert (result.returncode, result.stdout) == (1, b"")
+    queued = int(re.search(r"line (\d+): congested", result.stderr)[1]) - 1
+    assert node.query("ledger")["in_flight"] >= queued - 1
+    (site.folder / "go").touch()
+    assert node.settled_ledger()["dead_letters"] == {}
+
+
 @pytest.mark.parametrize("stop_signal, reason", [(signal.SIGTERM, "shutdown"),
                                                  (signal.SIGKILL, "daemon_gone")])
 def test_a_daemon_that_ends_fails_the_waiting_lines(node, stop_signal, reason):

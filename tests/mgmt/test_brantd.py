@@ -32,6 +32,13 @@ def test_a_signal_stops_the_actors_and_leaves_nothing(site, stop_signal):
     assert list(site.folder.iterdir()) == [node.log_path]
 
 
+def test_a_stuck_handler_cannot_keep_it_from_stopping(site):
+    node = site.node().start("--module", DESK, "--set", "shutdown.timeout=10ms")
+    assert node.ctl("ask", "/user/stall", "json", "1", timeout=0.5).returncode == 1
+    assert node.stop() == 1
+    assert "a handler is stuck" in node.log() and not node.control.exists()
+
+
 def test_with_no_argument_brantctl_finds_one_node_on_loopback(site):
     site.node().spawn([*own_network(), BUILD / "brantd"])
     assert site.run(BUILD / "brantctl", "ready", "--timeout", "30").returncode == 0

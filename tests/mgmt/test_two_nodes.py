@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from support.nodes import SANITIZER, wait_for
+from support.nodes import BUILD, SANITIZER, wait_for
 
 ECHO = "brant://app/user/echo"
 LINE_COUNT = 10_000 if SANITIZER else 100_000
@@ -103,6 +103,15 @@ def test_a_remote_dead_letter_fails_the_ask_by_name(udp_pair):
     udp_pair.start_both()
     result = udp_pair.access.ctl("--json", "ask", "brant://app/user/nobody", "json", "1")
     assert json.loads(result.stdout) == {"error": "no_such_path"}
+
+
+def test_a_slow_remote_actor_slows_tell_down_and_nothing_is_lost(udp_pair):
+    udp_pair.start_both("--module", BUILD / "tests/mgmt/desk.so", "--set", "memory.budget=8MiB")
+    result = udp_pair.access.ctl("tell", "brant://app/user/slow", "json", "-",
+                                 input=b'"%s"\n' % (b"x" * 4000) * 4000)
+    assert result.returncode == 0, result.stderr
+    assert udp_pair.access.settled_ledger()["transmitted"] == 4000
+    assert udp_pair.app.settled_ledger()["handled"] == 4000
 
 
 def test_a_key_saved_on_windows_is_the_same_key(site, udp_pair):

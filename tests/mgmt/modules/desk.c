@@ -1,4 +1,6 @@
 /* A module with a described message type, and with actors that are awkward in several ways. */
+#include <unistd.h>
+
 #include <brant/actor.h>
 
 struct add {
@@ -68,6 +70,16 @@ static void slow_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		mute_receive(ctx, state, msg);
 }
 
+/* Holds its lcore up until the file `go` exists. */
+static void stall_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	(void)ctx;
+	(void)state;
+	(void)msg;
+	while (access("go", F_OK) < 0)
+		usleep(1000);
+}
+
 static void stranger_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	(void)state;
@@ -83,6 +95,7 @@ static const brant_actor_type actors[] = {
 	{ .name = "swap", .state_size = sizeof(struct swap), .receive = swap_receive },
 	{ .name = "mute", .receive = mute_receive },
 	{ .name = "slow", .receive = slow_receive },
+	{ .name = "stall", .receive = stall_receive },
 	{ .name = "stranger", .receive = stranger_receive },
 };
 
