@@ -101,8 +101,7 @@ TEST(files_as_people_save_them_mean_the_same)
 		"\xEF\xBB\xBFname=app\r\nlcores=2\r\n\r\n[memory]\r\nbudget=64MiB",
 		"name=app\rlcores=2\r[memory]\rbudget=64MiB\r",
 		"name = app  \n    lcores = 2\t\n  [ memory ]\n\tbudget = 64 MiB\n",
-		"# one\n; two\nname = app # three\nlcores = 2 ; four\n[memory] # five\nbudget = "
-		"64M",
+		"# a\n; b\nname = app # c\nlcores = 2 ; d\n[memory] # e\nbudget = 64M",
 		"name = \"app\" # quoted\nlcores = '2'\nmemory.budget: \"64MiB\"\n",
 		"name\u00A0=\u00A0'app'\n\u00A0lcores=2\u00A0\nmemory.budget=64M\n",
 		"[Memory]\nBUDGET = 64mib\n[node]\nName = app\nlcores = 2\n",
