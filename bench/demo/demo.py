@@ -75,6 +75,8 @@ def problem_with(line: str) -> str:
 
 def read_requests(path: str) -> list[Request]:
     lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    # Files that were joined can have a byte order mark on any line.
+    lines = [line.removeprefix("\ufeff") for line in lines]
     requests = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     for number, line in requests:
         if problem := problem_with(line):

@@ -32,7 +32,7 @@ int lines_fill(struct line_reader *reader, int fd)
 static bool is_blank(const struct line *line)
 {
 	for (size_t i = 0; i < line->size; i++)
-		if (line->text[i] != ' ' && line->text[i] != '\t' && line->text[i] != '\r')
+		if (line->text[i] != ' ' && line->text[i] != '\t')
 			return false;
 	return true;
 }
@@ -44,8 +44,26 @@ static void strip(struct line *line)
 		line->text += MARK_BYTES;
 		line->size -= MARK_BYTES;
 	}
-	while (line->size && line->text[line->size - 1] == '\r')
-		line->size--;
+}
+
+static const char *find_line_end(const char *at, const char *end)
+{
+	for (; at < end; at++)
+		if (*at == '\n' || *at == '\r')
+			return at;
+	return NULL;
+}
+
+/* The two halves of a CRLF may come in different reads. */
+static void finish_crlf(struct line_reader *reader)
+{
+	struct bytes *buffer = &reader->buffer;
+
+	if (!reader->is_after_cr || !bytes_size(buffer))
+		return;
+	reader->is_after_cr = false;
+	if (buffer->data[buffer->begin] == '\n')
+		bytes_consume(buffer, 1);
 }
 
 static bool next_raw_line(struct line_reader *reader, struct line *line)
@@ -55,11 +73,12 @@ static bool next_raw_line(struct line_reader *reader, struct line *line)
 	size_t size;
 
 	take_back_line(reader);
+	finish_crlf(reader);
 	size = bytes_size(buffer);
 	text = size ? buffer->data + buffer->begin : "";
-	newline = memchr(text + reader->scanned_bytes, '\n', size - reader->scanned_bytes);
+	newline = find_line_end(text + reader->scanned_bytes, text + size);
 	if (!newline && !(reader->is_at_end && (size || reader->is_skipping))) {
-		reader->is_skipping |= size > reader->max_bytes + MARK_BYTES + 1;
+		reader->is_skipping |= size > reader->max_bytes + MARK_BYTES;
 		if (reader->is_skipping)
 			bytes_consume(buffer, size);
 		reader->scanned_bytes = bytes_size(buffer);
@@ -72,6 +91,7 @@ static bool next_raw_line(struct line_reader *reader, struct line *line)
 		.size = newline ? (size_t)(newline - text) : size,
 	};
 	reader->lent_bytes = line->size + (newline != NULL);
+	reader->is_after_cr = newline && *newline == '\r';
 	reader->scanned_bytes = 0;
 	reader->is_skipping = false;
 	return true;

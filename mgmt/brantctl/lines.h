@@ -8,10 +8,11 @@
 struct line_reader {
 	size_t max_bytes;
 	struct bytes buffer;
-	size_t scanned_bytes; /* At the front of the buffer, known to hold no newline. */
+	size_t scanned_bytes; /* At the front of the buffer, known to hold no line end. */
 	size_t lent_bytes;    /* The line that the caller last got. */
 	uint64_t line_count;
 	bool is_skipping; /* The rest of a line that is too long. */
+	bool is_after_cr;
 	bool is_at_end;
 };
 

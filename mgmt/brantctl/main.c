@@ -10,6 +10,7 @@
 #include "mgmt/config/nearest.h"
 #include "mgmt/config/quantity.h"
 #include "mgmt/config/text.h"
+#include "mgmt/control/descriptors.h"
 
 #define DEFAULT_TIMEOUT_NS BRANT_SECONDS(10)
 #define TIMEOUT_MAX_NS BRANT_SECONDS(1000000)
@@ -169,6 +170,7 @@ int main(int argc, char **argv)
 	struct invocation invocation = { .timeout_ns = DEFAULT_TIMEOUT_NS };
 	enum exit_status status;
 
+	reserve_standard_descriptors();
 	argp_program_version = "brantctl " BRANT_VERSION_TEXT;
 	argp_err_exit_status = STATUS_USAGE;
 	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &invocation) || !invocation.command)

@@ -1,23 +1,11 @@
 /* brantd: one node in the foreground. */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "mgmt/brantd/options.h"
 #include "mgmt/config/text.h"
-
-/* Otherwise a socket could take the place of standard error, and receive the log. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
+#include "mgmt/control/descriptors.h"
 
 static int run(const brant_config *config, brant_error *error)
 {
@@ -48,7 +36,7 @@ int main(int argc, char **argv)
 	brant_error error = { "out of memory" };
 	int status = EXIT_USAGE;
 
-	fill_standard_descriptors();
+	reserve_standard_descriptors();
 	if (config && options_apply(argc, argv, config, &error) == 0)
 		status = run(config, &error);
 	else

@@ -37,7 +37,7 @@ def test_sample_requests(sandbox):
 
 def test_an_untidy_file_on_one_cpu(sandbox, tmp_path):
     lines = ['\ufeff{"text": "h\u00e9 \u2028 \U0001f986"}'.encode(), b"", b" \t", b" [1, 2] ",
-             string_of(LINE_MAX_BYTES), b"null"]
+             string_of(LINE_MAX_BYTES), b"\xef\xbb\xbfnull"]
     (tmp_path / "my requests.jsonl").write_bytes(b"\r\n".join(lines))
     one_cpu = str(min(os.sched_getaffinity(0)))
     assert_complete(sandbox.run("taskset", "-c", one_cpu, DEMO, "../my requests.jsonl"), "4")

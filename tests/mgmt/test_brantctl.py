@@ -122,6 +122,15 @@ def test_lines_as_people_save_them(node):
     assert (wide.returncode, wide.stdout) == (1, b"") and "UTF-16" in wide.stderr
 
 
+def test_a_line_ends_at_cr_too_and_a_split_crlf_counts_once(node):
+    client = node.pipe("ask", "/user/echo", "json", "-")
+    for piece, reply in [(b"1\r", b"1\n"), (b"2\r", b"2\n"), (b"\n3\r\n", b"3\n")]:
+        client.stdin.write(piece)
+        assert client.stdout.readline() == reply
+    output, errors = client.communicate(b"{\r", PATIENCE_S)
+    assert output == error_line("bad_json") and b"line 4:" in errors
+
+
 def test_a_bad_line_keeps_its_place_and_the_rest_go_on(site):
     node = site.node().start(*MODULES, "--set", "limits.message_size=1MiB")
     largest = b'"%s"\n' % (b"x" * ((1 << 20) - 2))
@@ -192,3 +201,12 @@ def test_output_that_cannot_be_written_is_a_failure(node):
         result = subprocess.run(node.ctl_command("ask", "/user/echo", "json", "1"), stdout=full,
                                 stderr=subprocess.PIPE, timeout=PATIENCE_S)
     assert result.returncode == 1 and b"standard output" in result.stderr
+
+
+@pytest.mark.parametrize("closing, words", [("<&-", "cannot read standard input"),
+                                            (">&-", "cannot write to standard output")])
+def test_a_closed_stream_is_not_mistaken_for_the_socket(site, node, closing, words):
+    result = site.run("sh", "-c", f'exec "$@" {closing}', "sh",
+                      *node.ctl_command("ask", "/user/echo", "json", "-"), input=b"1\n" * 5000)
+    assert result.returncode == 1
+    assert result.stderr == f"brantctl: {words}: Bad file descriptor\n"
