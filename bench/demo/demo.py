@@ -275,8 +275,6 @@ def run(path: str | None) -> None:
     with contextlib.ExitStack() as cleanup:
         # Relative names keep the sockets' paths short, however long $TMPDIR is.
         os.chdir(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="brant-demo-")))
-        # A node that is killed while it starts cannot remove DPDK's folders, so they go here too.
-        os.environ["RUNTIME_DIRECTORY"] = "."
         with row("Nodes", "starting...") as line:
             app, access = start_nodes(cleanup)
             shared = ", sharing one CPU" if len(os.sched_getaffinity(0)) == 1 else ""

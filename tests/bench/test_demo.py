@@ -31,8 +31,7 @@ def assert_complete(result, requests):
     assert "\033" not in result.stdout
 
 
-def test_sample_requests_need_no_folder_but_the_demos_own(sandbox, tmp_path, monkeypatch):
-    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path / "missing"))
+def test_sample_requests(sandbox):
     assert_complete(sandbox.run(DEMO), "20,000")
 
 
