@@ -275,6 +275,9 @@ def run(path: str | None) -> None:
     with contextlib.ExitStack() as cleanup:
         # Relative names keep the sockets' paths short, however long $TMPDIR is.
         os.chdir(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="brant-demo-")))
+        # A node that is killed while it starts cannot remove DPDK's folders, so they go here too.
+        # The memif driver takes only an absolute path.
+        os.environ["RUNTIME_DIRECTORY"] = "/proc/self/cwd"
         with row("Nodes", "starting...") as line:
             app, access = start_nodes(cleanup)
             shared = ", sharing one CPU" if len(os.sched_getaffinity(0)) == 1 else ""

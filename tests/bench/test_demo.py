@@ -31,7 +31,8 @@ def assert_complete(result, requests):
     assert "\033" not in result.stdout
 
 
-def test_sample_requests(sandbox):
+def test_sample_requests_need_no_folder_but_the_demos_own(sandbox, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path / "missing"))
     assert_complete(sandbox.run(DEMO), "20,000")
 
 
