@@ -17,6 +17,30 @@
 #define SYSTEM_DEFAULT_ASKS_MAX 65536U
 #define SYSTEM_BUDGET_MIN_BYTES_PER_LCORE MIB(4)
 
+#define SYSTEM_DEFAULT_BLOCKING_THREADS 16
+#define SYSTEM_DISPATCHERS_MAX 32
+#define SYSTEM_POOL_THREADS_MAX 256
+
+/** A named dispatcher: a group of lcores or, with none, a pool of threads. */
+struct dispatcher_config {
+	const char *name; /* "blocking" resizes the built-in pool. */
+	uint64_t lcores;  /* A bit for each. */
+	unsigned threads;
+};
+
+/** What the operator says of the actors at a path. Zero leaves the code's choice. */
+struct deployment {
+	const char *path; /* "/user/a". Its names may hold '*' and '?'. */
+	const char *dispatcher;
+	bool has_mailbox;
+	brant_mailbox mailbox;
+	unsigned mailbox_capacity;
+	unsigned stash_capacity;
+	const char *const *urgent_types; /* Names of messages that go first, in this order. */
+	unsigned urgent_type_count;
+	brant_router router;
+};
+
 /** Zero means the default. */
 struct system_config {
 	const char *name;     /* Copied. */
@@ -28,10 +52,16 @@ struct system_config {
 	size_t high_mark_bytes;
 	size_t message_max_bytes;
 	unsigned actors_max; /* On each lcore. */
-	unsigned asks_max;   /* Pending on each worker. */
+	unsigned asks_max;   /* Pending for each actor. */
 	struct log *log;     /* Borrowed; NULL discards. */
 	/* With a clock the system has no threads: its owner calls system_step() and moves time. */
 	struct simulated_clock *clock;
+	/* With a clock, one that is not 0 shuffles the order of work, the same way each time. */
+	uint64_t seed;
+	const struct dispatcher_config *dispatchers; /* Borrowed, like the deployments. */
+	unsigned dispatcher_count;
+	const struct deployment *deployments;
+	unsigned deployment_count;
 	/* Run on each lcore's thread, first and last. */
 	void (*lcore_enter)(void);
 	void (*lcore_leave)(void);
@@ -42,8 +72,8 @@ int system_create(const struct system_config *given, brant_system **created, bra
 /** Start the lcores' threads. */
 int system_start(brant_system *system, brant_error *error);
 /**
- * Stop every actor, waiting up to @p timeout_ns, while the workers keep running.
- * Thread: not a worker. @return 0 or -ETIMEDOUT.
+ * Stop the actors under /user and then those under /system, waiting up to @p timeout_ns for each
+ * of the two, while the workers keep running. Thread: not a worker. @return 0 or -ETIMEDOUT.
  */
 int system_stop_actors(brant_system *system, uint64_t timeout_ns);
 /**

@@ -77,7 +77,7 @@ static inline __attribute__((always_inline)) bool brant_tell_fast_(brant_ctx *ct
 {
 	struct brant_outlet *outlet;
 
-	if (__builtin_expect(size > BRANT_INLINE_MAX ||
+	if (__builtin_expect(size > BRANT_INLINE_MAX || brant_is_control(type) ||
 				     __atomic_load_n(&ctx->thread, __ATOMIC_RELAXED) !=
 					     __builtin_thread_pointer(),
 			     0))

@@ -45,6 +45,14 @@ static inline const void *brant_msg_data(const brant_msg *msg)
 /** Ids below this one are Brant's own. */
 #define BRANT_FIRST_USER_ID 0x1000
 
+/** Ids from here, for 256, are for messages that Brant handles on the receiver's behalf. */
+#define BRANT_FIRST_CONTROL_ID 0x100
+
+static inline bool brant_is_control(uint32_t type)
+{
+	return type >> 8 == BRANT_FIRST_CONTROL_ID >> 8;
+}
+
 /** The built-in type `json`: any JSON text, unchanged, with no terminating NUL. */
 #define BRANT_JSON 1
 

@@ -14,7 +14,7 @@
 #ifndef BRANT_SEND_H
 #define BRANT_SEND_H
 
-#include <brant/context.h>
+#include <brant/buffer.h>
 #include <brant/ledger.h>
 
 /** Send @p size bytes of @p type to @p to, with the calling actor as the sender. */
@@ -47,7 +47,12 @@ static inline __attribute__((always_inline)) int brant_reply(brant_ctx *ctx, uin
 /** A message and its address, for every send beyond a plain tell. Zero means the default. */
 typedef struct brant_letter {
 	brant_ref to;
-	const char *path; /* Instead of `to`: "/user/a" or "brant://NODE/user/a". */
+	/*
+	 * Instead of `to`: "/user/a", "brant://NODE/user/a", or "../b" from the caller's own path.
+	 * With '*' or '?' in its names, every actor that matches gets a copy. With "#INCARNATION"
+	 * at its end, only that incarnation will do.
+	 */
+	const char *path;
 
 	uint32_t type;
 	const void *data;
@@ -55,11 +60,23 @@ typedef struct brant_letter {
 	const void *tail; /* Appended to `data`. */
 	size_t tail_size;
 
+	brant_buffer *buffer; /* Instead of `data` and `tail`: shared, not copied. */
+
 	const brant_ref *sender; /* Instead of the calling actor; `&BRANT_NOBODY` for none. */
+	/*
+	 * Instead of a sender, a path such as ".": a reply goes to whoever lives there by then, if
+	 * it comes within `timeout_ns`.
+	 */
+	const char *reply_to;
 
 	/* For asks. */
-	uint64_t timeout_ns; /* 5 s by default. */
-	uint64_t tag;        /* What brant_tag() returns with the outcome. */
+	uint64_t timeout_ns; /* For each attempt; 5 s by default. */
+	unsigned retries;    /* How often to send it again when an attempt's time is up. */
+	uint64_t tag;        /* What brant_tag() returns with the outcome, or a timer's message. */
+
+	/* For brant_schedule(). */
+	uint64_t delay_ns;
+	uint64_t period_ns;
 } brant_letter;
 
 /** In a letter: `BRANT_BODY(greet, .name = "world")`. Add `.tail` for a type that has one. */
@@ -70,6 +87,23 @@ typedef struct brant_letter {
 #define brant_send(ctx, ...) brant_send_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
 BRANT_API int brant_send_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
 
+/**
+ * Pass the message being handled on to @p to, with its sender, so that a reply skips the caller.
+ * @return As a send; also -EALREADY if there is no such message, or it is stashed or unhandled.
+ */
+BRANT_API int brant_forward(brant_ctx *ctx, brant_ref to);
+
+/** Any actor answers this with `brant_identity`. No handler sees it. */
+BRANT_EMPTY_MESSAGE(brant_identify, BRANT_FIRST_CONTROL_ID + 2);
+
+struct brant_identity {
+	brant_ref actor;
+	char path[]; /* "brant://NODE/user/a#INCARNATION", with its NUL. */
+};
+BRANT_MESSAGE(brant_identity, 8, BRANT_TAIL(brant_identity, path),
+	      BRANT_FIELDS(BRANT_FIELD(brant_identity, actor),
+			   BRANT_TAIL_FIELD(brant_identity, path)));
+
 /** Arrives instead of a reply when an ask has failed. */
 struct brant_ask_failed {
 	uint32_t reason; /* A brant_reason. */
@@ -78,13 +112,13 @@ BRANT_MESSAGE(brant_ask_failed, 2, BRANT_FIELDS(BRANT_FIELD(brant_ask_failed, re
 
 /**
  * Send a letter from an actor, which then receives exactly one outcome: the first reply, or
- * `brant_ask_failed` as soon as the request is a dead letter or the deadline passes.
- * @return As a send; also -EAGAIN if too many asks are pending, and -EPERM outside an actor.
+ * `brant_ask_failed` as soon as the last attempt is a dead letter or its time is up.
+ * @return As a send; also -EAGAIN if it has too many asks pending, and -EPERM outside an actor.
  */
 #define brant_ask(ctx, ...) brant_ask_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
 BRANT_API int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
 
-/** The tag of the ask whose outcome is being handled, or 0 for any other message. */
+/** The tag of the ask or the timer that the message being handled is from, or 0. */
 BRANT_API uint64_t brant_tag(const brant_ctx *ctx);
 
 /** Arrives once for each brant_await_room(). */

@@ -1,0 +1,31 @@
+/* How busy an actor is, for another on any worker of the node to read. */
+#ifndef ACTORS_GAUGE_H
+#define ACTORS_GAUGE_H
+
+#include "actors/host.h"
+
+struct gauge {
+	/* Written by the measured actor's worker. */
+	struct counter finished; /* Messages that have left its mailbox, and are dealt with. */
+	struct counter waiting;  /* In its mailbox or its handler now. Lanes are not counted. */
+	_Atomic bool is_suspended;
+	LIST_ENTRY(gauge) in_mailbox;
+
+	brant_ref actor;
+	_Atomic unsigned holders;
+};
+
+/**
+ * Start to measure a local actor, which keeps a mailbox for as long. The gauge counts whatever
+ * this host sends afterwards. @return NULL if the budget refuses or the actor is on another node.
+ */
+struct gauge *gauge_open(struct host *host, brant_ref actor);
+/** Thread: the host that opened it. NULL is harmless. */
+void gauge_close(struct host *host, struct gauge *gauge);
+
+/** The measured side of those two. @p slot is SLOT_NONE if the actor is gone. */
+void gauge_attach(struct host *host, uint32_t slot, struct gauge *gauge);
+void gauge_detach(struct host *host, struct gauge *gauge);
+void gauge_release(struct host *host, struct gauge *gauge);
+
+#endif
