@@ -1,5 +1,7 @@
 #include "actors/allocator.h"
 
+#define FREED_PER_STEP_MAX 1024
+
 struct allocation {
 	LIST_ENTRY(allocation) in_actor;
 	size_t size;
@@ -12,13 +14,17 @@ static void allocation_free(struct host *host, struct allocation *allocation)
 	pool_free(host_pool(host), allocation, sizeof(*allocation) + allocation->size);
 }
 
-void allocations_free(struct host *host, struct side *side)
+bool allocations_free_some(struct host *host, struct side *side)
 {
-	struct allocation *allocation;
-	struct allocation *next;
+	struct allocation *allocation = LIST_FIRST(&side->allocations);
 
-	LIST_FOREACH_SAFE(allocation, &side->allocations, in_actor, next)
+	for (unsigned i = 0; allocation && i < FREED_PER_STEP_MAX; i++) {
+		struct allocation *next = LIST_NEXT(allocation, in_actor);
+
 		allocation_free(host, allocation);
+		allocation = next;
+	}
+	return !allocation;
 }
 
 void *brant_alloc(brant_ctx *ctx, size_t size)

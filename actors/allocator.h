@@ -4,7 +4,7 @@
 
 #include "actors/host.h"
 
-/** Free all that the actor with @p side still has from brant_alloc(). */
-void allocations_free(struct host *host, struct side *side);
+/** Free a bounded number of the blocks from brant_alloc(). @return Whether none is left. */
+bool allocations_free_some(struct host *host, struct side *side);
 
 #endif

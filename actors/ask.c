@@ -8,25 +8,67 @@
 #include "actors/letter.h"
 #include "actors/post.h"
 #include "actors/send.h"
+#include "actors/supervision/watch.h"
+#include "actors/tie.h"
 
-#define DEFAULT_TIMEOUT_NS BRANT_SECONDS(5)
+#define ENDED_PER_STEP_MAX 256
 
 struct ask {
 	struct timer deadline;
 	struct host *host;
 	uint32_t slot;
-	uint64_t asker; /* Its `cell` word, or 0 for the attached thread itself. */
+	uint32_t retries;      /* That are left. */
+	struct affairs *asker; /* NULL for the attached thread itself. */
+	LIST_ENTRY(ask) in_asker;
 	uint64_t tag;
+	uint64_t timeout_ns;
+	struct saved_parcel *request; /* If it may be sent again. */
 };
 
 void ask_discard(struct host *host, uint32_t slot)
 {
-	struct ask *ask = cell_at(&host->cells, slot)->ask;
+	struct cell *cell = cell_at(&host->cells, slot);
+	struct ask *ask = cell->ask;
 
+	if (ask->asker) {
+		LIST_REMOVE(ask, in_asker);
+		if (--ask->asker->ask_count == 0)
+			LIST_REMOVE(ask->asker, in_askers);
+	}
+	if (cell_affairs(&host->cells, slot))
+		ties_discard(host, &cell->side->affairs->lasting_ties);
+	side_free(host_pool(host), cell->side);
 	timer_stop(&host->worker.timers, &ask->deadline);
+	saved_parcel_free(host_pool(host), ask->request);
 	pool_free(host_pool(host), ask, sizeof(*ask));
 	cells_release(&host->cells, slot);
 	counter_subtract(&host->asks, 1);
+}
+
+/* An ask may watch, as in a graceful stop, and be watched, as any sender may. */
+static void ask_end(struct host *host, uint32_t slot)
+{
+	struct affairs *affairs = cell_affairs(&host->cells, slot);
+
+	while (affairs && !ties_end_some(host, &affairs->lasting_ties))
+		;
+	ask_discard(host, slot);
+}
+
+bool asks_end_some(struct host *host, struct affairs *affairs)
+{
+	for (unsigned i = 0; i < ENDED_PER_STEP_MAX && affairs->ask_count; i++)
+		ask_end(host, LIST_FIRST(&affairs->asks)->slot);
+	return affairs->ask_count == 0;
+}
+
+void asks_discard(struct host *host, struct affairs *affairs)
+{
+	struct ask *ask;
+	struct ask *next;
+
+	LIST_FOREACH_SAFE(ask, &affairs->asks, in_asker, next)
+		ask_discard(host, ask->slot);
 }
 
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need)
@@ -35,8 +77,10 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	struct parcel outcome = *reply;
 	uint64_t tag = ask->tag;
 
-	outcome.to.cell = ask->asker;
-	ask_discard(host, slot);
+	outcome.to = (brant_ref){ host->ctx.self.place,
+				  ask->asker ? cell_word(&host->cells, ask->asker->slot) : 0 };
+	outcome.is_owed = true;
+	ask_end(host, slot);
 	if (outcome.to.cell) {
 		deliver_here(host, &outcome, tag, need);
 		return;
@@ -47,110 +91,203 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	counter_add(&host->tally.handled, 1);
 }
 
-void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
+/* End the ask with an outcome that nobody sent. */
+static void conclude(struct host *host, uint32_t slot, const struct parcel *outcome)
 {
-	uint64_t asker = cell_at(&host->cells, slot)->ask->asker;
-	struct brant_ask_failed failed = { reason };
-	struct parcel outcome = { .to.place = host->ctx.self.place,
-				  .type = BRANT_ID(brant_ask_failed),
-				  .size = sizeof(failed),
-				  .sender = host_nobody(host),
-				  .data = &failed };
+	const struct affairs *asker = cell_at(&host->cells, slot)->ask->asker;
 
-	if (asker && word_phase(&host->cells, asker) == PHASE_FREE) {
-		ask_discard(host, slot);
+	if (asker && !phase_takes_mail(cell_phase(&host->cells, asker->slot))) {
+		ask_end(host, slot);
 		return;
 	}
 	counter_add(&host->tally.sent, 1);
-	ask_answered(host, slot, &outcome, NEED_PROMISED);
+	ask_answered(host, slot, outcome, NEED_PROMISED);
 }
 
+static void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
+{
+	conclude(host, slot,
+		 &(struct parcel){ .sender = host_nobody(host),
+				   BRANT_BODY(brant_ask_failed, .reason = reason) });
+}
+
+void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
+{
+	if (!cell_at(&host->cells, slot)->ask->retries)
+		ask_fail(host, slot, reason);
+}
+
+void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal)
+{
+	struct parcel notice = watch_notice(signal);
+
+	if (watch_stop(host, slot, notice.sender))
+		conclude(host, slot, &notice);
+}
+
+/* An attempt that is refused is counted as such, and uses up its time like one that is lost. */
 static void ask_expire(struct timer *deadline)
 {
 	struct ask *ask = CONTAINER_OF(deadline, struct ask, deadline);
+	struct host *host = ask->host;
+	struct parcel request;
 
-	ask_fail(ask->host, ask->slot, BRANT_REASON_TIMEOUT);
+	if (!ask->retries) {
+		ask_fail(host, ask->slot, BRANT_REASON_TIMEOUT);
+		return;
+	}
+	ask->retries--;
+	timer_start(&host->worker.timers, deadline,
+		    time_after(host->worker.now_ns, ask->timeout_ns));
+	request = saved_parcel_read(ask->request);
+	post_new(host, &request);
 }
 
-static int ask_draft(struct host *host, struct draft *draft)
+static int ask_create(struct host *host, const brant_letter *letter, struct ask **created)
 {
-	uint64_t timeout_ns = draft->letter.timeout_ns ?: DEFAULT_TIMEOUT_NS;
+	struct pool *pool = host_pool(host);
+	uint32_t caller = host_caller(host);
+	struct affairs *asker =
+		caller ? affairs_ensure(&host->cells, caller, pool, NEED_ORDINARY) : NULL;
 	struct ask *ask;
 	uint32_t slot;
-	int rc;
 
-	if (counter_read(&host->asks) >= host->system->config.asks_max)
+	if (asker && asker->ask_count >= host->system->config.asks_max)
 		return refuse(host, BRANT_REASON_TOO_MANY_ASKS);
-	ask = pool_alloc(host_pool(host), sizeof(*ask), NEED_ORDINARY);
+	ask = caller && !asker ? NULL : pool_alloc(pool, sizeof(*ask), NEED_ORDINARY);
 	if (!ask)
 		return refuse(host, BRANT_REASON_OVER_BUDGET);
 	slot = cells_take(&host->cells);
 	if (slot == SLOT_NONE) {
-		pool_free(host_pool(host), ask, sizeof(*ask));
+		pool_free(pool, ask, sizeof(*ask));
 		return refuse(host, BRANT_REASON_TOO_MANY_ASKS);
 	}
-	*ask = (struct ask){
-		{ .fire = ask_expire }, host, slot, host->ctx.self.cell, draft->letter.tag
-	};
-	cell_at(&host->cells, slot)->ask = ask;
+	*ask = (struct ask){ .deadline.fire = ask_expire,
+			     .host = host,
+			     .slot = slot,
+			     .retries = letter->retries,
+			     .asker = asker,
+			     .tag = letter->tag,
+			     .timeout_ns = letter->timeout_ns ?: ASK_DEFAULT_TIMEOUT_NS };
+	if (asker) {
+		LIST_INSERT_HEAD(&asker->asks, ask, in_asker);
+		if (asker->ask_count++ == 0)
+			LIST_INSERT_HEAD(&host->askers, asker, in_askers);
+	}
+	cell_at(&host->cells, slot)->ask = *created = ask;
 	cell_set_phase(&host->cells, slot, PHASE_ASK);
 	counter_add(&host->asks, 1);
-
-	draft->parcel.sender = host_ref(host, slot);
-	rc = post_new(host, &draft->parcel);
-	if (rc < 0)
-		ask_discard(host, slot);
-	else
-		timer_start(&host->worker.timers, &ask->deadline,
-			    time_after(host_clock_ns(host), timeout_ns));
-	return rc;
+	return 0;
 }
 
-static int ask_letter(struct host *host, const brant_letter *letter, size_t letter_size)
+/* Address a graceful stop to one actor, whose end is all that it waits for. */
+static int aim_at_end(struct host *host, struct draft *draft)
+{
+	struct parcel *parcel = &draft->parcel;
+	int rc = parcel->path ? brant_resolve(&host->ctx, draft->letter.path, &parcel->to) : 0;
+
+	parcel->path = NULL;
+	parcel->path_size = 0;
+	if (!parcel->type) {
+		parcel->type = BRANT_ID(brant_poison_pill);
+		parcel->size = sizeof(struct brant_poison_pill);
+		parcel->data = "";
+	}
+	if (rc == 0 && brant_is_nobody(parcel->to))
+		return -EINVAL;
+	return rc == 0 && !host_is_local(host, parcel->to.place) ? -EREMOTE : rc;
+}
+
+static int ask_draft(struct host *host, struct draft *draft, bool awaits_end)
+{
+	struct ask *ask = NULL;
+	uint32_t slot;
+	int rc = awaits_end ? aim_at_end(host, draft) : 0;
+
+	if (rc == 0)
+		rc = draft->letter.reply_to ? -EINVAL : ask_create(host, &draft->letter, &ask);
+	if (!ask)
+		return rc;
+	slot = ask->slot;
+	if (!awaits_end)
+		draft->parcel.sender = host_ref(host, slot);
+	if (ask->retries)
+		rc = saved_parcel_create(host, &draft->parcel, &ask->request);
+	rc = rc ?: post_new(host, &draft->parcel);
+	if (rc == 0 && awaits_end)
+		rc = watch_start(host, slot, draft->parcel.to);
+	if (rc < 0) {
+		ask_end(host, slot);
+		return rc;
+	}
+	timer_start(&host->worker.timers, &ask->deadline,
+		    time_after(host_clock_ns(host), ask->timeout_ns));
+	host_publish_outside(host);
+	return 0;
+}
+
+static int ask_letter(struct host *host, const brant_letter *letter, size_t letter_size,
+		      bool awaits_end)
 {
 	struct draft draft;
 	int rc = draft_open(host, letter, letter_size, &draft);
 
 	if (rc < 0)
 		return rc;
-	rc = ask_draft(host, &draft);
+	rc = ask_draft(host, &draft, awaits_end);
 	draft_close(host, &draft);
 	return rc;
 }
 
-int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
+static int ask_and_wait(struct host *host, const brant_letter *letter, size_t letter_size,
+			bool awaits_end)
 {
-	if (host_caller(host_of(ctx)) == SLOT_NONE)
-		return -EPERM;
-	return ask_letter(host_of(ctx), letter, letter_size);
-}
-
-int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter, const brant_msg **reply,
-			 size_t letter_size)
-{
-	struct host *host = host_of(ctx);
 	const struct brant_ask_failed *failed;
 	int rc;
 
-	if (reply)
-		*reply = NULL;
 	if (!host_is_mine(host) || !host_is_outside(host))
 		return -EPERM;
 	host->has_outcome = false;
-	rc = ask_letter(host, letter, letter_size);
+	rc = ask_letter(host, letter, letter_size, awaits_end);
 	if (rc < 0)
 		return rc;
 	while (!host->has_outcome)
 		guest_wait(host, TIME_NEVER);
-	if (reply)
-		*reply = &host->outcome->msg;
 	failed = BRANT_AS(&host->outcome->msg, brant_ask_failed);
 	if (!failed)
 		return 0;
 	return failed->reason == BRANT_REASON_TIMEOUT ? -ETIMEDOUT : -ECOMM;
 }
 
+int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
+{
+	if (host_caller(host_of(ctx)) == SLOT_NONE)
+		return -EPERM;
+	return ask_letter(host_of(ctx), letter, letter_size, false);
+}
+
+int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter, const brant_msg **reply,
+			 size_t letter_size)
+{
+	struct host *host = host_of(ctx);
+	int rc = ask_and_wait(host, letter, letter_size, false);
+
+	if (reply)
+		*reply = rc != -EPERM && host->has_outcome ? &host->outcome->msg : NULL;
+	return rc;
+}
+
+int brant_stop_gracefully_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
+{
+	struct host *host = host_of(ctx);
+
+	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(host, letter,
+									    letter_size, true);
+}
+
 uint64_t brant_tag(const brant_ctx *ctx)
 {
-	return host_is_mine(host_of(ctx)) ? host_of(ctx)->tag : 0;
+	const struct host *host = host_of(ctx);
+
+	return host_is_mine(host) && host->tag != TAG_DEATH_NOTICE ? host->tag : 0;
 }

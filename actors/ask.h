@@ -4,10 +4,19 @@
 
 #include "actors/host.h"
 
+#define ASK_DEFAULT_TIMEOUT_NS BRANT_SECONDS(5)
+
 /** End the ask in @p slot with @p reply. */
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need);
-void ask_fail(struct host *host, uint32_t slot, brant_reason reason);
-/** End it with no outcome. */
+/** Its request has become a dead letter. */
+void ask_lost(struct host *host, uint32_t slot, brant_reason reason);
+/** Act on the SIGNAL_TERMINATED that a graceful stop waits for. */
+void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal);
+/** Free it without a word to anyone. */
 void ask_discard(struct host *host, uint32_t slot);
+
+/** End a bounded number of the asks of an actor that has stopped. @return Whether all are. */
+bool asks_end_some(struct host *host, struct affairs *affairs);
+void asks_discard(struct host *host, struct affairs *affairs);
 
 #endif

@@ -120,6 +120,27 @@ struct side *side_ensure(struct side **side, struct pool *pool, enum need need)
 	return *side;
 }
 
+struct affairs *affairs_ensure(struct cells *cells, uint32_t slot, struct pool *pool,
+			       enum need need)
+{
+	struct side *side = side_ensure(&cell_at(cells, slot)->side, pool, need);
+
+	if (side && !side->affairs) {
+		side->affairs = pool_alloc(pool, sizeof(*side->affairs), need);
+		if (side->affairs)
+			*side->affairs = (struct affairs){ .slot = slot };
+	}
+	return side ? side->affairs : NULL;
+}
+
+void side_free(struct pool *pool, struct side *side)
+{
+	if (!side)
+		return;
+	pool_free(pool, side->affairs, sizeof(*side->affairs));
+	pool_free(pool, side, sizeof(*side));
+}
+
 void kin_adopt(struct cells *cells, uint32_t parent, uint32_t child)
 {
 	struct kin *kin = cells->kin;

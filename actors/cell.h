@@ -10,11 +10,12 @@
 #include "actors/ref.h"
 #include "dataplane/pool.h"
 
-/* Slot 0 is nobody. Every worker has its own cell for the guardian, over the actors that it runs.
- */
+/* Slot 0 is nobody. The guardians are in the order in which they stop, but for the root. */
 enum {
 	SLOT_NONE,
+	SLOT_ROOT_GUARDIAN,
 	SLOT_USER_GUARDIAN,
+	SLOT_SYSTEM_GUARDIAN,
 	SLOT_FIRST_FREE
 };
 
@@ -23,9 +24,33 @@ enum phase {
 	PHASE_RESERVED, /* Its ref is out, and its birth is still in a lane. */
 	PHASE_STARTING, /* pre_start has yet to run. */
 	PHASE_RUNNING,
-	PHASE_STOPPING,
-	PHASE_ASK,  /* No actor: it waits for one reply. */
+	PHASE_SUSPENDED,  /* It has failed, and waits for its supervisor. */
+	PHASE_RESTARTING, /* It waits for its children to stop, or for its backoff. */
+	PHASE_STOPPING,   /* It waits for its children to stop. */
+	PHASE_LEAVING,    /* It has stopped, and is giving up its ties. */
+	PHASE_ASK,        /* No actor: it waits for one reply. */
+	PHASE_ALIAS,      /* No actor: it passes replies on to a path. */
 	PHASE_STUB, /* No actor: it stands, among its siblings, for a child on another worker. */
+};
+
+/** Whether it is an actor that has started, and has not begun to stop. */
+static inline bool phase_takes_mail(enum phase phase)
+{
+	return phase >= PHASE_RUNNING && phase <= PHASE_RESTARTING;
+}
+
+LIST_HEAD(tie_list, tie);
+
+/** What an actor has taken up since it started. */
+struct affairs {
+	struct tie_list lasting_ties;
+	struct tie_list passing_ties; /* These end at a restart. */
+	struct vigil *vigil;          /* While it has to see each message. */
+	struct behaviour *kept_behaviour;
+	LIST_HEAD(, ask) asks;
+	LIST_ENTRY(affairs) in_askers; /* While it has any. */
+	uint32_t ask_count;
+	uint32_t slot;
 };
 
 /** What a plain actor does without. */
@@ -33,7 +58,10 @@ struct side {
 	struct name *name;
 	struct origin *origin; /* For a child whose parent is on another worker. */
 	void *initial_state;   /* Unless that fits in the cell. */
+	struct traits *traits;
 	struct mailbox *mailbox;
+	struct affairs *affairs;
+	struct recovery *recovery;
 	LIST_HEAD(, allocation) allocations;
 };
 
@@ -57,6 +85,7 @@ struct cell {
 		alignas(16) char state[BRANT_STATE_INLINE_MAX];
 		struct outer_state outer;
 		struct ask *ask;
+		struct alias *alias;
 		brant_ref far_child;
 		struct letter *last_early; /* A ring of what overtook the birth. */
 	};
@@ -69,7 +98,7 @@ enum kin_flag {
 	KIN_HAS_CHORE = 1,
 	KIN_TOLD_TO_STOP = 2,   /* By its parent. */
 	KIN_INITIAL_INLINE = 4, /* The initial state follows the state in the cell. */
-	KIN_NEVER_STARTED = 8,
+	KIN_NOT_STARTED = 8,    /* Its start failed, or a restart has ended its old state. */
 };
 
 /** The cold half of a cell, in an array of its own. Links are slots. */
@@ -146,12 +175,36 @@ static inline enum phase word_phase(const struct cells *cells, uint64_t word)
 	return cell_word(cells, slot) == word ? cell_phase(cells, slot) : PHASE_FREE;
 }
 
+/* Parts of the side record, or NULL. */
+
+static inline struct mailbox *cell_mailbox(const struct cells *cells, uint32_t slot)
+{
+	const struct side *side = cell_at(cells, slot)->side;
+
+	return side ? side->mailbox : NULL;
+}
+
+static inline struct affairs *cell_affairs(const struct cells *cells, uint32_t slot)
+{
+	const struct side *side = cell_at(cells, slot)->side;
+
+	return side ? side->affairs : NULL;
+}
+
+static inline const struct traits *cell_traits(const struct cells *cells, uint32_t slot)
+{
+	const struct side *side = cell_at(cells, slot)->side;
+
+	return side ? side->traits : NULL;
+}
+
 /** Open or shut the gate, after anything that it depends on has changed. */
 static inline void cell_update_gate(struct cells *cells, uint32_t slot)
 {
 	struct cell *cell = cell_at(cells, slot);
-	bool is_direct =
-		cell_phase(cells, slot) == PHASE_RUNNING && !(cell->side && cell->side->mailbox);
+	const struct side *side = cell->side;
+	bool is_direct = cell_phase(cells, slot) == PHASE_RUNNING &&
+			 !(side && (side->mailbox || (side->affairs && side->affairs->vigil)));
 
 	cell->gate = cell_word(cells, slot) ^ (is_direct ? 0 : GATE_SHUT);
 }
@@ -174,6 +227,11 @@ static inline void *cell_state(struct cell *cell)
 
 /** Make the side record at @p side if there is none. @return It, or NULL if the budget refuses. */
 struct side *side_ensure(struct side **side, struct pool *pool, enum need need);
+/** The same for the affairs of the cell in @p slot. */
+struct affairs *affairs_ensure(struct cells *cells, uint32_t slot, struct pool *pool,
+			       enum need need);
+/** Free those two records, but nothing that they point to. NULL is harmless. */
+void side_free(struct pool *pool, struct side *side);
 
 void kin_adopt(struct cells *cells, uint32_t parent, uint32_t child);
 void kin_disown(struct cells *cells, uint32_t child);

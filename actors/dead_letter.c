@@ -2,7 +2,10 @@
 
 #include <errno.h>
 
+#include "actors/events.h"
 #include "actors/signal.h"
+#include "actors/supervision/recovery.h"
+#include "actors/supervision/watch.h"
 
 void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason)
 {
@@ -11,6 +14,7 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 	if (parcel->is_signal)
 		return;
 	counter_add(&host->tally.dead_letters[reason], 1);
+	events_dead_letter(host, parcel, reason);
 	/* If even this is refused, the ask's deadline ends it. */
 	if (parcel->sender.cell & CELL_IS_ASK)
 		signal_send(host, parcel->sender, SIGNAL_ASK_FAILED, &failed, sizeof(failed),
@@ -34,16 +38,26 @@ int refuse(struct host *host, brant_reason reason)
 	}
 }
 
+void dead_letter_being_handled(struct host *host, brant_reason reason)
+{
+	struct parcel parcel;
+
+	if (!host_has_msg(host))
+		return;
+	parcel = host_spend_msg(host);
+	dead_letter(host, &parcel, reason);
+}
+
 void brant_unhandled(brant_ctx *ctx)
 {
 	struct host *host = host_of(ctx);
-	struct parcel parcel;
 
-	if (!host_is_mine(host) || ctx->msg == &host->no_msg || ctx->msg == &host->spent_msg)
+	if (!host_is_mine(host) || !host_has_msg(host))
 		return;
-	parcel = parcel_of(ctx->msg, ctx->self);
-	host->spent_msg = (brant_msg){ .type = parcel.type, .sender = parcel.sender };
-	host_set_running(host, ctx->self.cell, &host->spent_msg);
-	host->unhandled++;
-	dead_letter(host, &parcel, BRANT_REASON_UNHANDLED);
+	if (host->tag == TAG_DEATH_NOTICE && ctx->msg->type == BRANT_ID(brant_terminated))
+		actor_fail(host, host_caller(host),
+			   &(brant_failure){ .kind = BRANT_FAILURE_DEATH_PACT,
+					     .message_type = ctx->msg->type,
+					     .text = "an actor that it watched has stopped" });
+	dead_letter_being_handled(host, BRANT_REASON_UNHANDLED);
 }

@@ -7,6 +7,9 @@
 /** Count an accepted message as dead, and fail the ask that sent it. A signal just vanishes. */
 void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason);
 
+/** The same for the message that a handler has, if it still has one. */
+void dead_letter_being_handled(struct host *host, brant_reason reason);
+
 /** Count a send that was never accepted. @return The negative errno for the sender. */
 int refuse(struct host *host, brant_reason reason);
 

@@ -1,39 +1,84 @@
 #include "actors/deliver.h"
 
+#include "actors/alias.h"
 #include "actors/ask.h"
+#include "actors/behaviour/schedule.h"
+#include "actors/behaviour/vigil.h"
+#include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/dispatch.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/post.h"
 #include "actors/signal.h"
+#include "actors/supervision/watch.h"
 
-void deliver_msg(struct host *host, uint32_t slot, const brant_msg *msg, uint64_t tag)
+/* A message as a handler sees it, on the stack. */
+struct msg_copy {
+	brant_msg msg;
+	char payload[BRANT_INLINE_MAX];
+};
+
+static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg, uint64_t tag)
 {
+	const struct affairs *affairs = cell_affairs(&host->cells, slot);
 	struct cell *cell = cell_at(&host->cells, slot);
+	bool is_control = brant_is_control(msg->type);
 
+	if (affairs && affairs->vigil && !is_control)
+		vigil_note_message(affairs->vigil);
 	host->tag = tag;
 	host_set_running(host, cell_word(&host->cells, slot), msg);
-	cell->receive(&host->ctx, cell->state, msg);
+	(is_control ? control_receive : cell->receive)(&host->ctx, cell->state, msg);
 	host->tag = 0;
 	host_end_batch(host, 1);
 }
 
-static void deliver_to_running(struct host *host, uint32_t slot, const struct parcel *parcel,
-			       uint64_t tag, enum need need)
+void deliver_notice(struct host *host, uint32_t slot, const struct parcel *parcel, uint64_t tag)
 {
-	struct side *side = cell_at(&host->cells, slot)->side;
-	struct {
-		brant_msg msg;
-		char payload[BRANT_INLINE_MAX];
-	} copy;
+	struct msg_copy copy;
 
-	if (side && side->mailbox) {
-		mailbox_push(host, side->mailbox, parcel, tag, need);
+	counter_add(&host->tally.sent, 1);
+	msg_write(&copy.msg, parcel);
+	call_handler(host, slot, &copy.msg, tag);
+}
+
+static void open_signal(struct host *host, uint32_t slot, const brant_msg *signal)
+{
+	struct parcel parcel = parcel_of(signal, host_ref(host, slot));
+
+	if (signal->type == SIGNAL_TIMER) {
+		schedule_deliver(host, slot, signal);
+	} else if (signal->type == SIGNAL_TERMINATED) {
+		watch_deliver(host, slot, &parcel);
+	} else {
+		parcel.type = BRANT_ID(brant_room);
+		deliver_notice(host, slot, &parcel, 0);
+	}
+}
+
+void deliver_letter(struct host *host, uint32_t slot, const struct letter *letter)
+{
+	if (letter->is_signal)
+		open_signal(host, slot, &letter->msg);
+	else
+		call_handler(host, slot, &letter->msg, letter->tag);
+}
+
+static void deliver_to_actor(struct host *host, uint32_t slot, const struct parcel *parcel,
+			     uint64_t tag, enum need need)
+{
+	struct msg_copy copy;
+
+	if (cell_mailbox(&host->cells, slot) || cell_phase(&host->cells, slot) != PHASE_RUNNING) {
+		mailbox_push(host, mailbox_ensure(host, slot), parcel, tag, need);
 		return;
 	}
 	msg_write(&copy.msg, parcel);
-	deliver_msg(host, slot, &copy.msg, tag);
+	if (parcel->is_signal)
+		open_signal(host, slot, &copy.msg);
+	else
+		call_handler(host, slot, &copy.msg, tag);
 }
 
 static void wait_for_birth(struct host *host, uint32_t slot, const struct parcel *parcel)
@@ -78,12 +123,16 @@ void deliver_here(struct host *host, const struct parcel *parcel, uint64_t tag, 
 	}
 	if (phase == PHASE_RESERVED && !(parcel->is_signal && parcel->type == SIGNAL_BIRTH))
 		wait_for_birth(host, slot, parcel);
-	else if (parcel->is_signal)
+	else if (parcel->is_signal && !signal_is_mail(parcel->type))
 		signal_receive(host, parcel);
-	else if (phase == PHASE_RUNNING)
-		deliver_to_running(host, slot, parcel, tag, need);
-	else if (phase == PHASE_ASK)
+	else if (phase_takes_mail(phase))
+		deliver_to_actor(host, slot, parcel, tag, need);
+	else if (phase == PHASE_ASK && !parcel->is_signal)
 		ask_answered(host, slot, parcel, need);
+	else if (phase == PHASE_ASK && parcel->type == SIGNAL_TERMINATED)
+		ask_terminated(host, slot, parcel);
+	else if (phase == PHASE_ALIAS && !parcel->is_signal)
+		alias_pass_on(host, slot, parcel, need);
 	else
 		dead_letter(host, parcel, why_undeliverable(parcel->to.cell));
 }

@@ -82,7 +82,7 @@ size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, stru
 static bool fits_plain(const struct parcel *parcel, uint64_t place)
 {
 	return !parcel->path && !parcel->is_signal && parcel->size <= BRANT_INLINE_MAX &&
-	       parcel->to.place == place && place != 0;
+	       !brant_is_control(parcel->type) && parcel->to.place == place && place != 0;
 }
 
 size_t envelope_bytes(const struct parcel *parcel, uint64_t place)

@@ -15,6 +15,7 @@ struct parcel {
 	const char *path; /* Not terminated. Between nodes, only the part from the first '/'. */
 	uint32_t path_size;
 	bool is_signal; /* Brant's own traffic: outside the ledger, and never over 256 bytes. */
+	bool is_owed;   /* An ask's outcome, which a full mailbox takes. No lane carries this. */
 	uint32_t type;
 	uint32_t size;
 	brant_ref sender;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "actors/guardian.h"
 #include "actors/letter.h"
 #include "actors/lifecycle.h"
 
@@ -86,14 +87,16 @@ int brant_attach(brant_system *system, brant_ctx **ctx)
 
 	pthread_mutex_lock(&system->lock);
 	for (unsigned i = 0; !host && i < system_host_count(system); i++)
-		if (is_vacant(system->hosts[i]) && atomic_load(&system->hosts[i]->has_no_actors))
+		if (is_vacant(system->hosts[i]) &&
+		    guardian_is_done(system->hosts[i], SLOT_USER_GUARDIAN) &&
+		    guardian_is_done(system->hosts[i], SLOT_SYSTEM_GUARDIAN))
 			host = system->hosts[i];
 	if (!host)
 		rc = host_add(system, HOST_GUEST, &host);
 	if (rc == 0) {
 		host->is_attached = true;
 		host_claim(host);
-		guardian_start(host);
+		guardians_start(host);
 	}
 	pthread_mutex_unlock(&system->lock);
 	*ctx = rc == 0 ? &host->ctx : NULL;
@@ -116,9 +119,11 @@ void brant_detach(brant_ctx *ctx)
 	if (!ctx || !host_is_mine(host) || !host_is_outside(host))
 		return;
 	deadline_ns = host_clock_ns(host) + DETACH_TIMEOUT_NS;
-	guardian_stop(host);
-	while (!atomic_load(&host->has_no_actors) && host_clock_ns(host) < deadline_ns)
-		guest_wait(host, deadline_ns);
+	for (uint32_t slot = SLOT_USER_GUARDIAN; slot < SLOT_FIRST_FREE; slot++) {
+		actor_stop(host, slot);
+		while (!guardian_is_done(host, slot) && host_clock_ns(host) < deadline_ns)
+			guest_wait(host, deadline_ns);
+	}
 	letter_free(host_pool(host), host->outcome);
 	host->outcome = NULL;
 	vacate(host);

@@ -5,12 +5,14 @@
 
 #include "actors/ask.h"
 #include "actors/dispatch.h"
+#include "actors/guardian.h"
 #include "actors/letter.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/signal.h"
 
 #define GUEST_ACTORS_MAX (1U << 20)
+#define THREAD_ACTORS_MAX (1U << 17)
 
 static void set_inline_thread(struct host *host, const void *thread)
 {
@@ -27,9 +29,10 @@ static unsigned host_poll(struct stage *stage)
 	work = dispatch_lanes(host);
 	if (!TAILQ_EMPTY(&host->ready_mailboxes))
 		work |= mailboxes_serve(host);
-	if (UNLIKELY(atomic_load_explicit(&host->should_stop_actors, memory_order_relaxed)) &&
-	    atomic_exchange(&host->should_stop_actors, false))
-		guardian_stop(host);
+	if (UNLIKELY(atomic_load_explicit(&host->system->stopping_guardian, memory_order_acquire) >
+		     host->stopping_guardian) &&
+	    host->kind != HOST_GUEST)
+		work |= guardians_follow_shutdown(host, work);
 	if (host->first_chore != SLOT_NONE)
 		work |= chores_run(host);
 	return work;
@@ -49,6 +52,9 @@ static unsigned host_flush(struct stage *stage)
 
 void host_publish_outside(struct host *host)
 {
+	/* A handler there may block after a send. */
+	if (host->kind == HOST_THREAD)
+		routes_flush(host);
 	if (!host_is_outside(host))
 		return;
 	if (route_publish(host->home) || host->first_chore != SLOT_NONE)
@@ -67,14 +73,16 @@ static void host_init(struct host *host)
 	host->stage = (struct stage){ .poll = host_poll, .flush = host_flush, .wake_fd = -1 };
 	worker_add_stage(&host->worker, &host->stage);
 	host->home = host->routes[host->index] = route_create(host, host->ctx.self.place, host);
-	guardian_start(host);
+	host->random_state = random_next(&host->system->shuffle_state);
+	guardians_start(host);
 }
 
 static int host_open(struct host *host)
 {
 	const struct system_config *config = &host->system->config;
 	bool is_lcore = host->kind == HOST_LCORE;
-	uint32_t actors = is_lcore ? config->actors_max : MIN(config->actors_max, GUEST_ACTORS_MAX);
+	uint32_t most = host->kind == HOST_GUEST ? GUEST_ACTORS_MAX : THREAD_ACTORS_MAX;
+	uint32_t actors = is_lcore ? config->actors_max : MIN(config->actors_max, most);
 	int rc = cells_open(&host->cells, actors + config->asks_max);
 
 	if (rc < 0)
@@ -113,7 +121,7 @@ int host_add(brant_system *system, enum host_kind kind, struct host **added)
 void host_claim(struct host *host)
 {
 	atomic_store_explicit(&host->owner, __builtin_thread_pointer(), memory_order_relaxed);
-	if (host->kind != HOST_GUEST)
+	if (host->kind == HOST_LCORE)
 		set_inline_thread(host, __builtin_thread_pointer());
 }
 
@@ -143,6 +151,9 @@ void host_empty(struct host *host)
 	for (uint32_t slot = SLOT_NONE; slot < host->cells.first_unused; slot++)
 		cell_discard(host, slot);
 	pressure_close(host);
+	map_close(&host->ties, host_pool(host));
+	map_close(&host->topics, host_pool(host));
+	map_close(&host->aliases, host_pool(host));
 	letter_free(host_pool(host), host->outcome);
 	for (unsigned i = 0; i < HOSTS_MAX; i++)
 		if (host->routes[i])

@@ -6,12 +6,14 @@
 #include "actors/system.h"
 #include "actors/transport.h"
 #include "dataplane/map.h"
+#include "dataplane/random.h"
 
 #define HOSTS_MAX 1024
 
 enum host_kind {
 	HOST_LCORE,
-	HOST_GUEST, /* Run by whichever thread is attached to it. */
+	HOST_GUEST,  /* Run by whichever thread is attached to it. */
+	HOST_THREAD, /* Has a thread that may block: of a pool, or for one pinned actor. */
 };
 
 /** One worker's share of the ledger. */
@@ -34,6 +36,12 @@ struct pace {
 	bool was_spent; /* The last batch ran out before the work did. */
 };
 
+/** The wait for mail that is on its way, before a guardian stops. */
+struct drain {
+	uint64_t began_ns;
+	unsigned passes;
+};
+
 struct host {
 	brant_ctx ctx;
 
@@ -54,6 +62,14 @@ struct host {
 	uint64_t lanes_began_ns;
 	struct map holds;
 	struct map dams;
+	struct map ties;
+	struct map topics;
+	struct map aliases;
+	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
+	uint64_t schedules_made;
+	uint64_t random_state;
+	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */
+	struct drain drain;
 	unsigned next_spread;
 	unsigned outside_sends;
 	struct letter *outcome; /* Of brant_ask_wait(). */
@@ -61,7 +77,7 @@ struct host {
 	struct tally tally;
 	struct counter actors;
 	struct counter asks;
-	_Atomic bool has_no_actors; /* After its guardian was told to stop. */
+	_Atomic bool guardian_is_done[SLOT_FIRST_FREE];
 	struct stage stage;
 	struct worker worker;
 	struct cells cells;
@@ -71,12 +87,13 @@ struct host {
 	alignas(CACHE_LINE_BYTES) brant_system *system;
 	unsigned index;
 	enum host_kind kind;
+	struct dispatcher *dispatcher; /* NULL for a guest. Under the lock for a HOST_THREAD. */
 	struct transport *transport;
 	_Atomic(const void *) owner; /* The thread that runs it, if any. */
 	_Atomic(struct route *) inbound;
-	_Atomic bool should_stop_actors;
-	bool is_attached; /* Under the system's lock. */
-	bool has_thread;
+	_Atomic unsigned tenants; /* Of a HOST_THREAD: its actors, with those on their way. */
+	bool is_attached;         /* Under the system's lock. */
+	bool has_thread;          /* The same, until the system halts. */
 	pthread_t thread;
 };
 
@@ -88,11 +105,16 @@ struct brant_system {
 	uint64_t high_mark_pages;
 	struct table *names;
 	struct type_registry *types;
-	_Atomic unsigned next_spread;
-	_Atomic bool is_stopping;
+	struct table *audiences; /* Of the event stream. */
+	struct dispatchers *dispatchers;
+	_Atomic unsigned dead_letter_topics;
+	_Atomic unsigned life_cycle_topics;
+	_Atomic uint32_t stopping_guardian; /* How far a shutdown has got, or SLOT_NONE. */
 	_Atomic unsigned host_count;
 	struct host *hosts[HOSTS_MAX]; /* Fixed below `host_count`. */
-	pthread_mutex_t lock;          /* Guards adding and attaching hosts. */
+	pthread_mutex_t lock;   /* Guards adding and attaching hosts, and writing `audiences`. */
+	bool is_halting;        /* Under the lock. */
+	uint64_t shuffle_state; /* With a seed. */
 	struct janitor *janitor;
 	struct budget budget;
 };
@@ -106,7 +128,7 @@ void host_free(struct host *host);
 void host_claim(struct host *host);
 void host_abandon(struct host *host);
 
-/** Before a public call returns: publish its sends, if no loop pass is going to. */
+/** Before a public call returns: publish its sends, if no loop pass is soon going to. */
 void host_publish_outside(struct host *host);
 
 static inline struct host *host_of(const brant_ctx *ctx)
@@ -164,11 +186,46 @@ static inline bool host_is_local(const struct host *host, uint64_t place)
 	return place_incarnation(place) == host->system->config.incarnation;
 }
 
+/** Whether @p place is a worker of this node. */
+static inline bool host_knows_worker(const struct host *host, uint64_t place)
+{
+	return host_is_local(host, place) && place_worker(place) < system_host_count(host->system);
+}
+
+/** The address for a signal to the worker numbered @p index itself. */
+static inline brant_ref host_worker_ref(const struct host *host, unsigned index)
+{
+	return (brant_ref){ place_make(host->system->config.incarnation, index), 0 };
+}
+
+static inline uint64_t host_random(struct host *host)
+{
+	return random_next(&host->random_state);
+}
+
 /** Say who runs now. The stores are atomic only so that other threads may look. */
 static inline void host_set_running(struct host *host, uint64_t word, const brant_msg *msg)
 {
 	__atomic_store_n(&host->ctx.self.cell, word, __ATOMIC_RELAXED);
 	__atomic_store_n(&host->ctx.msg, msg, __ATOMIC_RELAXED);
+}
+
+/** Whether a handler is running, and has not disposed of its message. */
+static inline bool host_has_msg(const struct host *host)
+{
+	return host->ctx.msg != &host->no_msg && host->ctx.msg != &host->spent_msg;
+}
+
+/** Take that message, so that it does not count as handled. The parcel lasts as the handler does.
+ */
+static inline struct parcel host_spend_msg(struct host *host)
+{
+	struct parcel parcel = parcel_of(host->ctx.msg, host->ctx.self);
+
+	host->spent_msg = (brant_msg){ .type = parcel.type, .sender = parcel.sender };
+	host_set_running(host, host->ctx.self.cell, &host->spent_msg);
+	host->unhandled++;
+	return parcel;
 }
 
 /** End a run of @p delivered handler calls. */

@@ -42,3 +42,30 @@ struct parcel letter_parcel(const struct letter *letter, brant_ref to)
 	parcel.is_signal = letter->is_signal;
 	return parcel;
 }
+
+struct shared_letter *shared_letter_create(struct pool *pool, const struct parcel *parcel,
+					   enum need need)
+{
+	struct letter *letter = letter_create(pool, parcel, 0, need);
+	struct shared_letter *shared = letter ? pool_alloc(pool, sizeof(*shared), need) : NULL;
+
+	if (shared)
+		*shared = (struct shared_letter){ 1, letter };
+	else
+		letter_free(pool, letter);
+	return shared;
+}
+
+void shared_letter_hold(struct shared_letter *shared)
+{
+	atomic_fetch_add_explicit(&shared->holders, 1, memory_order_relaxed);
+}
+
+void shared_letter_release(struct pool *pool, struct shared_letter *shared)
+{
+	/* Every holder's reads come before the free. Pairs with itself on the other workers. */
+	if (atomic_fetch_sub_explicit(&shared->holders, 1, memory_order_acq_rel) != 1)
+		return;
+	letter_free(pool, shared->letter);
+	pool_free(pool, shared, sizeof(*shared));
+}

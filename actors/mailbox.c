@@ -1,8 +1,14 @@
 #include "actors/mailbox.h"
 
+#include <limits.h>
+
+#include "actors/behaviour/schedule.h"
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
 #include "actors/dispatch.h"
+#include "actors/gauge.h"
+#include "actors/signal.h"
+#include "actors/traits.h"
 
 #define TURN_MAX 32
 #define TURNS_BATCH_MAX 65536
@@ -17,6 +23,12 @@ static void set_ready(struct host *host, struct mailbox *mailbox, bool is_ready)
 		TAILQ_INSERT_TAIL(&host->ready_mailboxes, mailbox, in_ready);
 	else
 		TAILQ_REMOVE(&host->ready_mailboxes, mailbox, in_ready);
+}
+
+static bool can_run(const struct host *host, const struct mailbox *mailbox)
+{
+	return mailbox_has_mail(mailbox) &&
+	       cell_phase(&host->cells, mailbox->slot) == PHASE_RUNNING;
 }
 
 struct mailbox *mailbox_ensure(struct host *host, uint32_t slot)
@@ -38,68 +50,149 @@ static size_t letter_weight(const struct letter *letter)
 	return sizeof(*letter) + letter->msg.size;
 }
 
+static void count_in(struct mailbox *mailbox, const struct letter *letter)
+{
+	mailbox->bytes += letter_weight(letter);
+	mailbox->count += !letter->is_signal;
+}
+
+static int priority_of(struct host *host, const struct mailbox *mailbox,
+		       const struct letter *letter)
+{
+	const struct cell *cell = cell_at(&host->cells, mailbox->slot);
+	const struct traits *traits = cell->side->traits;
+	const brant_msg *msg = &letter->msg;
+
+	if (letter->is_signal)
+		msg = msg->type == SIGNAL_TIMER ? schedule_peek(host, mailbox->slot, msg) : NULL;
+	for (int i = 0; msg && i < traits->urgent_count; i++)
+		if (traits->urgent_types[i] == msg->type)
+			return INT_MIN + i;
+	/* A death notice or a poison pill overtakes nothing. */
+	if (!msg || brant_is_control(msg->type))
+		return mailbox->ranking.count ? mailbox->ranking.last_priority : 0;
+	return cell->type->priority ? cell->type->priority(msg) : 0;
+}
+
+/* @return Why the mailbox cannot take the message, or none if it has. */
+static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
+			    uint64_t tag, enum need need)
+{
+	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
+	bool is_owed = parcel->is_signal || parcel->is_owed;
+	struct letter *letter;
+
+	if (!is_owed && traits && traits->mailbox_capacity &&
+	    mailbox->count >= traits->mailbox_capacity)
+		return BRANT_REASON_MAILBOX_FULL;
+	if (!is_owed && mailbox->bytes >= host->system->config.high_mark_bytes) {
+		pressure_dam_actor(host, &mailbox->dams, mailbox->slot, parcel->sender.place);
+		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
+			return BRANT_REASON_OVER_BUDGET;
+	}
+	letter = letter_create(host_pool(host), parcel, tag, is_owed ? NEED_PROMISED : need);
+	if (!letter)
+		return BRANT_REASON_OVER_BUDGET;
+	if (traits && traits->has_priorities)
+		ranking_push(&mailbox->ranking, host_pool(host), letter,
+			     priority_of(host, mailbox, letter));
+	else
+		letters_append(&mailbox->last, letter);
+	count_in(mailbox, letter);
+	return BRANT_REASON_NONE;
+}
+
 void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
 		  uint64_t tag, enum need need)
 {
-	bool is_congested = mailbox->bytes >= host->system->config.high_mark_bytes;
-	struct letter *letter = NULL;
+	brant_reason reason = enqueue(host, mailbox, parcel, tag, need);
 
-	if (is_congested)
-		pressure_dam_actor(host, &mailbox->dams, mailbox->slot, parcel->sender.place);
-	if (!is_congested || need == NEED_PROMISED ||
-	    budget_allows(&host->system->budget, NEED_CONGESTED))
-		letter = letter_create(host_pool(host), parcel, tag, need);
-	if (!letter) {
-		dead_letter(host, parcel, BRANT_REASON_OVER_BUDGET);
+	if (reason != BRANT_REASON_NONE) {
+		dead_letter(host, parcel, reason);
+		gauges_update(host, mailbox, !parcel->is_signal);
 		return;
 	}
-	letters_append(&mailbox->last, letter);
-	mailbox->bytes += letter_weight(letter);
-	counter_add(&host->tally.queued, 1);
-	set_ready(host, mailbox, true);
+	counter_add(&host->tally.queued, !parcel->is_signal);
+	gauges_update(host, mailbox, 0);
+	if (can_run(host, mailbox))
+		set_ready(host, mailbox, true);
 }
 
-static struct letter *mailbox_take(struct mailbox *mailbox)
+size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count)
 {
-	struct letter *letter = letters_take(&mailbox->last);
+	struct letter *last = NULL;
+
+	count = MIN(count, mailbox->stashed_count);
+	for (size_t i = 0; i < count; i++) {
+		letters_append(&last, letters_take(&mailbox->last_stashed));
+		count_in(mailbox, last);
+	}
+	mailbox->stashed_count -= count;
+	letters_prepend(&mailbox->last, last);
+	if (can_run(host, mailbox))
+		set_ready(host, mailbox, true);
+	return count;
+}
+
+void mailbox_follow_phase(struct host *host, uint32_t slot)
+{
+	struct mailbox *mailbox = cell_mailbox(&host->cells, slot);
+
+	if (!mailbox)
+		return;
+	gauges_update(host, mailbox, 0);
+	if (cell_phase(&host->cells, slot) == PHASE_RUNNING)
+		set_ready(host, mailbox, true);
+}
+
+static struct letter *mailbox_take(struct host *host, struct mailbox *mailbox)
+{
+	struct letter *letter = mailbox->last ? letters_take(&mailbox->last)
+					      : ranking_take(&mailbox->ranking, host_pool(host));
 
 	mailbox->bytes -= letter_weight(letter);
+	mailbox->count -= !letter->is_signal;
 	return letter;
 }
 
 static void mailbox_free(struct host *host, struct mailbox *mailbox)
 {
 	set_ready(host, mailbox, false);
+	gauges_release(host, mailbox);
+	ranking_close(&mailbox->ranking, host_pool(host));
 	cell_at(&host->cells, mailbox->slot)->side->mailbox = NULL;
 	cell_update_gate(&host->cells, mailbox->slot);
 	pool_free(host_pool(host), mailbox, sizeof(*mailbox));
 }
 
-static bool can_run(const struct host *host, const struct mailbox *mailbox)
+static bool is_needed(const struct host *host, const struct mailbox *mailbox)
 {
-	return mailbox->last && cell_phase(&host->cells, mailbox->slot) == PHASE_RUNNING;
+	return mailbox_has_mail(mailbox) || mailbox->last_stashed ||
+	       !LIST_EMPTY(&mailbox->gauges) ||
+	       traits_need_mailbox(cell_traits(&host->cells, mailbox->slot));
 }
 
-/* @return The number of messages handled. */
+/* @return The number of letters taken. */
 static unsigned take_turn(struct host *host, struct mailbox *mailbox, unsigned turn)
 {
-	unsigned handled = 0;
+	unsigned taken = 0;
 
-	set_ready(host, mailbox, false);
-	for (; handled < turn && can_run(host, mailbox); handled++) {
-		struct letter *letter = mailbox_take(mailbox);
+	for (; taken < turn && can_run(host, mailbox); taken++) {
+		struct letter *letter = mailbox_take(host, mailbox);
 
-		deliver_msg(host, mailbox->slot, &letter->msg, letter->tag);
-		counter_subtract(&host->tally.queued, 1);
+		deliver_letter(host, mailbox->slot, letter);
+		counter_subtract(&host->tally.queued, !letter->is_signal);
+		gauges_update(host, mailbox, !letter->is_signal);
 		letter_free(host_pool(host), letter);
 	}
 	if (mailbox->bytes <= host->system->config.high_mark_bytes / 2)
 		pressure_lift(&mailbox->dams);
+	set_ready(host, mailbox, false);
 	if (can_run(host, mailbox))
 		set_ready(host, mailbox, true);
-	else if (!mailbox->last)
+	else if (!is_needed(host, mailbox))
 		mailbox_free(host, mailbox);
-	return handled;
+	return taken;
 }
 
 unsigned mailboxes_serve(struct host *host)
@@ -116,32 +209,36 @@ unsigned mailboxes_serve(struct host *host)
 		pace_adapt(&host->turn_pace, took_ns, TURNS_BATCH_MAX);
 	else
 		host->turn_pace.batch = MIN(host->turn_pace.batch, PACE_COLD_BATCH);
-	host->lanes_began_ns +=
-		took_ns; /* Slow turns are no reason to shorten the lanes' batches. */
+	/* Slow turns are no reason to shorten the lanes' batches. */
+	host->lanes_began_ns += took_ns;
 	return 1;
 }
 
 bool mailbox_close(struct host *host, struct mailbox *mailbox)
 {
-	for (unsigned i = 0; i < CLOSED_PER_STEP_MAX && mailbox->last; i++) {
-		struct letter *letter = mailbox_take(mailbox);
-		struct parcel parcel = letter_parcel(letter, host_ref(host, mailbox->slot));
+	for (unsigned i = 0; i < CLOSED_PER_STEP_MAX; i++) {
+		struct letter *letter;
+		struct parcel parcel;
 
+		if (!mailbox_unstash(host, mailbox, 1) && !mailbox_has_mail(mailbox)) {
+			pressure_lift(&mailbox->dams);
+			mailbox_free(host, mailbox);
+			return true;
+		}
+		letter = mailbox_take(host, mailbox);
+		parcel = letter_parcel(letter, host_ref(host, mailbox->slot));
 		dead_letter(host, &parcel, BRANT_REASON_STALE_REF);
-		counter_subtract(&host->tally.queued, 1);
+		counter_subtract(&host->tally.queued, !letter->is_signal);
 		letter_free(host_pool(host), letter);
 	}
-	if (mailbox->last)
-		return false;
-	pressure_lift(&mailbox->dams);
-	mailbox_free(host, mailbox);
-	return true;
+	return false;
 }
 
 void mailbox_discard(struct host *host, struct mailbox *mailbox)
 {
-	while (mailbox->last)
-		letter_free(host_pool(host), mailbox_take(mailbox));
+	mailbox_unstash(host, mailbox, SIZE_MAX);
+	while (mailbox_has_mail(mailbox))
+		letter_free(host_pool(host), mailbox_take(host, mailbox));
 	pressure_discard(&mailbox->dams);
 	mailbox_free(host, mailbox);
 }

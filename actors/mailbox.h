@@ -3,22 +3,36 @@
 #define ACTORS_MAILBOX_H
 
 #include "actors/host.h"
-#include "actors/letter.h"
+#include "actors/ranking.h"
 
 struct mailbox {
-	struct letter *last;
-	size_t bytes;
+	struct letter *last;    /* With priorities, only what was unstashed. */
+	struct ranking ranking; /* Comes after those. */
+	struct letter *last_stashed;
+	size_t bytes; /* Like `count`, without the stash. */
+	size_t count; /* Of messages, not signals. */
+	size_t stashed_count;
 	uint32_t slot;
 	bool is_ready;
 	TAILQ_ENTRY(mailbox) in_ready;
 	struct dam_list dams;
+	LIST_HEAD(, gauge) gauges;
 };
 
-/** Give an actor a mailbox, which it keeps until a turn leaves it empty. Cannot fail. */
+static inline bool mailbox_has_mail(const struct mailbox *mailbox)
+{
+	return mailbox->last || mailbox->ranking.count;
+}
+
+/** Give an actor a mailbox, which it keeps until a turn leaves it unneeded. Cannot fail. */
 struct mailbox *mailbox_ensure(struct host *host, uint32_t slot);
-/** Queue a message, or make it a dead letter if the budget refuses. */
+/** Queue a message, or make it a dead letter if the mailbox is full or the budget refuses. */
 void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
 		  uint64_t tag, enum need need);
+/** Move up to @p count stashed letters in front of the mail. @return How many. */
+size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count);
+/** Call when the actor in @p slot has been suspended, or runs again. */
+void mailbox_follow_phase(struct host *host, uint32_t slot);
 /** Give the actors with mail their turns. @return Nonzero. */
 unsigned mailboxes_serve(struct host *host);
 /** Turn some of a stopped actor's mail into dead letters. @return Whether the mailbox is gone. */

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <xxhash.h>
+
+#include "actors/guardian.h"
 #include "dataplane/table.h"
 
 #define MADE_UP_NAME_FORMAT "$%x-%" PRIx32 "-%" PRIx32
@@ -65,12 +68,6 @@ void origin_free(struct pool *pool, struct origin *origin)
 		pool_free(pool, origin, sizeof(*origin) + origin->parent_path_size);
 }
 
-static brant_ref guardian_ref(const brant_system *system, uint32_t slot)
-{
-	return (brant_ref){ place_make(system->config.incarnation, 0),
-			    (uint64_t)slot << CELL_SLOT_SHIFT };
-}
-
 brant_ref names_public_ref(const struct host *host, uint32_t slot)
 {
 	return slot < SLOT_FIRST_FREE ? guardian_ref(host->system, slot) : host_ref(host, slot);
@@ -127,7 +124,17 @@ static bool find_child(brant_system *system, const char *name, size_t size, bran
 	return child != NULL;
 }
 
-bool names_resolve(brant_system *system, const struct path *path, brant_ref *ref)
+static bool find_guardian(const brant_system *system, const char *name, size_t size, brant_ref *ref)
+{
+	for (uint32_t slot = SLOT_USER_GUARDIAN; slot < SLOT_FIRST_FREE; slot++) {
+		*ref = guardian_ref(system, slot);
+		if (text_is(name, size, guardian_name(slot)))
+			return true;
+	}
+	return false;
+}
+
+brant_reason names_resolve(brant_system *system, const struct path *path, brant_ref *ref)
 {
 	struct path rest = *path;
 	bool found = true;
@@ -135,14 +142,40 @@ bool names_resolve(brant_system *system, const struct path *path, brant_ref *ref
 	size_t size;
 	bool entered;
 
-	if (!path_next_name(&rest, &name, &size) || !text_is(name, size, "user"))
-		return false;
-	*ref = guardian_ref(system, SLOT_USER_GUARDIAN);
+	*ref = guardian_ref(system, SLOT_ROOT_GUARDIAN);
+	if (path_next_name(&rest, &name, &size))
+		found = find_guardian(system, name, size, ref);
 	entered = rcu_enter();
 	while (found && path_next_name(&rest, &name, &size))
 		found = find_child(system, name, size, ref);
 	rcu_leave(entered);
-	return found;
+	if (!found)
+		return BRANT_REASON_NO_SUCH_PATH;
+	return path->has_incarnation && path->incarnation != brant_incarnation(*ref)
+		       ? BRANT_REASON_STALE_REF
+		       : BRANT_REASON_NONE;
+}
+
+uint64_t brant_incarnation(brant_ref actor)
+{
+	return brant_is_nobody(actor) ? 0 : XXH3_64bits(&actor, sizeof(actor));
+}
+
+size_t names_name(const struct host *host, uint32_t slot, char made_up[MADE_UP_NAME_MAX + 1],
+		  const char **name)
+{
+	const struct side *side = cell_at(&host->cells, slot)->side;
+
+	if (slot < SLOT_FIRST_FREE) {
+		*name = guardian_name(slot);
+		return strlen(*name);
+	}
+	if (side && side->name) {
+		*name = side->name->text;
+		return side->name->size;
+	}
+	*name = made_up;
+	return make_up_name(host_ref(host, slot), made_up);
 }
 
 static char *prepend(char *start, const char *text, size_t size)
@@ -156,16 +189,12 @@ size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_
 	char *start = end;
 
 	for (; slot != SLOT_NONE; slot = host->cells.kin[slot].parent) {
-		const struct cell *cell = cell_at(&host->cells, slot);
-		const struct side *side = cell->side;
-		char name[MADE_UP_NAME_MAX + 1];
+		const struct side *side = cell_at(&host->cells, slot)->side;
+		char made_up[MADE_UP_NAME_MAX + 1];
+		const char *name;
+		size_t size = names_name(host, slot, made_up, &name);
 
-		if (slot < SLOT_FIRST_FREE)
-			start = prepend(start, cell->type->name, strlen(cell->type->name));
-		else if (side && side->name)
-			start = prepend(start, side->name->text, side->name->size);
-		else
-			start = prepend(start, name, make_up_name(host_ref(host, slot), name));
+		start = prepend(start, name, size);
 		*--start = '/';
 		if (side && side->origin)
 			start = prepend(start, side->origin->parent_path,
@@ -174,6 +203,42 @@ size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_
 	*end = '\0';
 	memmove(text, start, end + 1 - start);
 	return end - start;
+}
+
+void names_address(const struct host *host, struct parcel *parcel, const char *path,
+		   char room[BRANT_PATH_MAX])
+{
+	size_t size = 0;
+
+	if (path && path_is_relative(path) && host_caller(host) != SLOT_NONE) {
+		names_local_path(host, host_caller(host), room);
+		size = path_follow(room, path);
+	}
+	parcel->path = size ? room : path;
+	parcel->path_size = parcel->path ? strnlen(parcel->path, BRANT_PATH_MAX) : 0;
+}
+
+void names_log_list(const struct host *host, uint32_t slot, brant_log_level level,
+		    const char *format, va_list arguments)
+{
+	struct log *log = host->system->config.log;
+	char path[BRANT_PATH_MAX];
+
+	if (!log || !log_wants(log, level))
+		return;
+	if (slot != SLOT_NONE)
+		names_local_path(host, slot, path);
+	log_write_list(log, level, slot == SLOT_NONE ? "/" : path, format, arguments);
+}
+
+void names_log(const struct host *host, uint32_t slot, brant_log_level level, const char *format,
+	       ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	names_log_list(host, slot, level, format, arguments);
+	va_end(arguments);
 }
 
 int brant_self_path(const brant_ctx *ctx, char path[BRANT_PATH_MAX])
@@ -205,16 +270,19 @@ brant_ref brant_parent(const brant_ctx *ctx)
 int brant_resolve(brant_ctx *ctx, const char *path, brant_ref *ref)
 {
 	struct host *host = host_of(ctx);
+	char room[BRANT_PATH_MAX];
+	struct parcel address;
 	struct path parsed;
 	brant_ref found;
 
 	if (!host_is_mine(host))
 		return -EPERM;
-	if (!path || !path_parse(path, strnlen(path, BRANT_PATH_MAX), &parsed))
+	names_address(host, &address, path, room);
+	if (!path_parse(address.path, address.path_size, &parsed) || parsed.has_wildcard)
 		return -EINVAL;
 	if (!names_is_local(host->system, &parsed))
 		return -EREMOTE;
-	if (!names_resolve(host->system, &parsed, &found))
+	if (names_resolve(host->system, &parsed, &found) != BRANT_REASON_NONE)
 		return -ENOENT;
 	*ref = found;
 	return 0;

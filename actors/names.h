@@ -9,8 +9,9 @@
 #include "actors/path.h"
 
 #define MADE_UP_NAME_MAX (sizeof("$3ff-3ffffff-ffffffff") - 1)
-/* What BRANT_PATH_MAX leaves after the scheme, the node and the NUL. */
-#define LOCAL_PATH_MAX (BRANT_PATH_MAX - sizeof(PATH_SCHEME) - SYSTEM_NAME_MAX)
+/* What BRANT_PATH_MAX leaves after the scheme, the node, the incarnation and the NUL. */
+#define LOCAL_PATH_MAX \
+	(BRANT_PATH_MAX - sizeof(PATH_SCHEME) - SYSTEM_NAME_MAX - PATH_INCARNATION_MAX)
 
 /** From `parent` on, this is the key in the table. */
 struct name {
@@ -43,9 +44,26 @@ brant_ref names_public_ref(const struct host *host, uint32_t slot);
 
 /** Thread: any. */
 bool names_is_local(const brant_system *system, const struct path *path);
-bool names_resolve(brant_system *system, const struct path *path, brant_ref *ref);
+/** For a path without wildcards. @return None, or why nobody is there. */
+brant_reason names_resolve(brant_system *system, const struct path *path, brant_ref *ref);
 
+/** Point @p name at the actor's name, which may be put in @p made_up. @return Its length. */
+size_t names_name(const struct host *host, uint32_t slot, char made_up[MADE_UP_NAME_MAX + 1],
+		  const char **name);
 /** Write "/user/a/b" and a NUL. @return Its length. */
 size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_PATH_MAX]);
+
+/**
+ * Address @p parcel to a caller's path, or to none if that is NULL. A relative one is written out
+ * in @p room. Where the path is not valid, nor is the parcel's.
+ */
+void names_address(const struct host *host, struct parcel *parcel, const char *path,
+		   char room[BRANT_PATH_MAX]);
+
+/** Write a line to the log under the path of the actor in @p slot, which may be SLOT_NONE. */
+void names_log(const struct host *host, uint32_t slot, brant_log_level level, const char *format,
+	       ...) PRINTF_LIKE(4, 5);
+void names_log_list(const struct host *host, uint32_t slot, brant_log_level level,
+		    const char *format, va_list arguments) PRINTF_LIKE(4, 0);
 
 #endif

@@ -1,28 +1,33 @@
 #include "actors/path.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include <brant/actor.h>
-
-static bool is_name_character(unsigned char c)
+static bool is_wildcard(char c)
 {
-	return c > ' ' && c != 0x7f && c != '/' && c != '*' && c != '?' && c != '#';
+	return c == '*' || c == '?';
 }
 
-/* Also true of the names that Brant makes up. */
+static bool has_wildcard(const char *name, size_t size)
+{
+	return memchr(name, '*', size) || memchr(name, '?', size);
+}
+
+/* Also true of patterns, and of the names that Brant makes up. */
 static bool name_is_well_formed(const char *name, size_t size)
 {
 	if (size == 0 || size > BRANT_NAME_MAX || (size <= 2 && strncmp(name, "..", size) == 0))
 		return false;
 	for (size_t i = 0; i < size; i++)
-		if (!is_name_character(name[i]))
+		if ((unsigned char)name[i] <= ' ' || name[i] == 0x7f || name[i] == '/' ||
+		    name[i] == '#')
 			return false;
 	return true;
 }
 
 bool name_is_legal(const char *name, size_t size)
 {
-	return name_is_well_formed(name, size) && name[0] != '$';
+	return name_is_well_formed(name, size) && !has_wildcard(name, size) && name[0] != '$';
 }
 
 bool path_next_name(struct path *path, const char **name, size_t *size)
@@ -37,6 +42,23 @@ bool path_next_name(struct path *path, const char **name, size_t *size)
 	path->local += 1 + *size;
 	path->local_size -= 1 + *size;
 	return true;
+}
+
+static bool cut_incarnation(struct path *path)
+{
+	const char *mark = memchr(path->local, '#', path->local_size);
+	char digits[PATH_INCARNATION_MAX] = "";
+	size_t count = mark ? (size_t)(path->local + path->local_size - mark) - 1 : 0;
+
+	if (!mark)
+		return true;
+	if (count == 0 || count >= sizeof(digits))
+		return false;
+	memcpy(digits, mark + 1, count);
+	path->local_size = mark - path->local;
+	path->has_incarnation = true;
+	path->incarnation = strtoull(digits, NULL, 16);
+	return strspn(digits, "0123456789abcdefABCDEF") == count;
 }
 
 bool path_parse(const char *text, size_t size, struct path *path)
@@ -56,13 +78,95 @@ bool path_parse(const char *text, size_t size, struct path *path)
 			return false;
 		path->node_size = path->local - path->node;
 		path->local_size = text + size - path->local;
-		if (!name_is_well_formed(path->node, path->node_size))
+		if (!name_is_well_formed(path->node, path->node_size) ||
+		    has_wildcard(path->node, path->node_size))
 			return false;
 	}
-	if (path->local[0] != '/')
+	if (path->local[0] != '/' || !cut_incarnation(path))
 		return false;
+	if (path->local_size == 1)
+		path->local_size = 0;
 	for (rest = *path; path_next_name(&rest, &name, &name_size);)
 		if (!name_is_well_formed(name, name_size))
 			return false;
-	return true;
+	path->has_wildcard = has_wildcard(path->local, path->local_size);
+	return !(path->has_wildcard && path->has_incarnation);
+}
+
+struct path path_literal_start(const struct path *path)
+{
+	struct path literal = { .local = path->local };
+
+	for (size_t i = 0; i < path->local_size && !is_wildcard(path->local[i]); i++)
+		if (path->local[i] == '/')
+			literal.local_size = i;
+	return literal;
+}
+
+/* The offset of the UTF-8 character after the one at @p at. */
+static size_t next_character(const char *text, size_t size, size_t at)
+{
+	while (++at < size && ((unsigned char)text[at] & 0xc0) == 0x80)
+		;
+	return at;
+}
+
+/* Only the last '*' ever needs to take more, so this is at worst the product of the lengths. */
+bool path_matches(const char *pattern, size_t pattern_size, const char *text, size_t size)
+{
+	size_t after_star = 0;
+	size_t star_end = 0;
+	size_t in_pattern = 0;
+	size_t at = 0;
+
+	while (at < size) {
+		int wanted = in_pattern < pattern_size ? pattern[in_pattern] : '\0';
+
+		if (wanted == '*') {
+			after_star = ++in_pattern;
+			star_end = at;
+		} else if (wanted == text[at] || (wanted == '?' && text[at] != '/')) {
+			at = wanted == '?' ? next_character(text, size, at) : at + 1;
+			in_pattern++;
+		} else if (after_star && text[star_end] != '/') {
+			at = star_end = next_character(text, size, star_end);
+			in_pattern = after_star;
+		} else {
+			return false;
+		}
+	}
+	while (in_pattern < pattern_size && pattern[in_pattern] == '*')
+		in_pattern++;
+	return in_pattern == pattern_size;
+}
+
+bool path_is_relative(const char *text)
+{
+	return text[0] != '\0' && text[0] != '/' &&
+	       strncmp(text, PATH_SCHEME, strlen(PATH_SCHEME)) != 0;
+}
+
+size_t path_follow(char path[BRANT_PATH_MAX], const char *relative)
+{
+	size_t size = strlen(path);
+	size_t rest;
+
+	for (;;) {
+		size_t dots = strspn(relative, ".");
+
+		if (dots == 0 || dots > 2 || (relative[dots] != '/' && relative[dots] != '\0'))
+			break;
+		if (dots == 2 && size == 0)
+			return 0;
+		if (dots == 2)
+			size = (char *)memrchr(path, '/', size) - path;
+		relative += dots + (relative[dots] == '/');
+	}
+	rest = strnlen(relative, BRANT_PATH_MAX);
+	if (size + 1 + rest >= BRANT_PATH_MAX)
+		return 0;
+	if (rest || size == 0)
+		path[size++] = '/';
+	memcpy(path + size, relative, rest + 1);
+	return size + rest;
 }

@@ -3,6 +3,7 @@
 #include "actors/dead_letter.h"
 #include "actors/guest.h"
 #include "actors/names.h"
+#include "actors/selection.h"
 
 /* Only lcores have channels, and each other worker always uses the same one. */
 static struct route *relay_route(struct host *host)
@@ -37,8 +38,12 @@ brant_reason post_find_route(struct host *host, struct parcel *parcel, struct ro
 	if (!path_parse(parcel->path, parcel->path_size, &path))
 		return BRANT_REASON_BAD_PATH;
 	if (names_is_local(host->system, &path)) {
-		if (!names_resolve(host->system, &path, &parcel->to))
-			return BRANT_REASON_NO_SUCH_PATH;
+		brant_reason reason = path.has_wildcard
+					      ? POST_IS_SELECTION
+					      : names_resolve(host->system, &path, &parcel->to);
+
+		if (reason != BRANT_REASON_NONE)
+			return reason;
 		parcel->path = NULL;
 		parcel->path_size = 0;
 		return route_for_ref(host, parcel, route);
@@ -49,8 +54,8 @@ brant_reason post_find_route(struct host *host, struct parcel *parcel, struct ro
 	}
 	if (!host->transport)
 		return BRANT_REASON_UNKNOWN_NODE;
+	parcel->path_size -= path.local - parcel->path;
 	parcel->path = path.local;
-	parcel->path_size = path.local_size;
 	return host->transport->route_to_node(host->transport, path.node, path.node_size, route);
 }
 
@@ -66,8 +71,10 @@ int post_new(struct host *host, const struct parcel *given)
 	reason = post_find_route(host, &parcel, &route);
 	if (reason == BRANT_REASON_BAD_PATH)
 		return refuse(host, reason);
-	if (reason != BRANT_REASON_NONE) {
-		dead_letter(host, &parcel, reason);
+	if (reason == POST_IS_SELECTION) {
+		selection_start(host, given);
+	} else if (reason != BRANT_REASON_NONE) {
+		dead_letter(host, given, reason);
 	} else {
 		if (is_tight && !pressure_has_room(host, given))
 			return refuse(host, BRANT_REASON_CONGESTED);
@@ -84,19 +91,6 @@ int post_new(struct host *host, const struct parcel *given)
 	return 0;
 }
 
-void post_promised(struct host *host, const struct parcel *given)
-{
-	struct parcel parcel = *given;
-	struct route *route;
-	brant_reason reason = post_find_route(host, &parcel, &route);
-
-	counter_add(&host->tally.sent, 1);
-	if (reason != BRANT_REASON_NONE)
-		dead_letter(host, &parcel, reason);
-	else
-		route_push(route, &parcel, NEED_PROMISED);
-}
-
 void post_onward(struct host *host, const struct parcel *given, enum need need)
 {
 	struct parcel parcel = *given;
@@ -110,6 +104,8 @@ void post_onward(struct host *host, const struct parcel *given, enum need need)
 	}
 	if (reason == BRANT_REASON_NONE && !route_push(route, &parcel, need))
 		reason = BRANT_REASON_OVER_BUDGET;
-	if (reason != BRANT_REASON_NONE)
-		dead_letter(host, &parcel, reason);
+	if (reason == POST_IS_SELECTION)
+		selection_start(host, given);
+	else if (reason != BRANT_REASON_NONE)
+		dead_letter(host, given, reason);
 }

@@ -4,17 +4,18 @@
 
 #include "actors/host.h"
 
+/* Not a reason: the path is local and has a wildcard, so selection_start() takes the parcel. */
+#define POST_IS_SELECTION ((brant_reason)BRANT_REASON_LIMIT)
+
 /**
  * Choose the route, and rewrite the address as its next reader wants it: a local path becomes a
  * ref, and a path that leaves the node loses its node.
- * @return BRANT_REASON_NONE, or why the parcel can go nowhere.
+ * @return BRANT_REASON_NONE, POST_IS_SELECTION, or why the parcel can go nowhere.
  */
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route);
 
 /** Send a new message for a caller, within the limits. @return As brant_send(). */
 int post_new(struct host *host, const struct parcel *given);
-/** Send a new message that is already paid for. */
-void post_promised(struct host *host, const struct parcel *given);
 /** Pass on a parcel that was accepted earlier. If that fails it is a dead letter. */
 void post_onward(struct host *host, const struct parcel *given, enum need need);
 

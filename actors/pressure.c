@@ -6,7 +6,6 @@
 
 #include "actors/names.h"
 #include "actors/post.h"
-#include "actors/send.h"
 #include "actors/signal.h"
 
 /* A hold lapses unless its dam repeats itself, so that a node that dies releases its senders. */
@@ -137,11 +136,8 @@ static void waiter_park(struct host *host, struct waiter *waiter)
 	if (word_phase(&host->cells, waiter->actor) == PHASE_FREE) {
 		waiter_free(host, waiter);
 	} else if (!find_obstacle(host, &target, &route, &hold)) {
-		post_promised(host, &(struct parcel){ .to = { host->ctx.self.place, waiter->actor },
-						      .type = BRANT_ID(brant_room),
-						      .size = sizeof(room),
-						      .sender = host_nobody(host),
-						      .data = &room });
+		signal_send(host, (brant_ref){ host->ctx.self.place, waiter->actor }, SIGNAL_ROOM,
+			    &room, sizeof(room), NEED_PROMISED);
 		waiter_free(host, waiter);
 	} else if (hold) {
 		TAILQ_INSERT_TAIL(&hold->waiters, waiter, in_list);
@@ -362,8 +358,9 @@ bool brant_has_room(brant_ctx *ctx, brant_ref target)
 bool brant_path_has_room(brant_ctx *ctx, const char *path)
 {
 	struct parcel target = { 0 };
+	char room[BRANT_PATH_MAX];
 
-	parcel_set_path(&target, path);
+	names_address(host_of(ctx), &target, path, room);
 	return host_is_mine(host_of(ctx)) && pressure_has_room(host_of(ctx), &target);
 }
 
@@ -394,10 +391,11 @@ int brant_await_room(brant_ctx *ctx, brant_ref target)
 int brant_path_await_room(brant_ctx *ctx, const char *path)
 {
 	struct parcel target = { 0 };
+	char room[BRANT_PATH_MAX];
 	struct path parsed;
 
-	parcel_set_path(&target, path);
-	if (!path || !path_parse(path, target.path_size, &parsed))
+	names_address(host_of(ctx), &target, path, room);
+	if (!path_parse(target.path, target.path_size, &parsed))
 		return -EINVAL;
 	return await_room(host_of(ctx), &target);
 }

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 
+#include "actors/alias.h"
+#include "actors/ask.h"
 #include "actors/dead_letter.h"
+#include "actors/names.h"
 #include "actors/post.h"
 #include "dataplane/error.h"
 
@@ -11,10 +14,14 @@ static brant_ref sender_or_origin(const struct host *host, brant_ref sender)
 	return brant_is_nobody(sender) ? host_nobody(host) : sender;
 }
 
-void parcel_set_path(struct parcel *parcel, const char *path)
+/* The buffer of the message being handled, if a send is of just that payload: then it is shared. */
+static struct buffer *buffer_behind(const struct host *host, const void *data, size_t size)
 {
-	parcel->path = path;
-	parcel->path_size = path ? strnlen(path, BRANT_PATH_MAX) : 0;
+	const brant_msg *msg = host->ctx.msg;
+
+	if (size <= BRANT_INLINE_MAX || size != msg->size || data != brant_msg_data(msg))
+		return NULL;
+	return parcel_of(msg, BRANT_NOBODY).buffer;
 }
 
 static bool join_tail(struct host *host, struct draft *draft)
@@ -47,8 +54,14 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 	rc = options_read(&draft->letter, sizeof(draft->letter), given, size);
 	if (rc < 0)
 		return rc;
-	if ((letter->size && !letter->data) || (letter->tail_size && !letter->tail))
+	if ((letter->size && !letter->data) || (letter->tail_size && !letter->tail) ||
+	    (letter->buffer && (letter->size || letter->tail_size)) ||
+	    (letter->sender && letter->reply_to))
 		return -EINVAL;
+	if (letter->buffer) {
+		draft->letter.data = brant_buffer_data(letter->buffer);
+		draft->letter.size = brant_buffer_size(letter->buffer);
+	}
 	if (letter->size > max_bytes || letter->tail_size > max_bytes - letter->size)
 		return refuse(host, BRANT_REASON_TOO_LARGE);
 	draft->parcel = (struct parcel){
@@ -58,8 +71,29 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 		.sender = sender_or_origin(host, letter->sender ? *letter->sender : host->ctx.self),
 		.data = letter->data,
 	};
-	parcel_set_path(&draft->parcel, letter->path);
-	if (letter->tail_size && !join_tail(host, draft))
+	names_address(host, &draft->parcel, letter->path, draft->path);
+	if (letter->tail_size)
+		return join_tail(host, draft) ? 0 : refuse(host, BRANT_REASON_OVER_BUDGET);
+	draft->parcel.buffer =
+		(struct buffer *)letter->buffer ?: buffer_behind(host, letter->data, letter->size);
+	if (draft->parcel.buffer)
+		buffer_hold(draft->parcel.buffer);
+	return 0;
+}
+
+int draft_lease_sender(struct host *host, struct draft *draft)
+{
+	char room[BRANT_PATH_MAX];
+	struct parcel address;
+	struct path path;
+
+	if (!draft->letter.reply_to)
+		return 0;
+	names_address(host, &address, draft->letter.reply_to, room);
+	if (!path_parse(address.path, address.path_size, &path))
+		return refuse(host, BRANT_REASON_BAD_PATH);
+	if (!alias_lease(host, &address, draft->letter.timeout_ns ?: ASK_DEFAULT_TIMEOUT_NS,
+			 &draft->parcel.sender))
 		return refuse(host, BRANT_REASON_OVER_BUDGET);
 	return 0;
 }
@@ -67,6 +101,44 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 void draft_close(struct host *host, struct draft *draft)
 {
 	buffer_release(host_pool(host), draft->parcel.buffer);
+}
+
+int saved_parcel_create(struct host *host, const struct parcel *parcel, struct saved_parcel **saved)
+{
+	struct pool *pool = host_pool(host);
+	struct letter *letter;
+	struct path path;
+
+	if (parcel->path && !path_parse(parcel->path, parcel->path_size, &path))
+		return refuse(host, BRANT_REASON_BAD_PATH);
+	letter = letter_create(pool, parcel, 0, NEED_ORDINARY);
+	*saved = letter ? pool_alloc(pool, sizeof(**saved) + parcel->path_size, NEED_ORDINARY)
+			: NULL;
+	if (!*saved) {
+		letter_free(pool, letter);
+		return refuse(host, BRANT_REASON_OVER_BUDGET);
+	}
+	**saved = (struct saved_parcel){ letter, parcel->to, parcel->path_size };
+	if (parcel->path)
+		memcpy((*saved)->path, parcel->path, parcel->path_size);
+	return 0;
+}
+
+struct parcel saved_parcel_read(const struct saved_parcel *saved)
+{
+	struct parcel parcel = letter_parcel(saved->letter, saved->to);
+
+	parcel.path = saved->path_size ? saved->path : NULL;
+	parcel.path_size = saved->path_size;
+	return parcel;
+}
+
+void saved_parcel_free(struct pool *pool, struct saved_parcel *saved)
+{
+	if (!saved)
+		return;
+	letter_free(pool, saved->letter);
+	pool_free(pool, saved, sizeof(*saved) + saved->path_size);
 }
 
 int brant_send_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
@@ -77,7 +149,7 @@ int brant_send_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_s
 
 	if (rc < 0)
 		return rc;
-	rc = post_new(host, &draft.parcel);
+	rc = draft_lease_sender(host, &draft) ?: post_new(host, &draft.parcel);
 	draft_close(host, &draft);
 	return rc;
 }
@@ -95,5 +167,31 @@ int brant_tell_slow_(brant_ctx *ctx, uint64_t place, uint64_t cell, uint32_t typ
 						.type = type,
 						.size = size,
 						.sender = sender_or_origin(host, ctx->self),
-						.data = data });
+						.data = data,
+						.buffer = buffer_behind(host, data, size) });
+}
+
+int brant_forward(brant_ctx *ctx, brant_ref to)
+{
+	struct host *host = host_of(ctx);
+	const struct brant_outlet *outlet;
+	struct brant_envelope *envelope;
+	const brant_msg *msg;
+	struct parcel parcel;
+
+	if (!host_is_mine(host))
+		return -EPERM;
+	if (!host_has_msg(host))
+		return -EALREADY;
+	/* An inline send, with the sender put right afterwards. */
+	msg = ctx->msg;
+	outlet = to.place == ctx->self.place ? &ctx->home
+					     : ctx->outlets[brant_outlet_index_(to.place)];
+	envelope = (struct brant_envelope *)outlet->cursor;
+	if (brant_tell_fast_(ctx, to.place, to.cell, msg->type, msg + 1, msg->size)) {
+		envelope->msg.sender = msg->sender;
+		return 0;
+	}
+	parcel = parcel_of(msg, to);
+	return post_new(host, &parcel);
 }

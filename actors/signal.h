@@ -14,13 +14,45 @@ enum signal {
 	SIGNAL_FIRST_LOCAL = 0x100,
 	SIGNAL_BIRTH = SIGNAL_FIRST_LOCAL, /* struct birth */
 	SIGNAL_STOP,
-	SIGNAL_CHILD_GONE, /* To the child's stub. */
+	SIGNAL_CHILD_GONE,   /* To the child's stub. */
+	SIGNAL_FAILED,       /* struct report */
+	SIGNAL_ORDER,        /* struct order */
+	SIGNAL_WATCH,        /* The watcher's ref */
+	SIGNAL_UNWATCH,      /* The same */
+	SIGNAL_SELECT,       /* Private to selection.c */
+	SIGNAL_EVENT,        /* A pointer to a struct shared_letter */
+	SIGNAL_GAUGE_ATTACH, /* A pointer to a struct gauge */
+	SIGNAL_GAUGE_DETACH, /* The same */
+	SIGNAL_CALL,         /* Private to signal.c */
+
+	/* These wait their turn among an actor's mail, in a full mailbox too, and become messages.
+	 */
+	SIGNAL_TERMINATED, /* struct brant_terminated */
+	SIGNAL_TIMER,      /* Private to schedule.c */
+	SIGNAL_ROOM,       /* struct brant_room */
 };
+
+static inline bool signal_is_mail(uint32_t signal)
+{
+	return signal == SIGNAL_TERMINATED || signal == SIGNAL_TIMER || signal == SIGNAL_ROOM;
+}
 
 /** @return false if the budget refuses. A signal to nowhere vanishes. */
 bool signal_send(struct host *host, brant_ref to, enum signal signal, const void *data, size_t size,
 		 enum need need);
-/** Act on a signal for this host, whether or not its cell still lives. */
+
+static inline bool signal_send_pointer(struct host *host, brant_ref to, enum signal signal,
+				       void *pointer, enum need need)
+{
+	return signal_send(host, to, signal, &pointer, sizeof(pointer), need);
+}
+
+/** Runs on a worker between handlers, or with @p is_discarded as the system is destroyed. */
+typedef void signal_call_fn(struct host *host, void *argument, bool is_discarded);
+/** Have the worker numbered @p index, which must exist, run @p call once. Cannot fail. */
+void signal_call(struct host *host, unsigned index, signal_call_fn *call, void *argument);
+
+/** Act on a signal for this host that is not mail, whether or not its cell still lives. */
 void signal_receive(struct host *host, const struct parcel *parcel);
 /** Free what a signal owns, when it will never be received. */
 void signal_discard(struct host *host, const struct parcel *parcel);

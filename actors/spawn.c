@@ -3,9 +3,14 @@
 #include <errno.h>
 
 #include "actors/deliver.h"
+#include "actors/deployment.h"
+#include "actors/dispatcher.h"
 #include "actors/lifecycle.h"
+#include "actors/mailbox.h"
 #include "actors/names.h"
+#include "actors/routers/router.h"
 #include "actors/signal.h"
+#include "actors/traits.h"
 #include "dataplane/error.h"
 
 static void receive_outer(brant_ctx *ctx, void *state, const brant_msg *msg)
@@ -24,7 +29,8 @@ static void free_parts(struct pool *pool, const brant_actor_type *type, void *ou
 		name_free(pool, side->name);
 		origin_free(pool, side->origin);
 		pool_free(pool, side->initial_state, type->state_size);
-		pool_free(pool, side, sizeof(*side));
+		traits_free(pool, side->traits);
+		side_free(pool, side);
 	}
 	pool_refund(pool, CELL_CHARGE_BYTES);
 }
@@ -64,6 +70,31 @@ static bool prepare_state(struct pool *pool, struct birth *birth, const void *in
 	return birth->side->initial_state && memcpy(birth->side->initial_state, initial, size);
 }
 
+void spawn_reset_state(struct host *host, uint32_t slot)
+{
+	struct cell *cell = cell_at(&host->cells, slot);
+	size_t size = cell->type->state_size;
+	const void *initial = cell->side ? cell->side->initial_state : NULL;
+
+	if (host->cells.kin[slot].flags & KIN_INITIAL_INLINE)
+		initial = cell->state + size;
+	if (initial)
+		memcpy(cell_state(cell), initial, size);
+	else
+		memset(cell_state(cell), 0, size);
+}
+
+static bool prepare_traits(struct host *host, struct birth *birth,
+			   const brant_spawn_options *options, const struct deployment *deployment)
+{
+	if (!traits_are_needed(options))
+		return true;
+	if (!side_ensure(&birth->side, host_pool(host), NEED_ORDINARY))
+		return false;
+	birth->side->traits = traits_create(host, options, deployment);
+	return birth->side->traits != NULL;
+}
+
 static bool prepare_side(struct host *host, struct birth *birth, uint32_t parent, const char *name)
 {
 	if (!name && birth->parent != SLOT_NONE)
@@ -99,6 +130,8 @@ static void install(struct host *host, uint32_t slot, const struct birth *birth)
 	memcpy(cell->state, birth->state, sizeof(cell->state));
 	kin_reset(&host->cells.kin[slot], birth->flags, birth->path_size, birth->depth);
 	counter_add(&host->actors, 1);
+	if (birth->side && traits_need_mailbox(birth->side->traits))
+		mailbox_ensure(host, slot);
 	actor_born(host, slot, birth->parent);
 }
 
@@ -168,23 +201,13 @@ static int spawn_far(struct host *host, struct host *target, uint32_t parent,
 	return 0;
 }
 
-static struct host *choose_host(struct host *host, uint32_t parent,
-				const brant_spawn_options *options)
+static bool options_are_legal(const brant_spawn_options *options, uint32_t parent, size_t name_size)
 {
-	brant_system *system = host->system;
-	unsigned lcores = system->config.lcores;
-
-	if (options->placement == BRANT_PLACE_HERE)
-		return host;
-	if (options->placement == BRANT_PLACE_WORKER)
-		return system->hosts[options->worker % lcores];
-	if (parent < SLOT_FIRST_FREE)
-		return system->hosts[atomic_fetch_add_explicit(&system->next_spread, 1,
-							       memory_order_relaxed) %
-				     lcores];
-	if (options->placement == BRANT_PLACE_SPREAD)
-		return system->hosts[(host->index + host->next_spread++) % lcores];
-	return host;
+	return options->placement <= BRANT_PLACE_HERE &&
+	       options->mailbox <= BRANT_MAILBOX_BOUNDED_PRIORITY &&
+	       (options->arguments || !options->arguments_size) &&
+	       (!options->is_system || parent < SLOT_FIRST_FREE) &&
+	       (!options->name || name_is_legal(options->name, name_size));
 }
 
 /* Check the request, and start the birth with its place in the tree. */
@@ -197,44 +220,59 @@ static int plan(struct host *host, uint32_t parent, const brant_spawn_options *o
 
 	if (name_size > BRANT_NAME_MAX || path_size > LOCAL_PATH_MAX)
 		return -ENAMETOOLONG;
-	if (!birth->type || !birth->type->receive || options->placement > BRANT_PLACE_HERE ||
-	    (options->name && !name_is_legal(options->name, name_size)))
+	if (!birth->type || !birth->type->receive || !options_are_legal(options, parent, name_size))
 		return -EINVAL;
 	if (kin->depth == BRANT_DEPTH_MAX)
 		return -ELOOP;
-	if (cell_phase(&host->cells, parent) == PHASE_STOPPING ||
-	    (parent < SLOT_FIRST_FREE && atomic_load(&host->system->is_stopping)))
+	if (cell_phase(&host->cells, parent) >= PHASE_RESTARTING ||
+	    (parent < SLOT_FIRST_FREE && atomic_load(&host->system->stopping_guardian) >= parent))
 		return -ESHUTDOWN;
 	birth->path_size = path_size;
 	birth->depth = kin->depth + 1;
 	return 0;
 }
 
-static int spawn(struct host *host, uint32_t parent, const brant_actor_type *type,
-		 const brant_spawn_options *options, brant_ref *ref)
+static int spawn_on(struct host *host, struct host *target, struct birth *birth,
+		    const brant_spawn_options *options, const struct deployment *deployment,
+		    brant_ref *ref)
 {
-	struct birth birth = { .type = type };
-	struct host *target;
-	int rc = plan(host, parent, options, &birth);
+	uint32_t parent = spawn_parent(host, options);
+	int rc;
 
-	if (rc < 0)
-		return rc;
-	target = choose_host(host, parent, options);
 	if (counter_read(&target->actors) >= host->system->config.actors_max)
 		return -ENOSPC;
-	/* Every worker has a cell for the guardian, in the same slot. */
-	birth.parent = target == host || parent < SLOT_FIRST_FREE ? parent : SLOT_NONE;
+	/* Every worker has cells for the guardians, in the same slots. */
+	birth->parent = target == host || parent < SLOT_FIRST_FREE ? parent : SLOT_NONE;
 	if (!pool_charge(host_pool(host), CELL_CHARGE_BYTES, NEED_ORDINARY))
 		return -ENOBUFS;
-	if (!prepare_state(host_pool(host), &birth, options->state) ||
-	    !prepare_side(host, &birth, parent, options->name))
+	if (!prepare_state(host_pool(host), birth, options->state) ||
+	    !prepare_traits(host, birth, options, deployment) ||
+	    !prepare_side(host, birth, parent, options->name))
 		rc = -ENOBUFS;
 	else if (target == host)
-		rc = spawn_here(host, &birth, ref);
+		rc = spawn_here(host, birth, ref);
 	else
-		rc = spawn_far(host, target, parent, &birth, ref);
+		rc = spawn_far(host, target, parent, birth, ref);
 	if (rc < 0)
-		birth_discard(host, &birth);
+		birth_discard(host, birth);
+	return rc;
+}
+
+int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spawn_options *options,
+		const struct deployment *deployment, brant_ref *ref)
+{
+	uint32_t parent = spawn_parent(host, options);
+	struct birth birth = { .type = type };
+	struct host *target = NULL;
+	int rc = plan(host, parent, options, &birth);
+
+	if (rc == 0)
+		rc = dispatcher_choose(host, parent, options, &target);
+	if (rc != 0)
+		return rc;
+	rc = spawn_on(host, target, &birth, options, deployment, ref);
+	if (rc < 0)
+		dispatcher_leave(target);
 	return rc;
 }
 
@@ -243,13 +281,17 @@ int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 {
 	struct host *host = host_of(ctx);
 	brant_spawn_options options;
-	brant_ref spawned;
+	brant_ref spawned = BRANT_NOBODY;
 	int rc = options_read(&options, sizeof(options), given, options_size);
 
 	if (!host_is_mine(host))
 		rc = -EPERM;
-	if (rc == 0)
-		rc = spawn(host, host_caller(host) ?: SLOT_USER_GUARDIAN, type, &options, &spawned);
+	if (rc == 0) {
+		const struct deployment *deployment = deployment_apply(host, &options);
+
+		rc = (options.router ? router_spawn : spawn_actor)(host, type, &options, deployment,
+								   &spawned);
+	}
 	if (ref)
 		*ref = rc == 0 ? spawned : BRANT_NOBODY;
 	if (rc == 0)

@@ -17,6 +17,22 @@ struct birth {
 	};
 };
 
+/** The slot of the parent of what the caller spawns. */
+static inline uint32_t spawn_parent(const struct host *host, const brant_spawn_options *options)
+{
+	return host_caller(host) ?: options->is_system ? SLOT_SYSTEM_GUARDIAN : SLOT_USER_GUARDIAN;
+}
+
+/**
+ * brant_spawn(), with the options as they are and no router. Of @p deployment, which may be NULL,
+ * only the urgent types count.
+ */
+int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spawn_options *options,
+		const struct deployment *deployment, brant_ref *ref);
+
+/** Put the actor's state back to what it was spawned with. */
+void spawn_reset_state(struct host *host, uint32_t slot);
+
 /** Put a birth from another worker into its reserved slot. */
 void birth_arrive(struct host *host, uint32_t slot, const struct birth *birth);
 /** Free a birth that will never arrive. */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/dispatcher.h"
+#include "actors/guardian.h"
 #include "actors/janitor.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
@@ -13,6 +15,8 @@
 
 #define HALT_TIMEOUT_NS BRANT_SECONDS(2)
 #define STOP_CHECK_NS BRANT_US(200)
+#define SHUFFLED_BATCH_MAX 8
+#define SHUFFLED_PASSES_MAX 3
 
 static void apply_defaults(struct system_config *config)
 {
@@ -59,7 +63,8 @@ static int system_open(brant_system *system, brant_error *error)
 {
 	system->names = table_create();
 	system->types = type_registry_create();
-	if (!system->names || !system->types)
+	system->audiences = table_create();
+	if (!system->names || !system->types || !system->audiences)
 		return error_set(error, -ENOMEM, "there is no memory for the node's tables");
 	for (unsigned i = 0; i < system->config.lcores; i++) {
 		struct host *host;
@@ -73,7 +78,7 @@ static int system_open(brant_system *system, brant_error *error)
 		if (system->config.clock)
 			host_claim(host);
 	}
-	return 0;
+	return dispatchers_open(system, error);
 }
 
 int system_create(const struct system_config *given, brant_system **created, brant_error *error)
@@ -91,6 +96,7 @@ int system_create(const struct system_config *given, brant_system **created, bra
 		return error_set(error, -ENOMEM, "there is no memory for the node");
 	*system = (brant_system){
 		.config = config,
+		.shuffle_state = config.clock ? config.seed : config.incarnation,
 		.high_mark_pages = MAX(2, config.high_mark_bytes / POOL_PAGE_BYTES),
 	};
 	snprintf(system->name, sizeof(system->name), "%s", config.name);
@@ -141,25 +147,31 @@ int system_start(brant_system *system, brant_error *error)
 	return error_set(error, rc, "cannot start the node's threads: %s", strerror(-rc));
 }
 
-static bool has_actors(const brant_system *system)
+/* Wake the workers on which that guardian still has children. @return Whether there are any. */
+static bool urge_guardian(const brant_system *system, uint32_t slot)
 {
-	for (unsigned i = 0; i < system->config.lcores; i++)
-		if (!atomic_load(&system->hosts[i]->has_no_actors))
-			return true;
-	return false;
+	bool has_actors = false;
+
+	for (unsigned i = 0; i < system_host_count(system); i++) {
+		struct host *host = system->hosts[i];
+
+		if (host->kind == HOST_GUEST || guardian_is_done(host, slot))
+			continue;
+		worker_wake(&host->worker);
+		has_actors = true;
+	}
+	return has_actors;
 }
 
-int system_stop_actors(brant_system *system, uint64_t timeout_ns)
+static int stop_guardian(brant_system *system, uint32_t slot, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = time_after(clock_now_ns(NULL), timeout_ns);
 	struct timespec pause = timespec_of(STOP_CHECK_NS);
 
-	atomic_store(&system->is_stopping, true);
-	for (unsigned i = 0; i < system->config.lcores; i++) {
-		atomic_store(&system->hosts[i]->should_stop_actors, true);
-		worker_wake(&system->hosts[i]->worker);
-	}
-	while (has_actors(system)) {
+	/* Comes after the caller's last sends. Pairs with the acquire load in host_poll(). */
+	atomic_store(&system->stopping_guardian,
+		     MAX(slot, atomic_load(&system->stopping_guardian)));
+	while (urge_guardian(system, slot)) {
 		if (system->config.clock ? !system_step(system) : clock_now_ns(NULL) >= deadline_ns)
 			return -ETIMEDOUT;
 		if (!system->config.clock)
@@ -168,26 +180,39 @@ int system_stop_actors(brant_system *system, uint64_t timeout_ns)
 	return 0;
 }
 
+int system_stop_actors(brant_system *system, uint64_t timeout_ns)
+{
+	int rc = stop_guardian(system, SLOT_USER_GUARDIAN, timeout_ns);
+
+	return stop_guardian(system, SLOT_SYSTEM_GUARDIAN, timeout_ns) ?: rc;
+}
+
 int system_halt(brant_system *system)
 {
 	struct timespec deadline;
 	int rc = 0;
 
 	janitor_stop(system);
-	for (unsigned i = 0; i < system->config.lcores; i++)
+	pthread_mutex_lock(&system->lock);
+	system->is_halting = true;
+	pthread_mutex_unlock(&system->lock);
+	for (unsigned i = 0; i < system_host_count(system); i++)
 		if (system->hosts[i]->has_thread)
 			worker_stop(&system->hosts[i]->worker);
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec += HALT_TIMEOUT_NS / BRANT_SECONDS(1);
-	for (unsigned i = 0; i < system->config.lcores; i++) {
+	for (unsigned i = 0; i < system_host_count(system); i++) {
 		struct host *host = system->hosts[i];
 
 		if (host->has_thread && pthread_timedjoin_np(host->thread, NULL, &deadline) != 0) {
 			rc = -ETIMEDOUT;
 			continue;
 		}
+		pthread_mutex_lock(&system->lock);
 		host->has_thread = false;
-		host_claim(host);
+		pthread_mutex_unlock(&system->lock);
+		if (host->kind == HOST_LCORE)
+			host_claim(host);
 	}
 	return rc;
 }
@@ -204,20 +229,51 @@ void system_destroy(brant_system *system)
 		type_registry_destroy(system->types);
 	if (system->names)
 		table_destroy(system->names);
+	table_destroy(system->audiences);
+	dispatchers_close(system);
 	budget_close(&system->budget);
 	pthread_mutex_destroy(&system->lock);
 	free(system);
 }
 
+static unsigned step_host(struct host *host)
+{
+	host_claim(host);
+	return worker_pass(&host->worker);
+}
+
+/* Workers take a random number of short passes, in a random order, as if they ran side by side. */
+static unsigned step_shuffled(brant_system *system)
+{
+	unsigned count = system_host_count(system);
+	uint16_t waiting[HOSTS_MAX];
+	unsigned work = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		waiting[i] = i;
+	while (count) {
+		unsigned at = random_next(&system->shuffle_state) % count;
+		unsigned passes = 1 + random_next(&system->shuffle_state) % SHUFFLED_PASSES_MAX;
+		struct host *host = system->hosts[waiting[at]];
+
+		waiting[at] = waiting[--count];
+		while (passes--) {
+			host->lane_pace = host->turn_pace =
+				(struct pace){ .batch = 1 + random_next(&system->shuffle_state) %
+								    SHUFFLED_BATCH_MAX };
+			work |= step_host(host);
+		}
+	}
+	return work;
+}
+
 unsigned system_step(brant_system *system)
 {
 	bool entered = rcu_enter();
-	unsigned work = 0;
+	unsigned work = system->config.seed ? step_shuffled(system) : 0;
 
-	for (unsigned i = 0; i < system_host_count(system); i++) {
-		host_claim(system->hosts[i]);
-		work |= worker_pass(&system->hosts[i]->worker);
-	}
+	for (unsigned i = 0; !system->config.seed && i < system_host_count(system); i++)
+		work |= step_host(system->hosts[i]);
 	rcu_leave(entered);
 	return work;
 }

@@ -20,6 +20,7 @@
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
 #define SYSTEM_DISPATCHERS_MAX 32
 #define SYSTEM_POOL_THREADS_MAX 256
+#define DEPLOYMENT_URGENT_TYPES_MAX 8
 
 /** A named dispatcher: a group of lcores or, with none, a pool of threads. */
 struct dispatcher_config {

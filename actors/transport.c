@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
 #include "actors/names.h"
@@ -117,7 +118,10 @@ static __attribute__((noinline)) void deliver_shut(struct host *host,
 	struct parcel parcel =
 		parcel_of(&envelope->msg, (brant_ref){ host->ctx.self.place, envelope->cell });
 
-	deliver_here(host, &parcel, 0, NEED_ORDINARY);
+	if (control_is_harmful(parcel.type))
+		dead_letter(host, &parcel, BRANT_REASON_NOT_PERMITTED);
+	else
+		deliver_here(host, &parcel, 0, NEED_ORDINARY);
 }
 
 void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
@@ -127,7 +131,7 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		(struct cell *)(host->cells.base + (envelope->cell & host->cells.offset_mask));
 
 	counter_add(&host->tally.received, 1);
-	if (UNLIKELY(cell->gate != envelope->cell)) {
+	if (UNLIKELY(cell->gate != envelope->cell || brant_is_control(envelope->msg.type))) {
 		deliver_shut(host, envelope);
 		return;
 	}
@@ -142,13 +146,14 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 	struct path path;
 
 	*target = parcel->to;
+	if (!parcel->is_signal && control_is_harmful(parcel->type))
+		return BRANT_REASON_NOT_PERMITTED;
 	if (!parcel->path)
 		return host_is_local(host, target->place) ? BRANT_REASON_NONE
 							  : BRANT_REASON_STALE_INCARNATION;
 	if (!path_parse(parcel->path, parcel->path_size, &path) || path.node_size)
 		return BRANT_REASON_BAD_PATH;
-	return names_resolve(host->system, &path, target) ? BRANT_REASON_NONE
-							  : BRANT_REASON_NO_SUCH_PATH;
+	return path.has_wildcard ? POST_IS_SELECTION : names_resolve(host->system, &path, target);
 }
 
 void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
@@ -161,9 +166,9 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 		return;
 	counter_add(&host->tally.received, !parcel->is_signal);
 	reason = find_target(host, parcel, &resolved.to);
-	if (reason != BRANT_REASON_NONE)
+	if (reason != BRANT_REASON_NONE && reason != POST_IS_SELECTION)
 		dead_letter(host, parcel, reason);
-	else if (resolved.to.place == ctx->self.place)
+	else if (reason == BRANT_REASON_NONE && resolved.to.place == ctx->self.place)
 		deliver_here(host, &resolved, 0, NEED_ORDINARY);
 	else
 		post_onward(host, parcel, parcel->is_signal ? NEED_RELIEF : NEED_ORDINARY);

@@ -25,7 +25,7 @@ typedef struct brant_system brant_system;
 	X(15, SHUTDOWN, "shutdown", "the node is shutting down")                            \
 	X(16, MAILBOX_FULL, "mailbox_full", "the actor's bounded mailbox is full")          \
 	X(17, STASH_FULL, "stash_full", "the actor's stash is full")                        \
-	X(18, NOT_PERMITTED, "not_permitted", "another node may not ask for that")          \
+	X(18, NOT_PERMITTED, "not_permitted", "the sender may not ask for that")            \
 	X(19, NO_ROUTEES, "no_routees", "the router has nobody to route to")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),

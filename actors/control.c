@@ -1,0 +1,44 @@
+#include "actors/control.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "actors/dead_letter.h"
+#include "actors/lifecycle.h"
+#include "actors/names.h"
+#include "actors/supervision/recovery.h"
+
+static void identify(struct host *host, uint32_t slot, brant_ref asker)
+{
+	brant_ref self = names_public_ref(host, slot);
+	char path[BRANT_PATH_MAX];
+	size_t size = brant_self_path(&host->ctx, path);
+
+	size += snprintf(path + size, sizeof(path) - size, "#%" PRIx64, brant_incarnation(self));
+	brant_send(&host->ctx, &(brant_letter){ .to = asker,
+						BRANT_BODY(brant_identity, .actor = self),
+						.tail = path,
+						.tail_size = size + 1 });
+}
+
+void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	struct host *host = host_of(ctx);
+	uint32_t slot = host_caller(host);
+
+	(void)state;
+	if (msg->type == BRANT_ID(brant_identify)) {
+		identify(host, slot, msg->sender);
+	} else if (!control_is_harmful(msg->type)) {
+		brant_unhandled(ctx);
+	} else if (slot < SLOT_FIRST_FREE) {
+		dead_letter_being_handled(host, BRANT_REASON_NOT_PERMITTED);
+	} else if (msg->type == BRANT_ID(brant_poison_pill)) {
+		actor_stop(host, slot);
+	} else {
+		actor_fail(host, slot,
+			   &(brant_failure){ .kind = BRANT_FAILURE_KILLED,
+					     .message_type = msg->type,
+					     .text = "it was killed" });
+	}
+}

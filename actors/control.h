@@ -1,0 +1,16 @@
+/* The messages that Brant handles on an actor's behalf: poison pill, kill and identify. */
+#ifndef ACTORS_CONTROL_H
+#define ACTORS_CONTROL_H
+
+#include "actors/host.h"
+
+/** Stands in for the actor's handler. */
+brant_receive_fn control_receive;
+
+/** Whether a message of @p type ends or fails its receiver. */
+static inline bool control_is_harmful(uint32_t type)
+{
+	return type == BRANT_ID(brant_poison_pill) || type == BRANT_ID(brant_kill);
+}
+
+#endif

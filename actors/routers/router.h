@@ -1,0 +1,12 @@
+/* Spawning a router. */
+#ifndef ACTORS_ROUTERS_ROUTER_H
+#define ACTORS_ROUTERS_ROUTER_H
+
+#include "actors/host.h"
+
+/** brant_spawn() for options that name a router, with @p deployment already applied to them. */
+int router_spawn(struct host *host, const brant_actor_type *type,
+		 const brant_spawn_options *options, const struct deployment *deployment,
+		 brant_ref *ref);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * Death watch. Each side keeps a tie. The watcher's is what lets a death notice through, so one
+ * arrives at most once, and never after an unwatch.
+ */
+#ifndef ACTORS_SUPERVISION_WATCH_H
+#define ACTORS_SUPERVISION_WATCH_H
+
+#include "actors/host.h"
+
+/* The tag of a `brant_terminated` that a watch made. Only such a one can break a death pact. */
+#define TAG_DEATH_NOTICE UINT64_MAX
+
+/** Have SIGNAL_TERMINATED sent to the cell in @p slot. @return 0 or -ENOBUFS. */
+int watch_start(struct host *host, uint32_t slot, brant_ref actor);
+/** Harmless if there is no such watch. @return Whether there was. */
+bool watch_stop(struct host *host, uint32_t slot, brant_ref actor);
+
+/** Act on SIGNAL_WATCH and SIGNAL_UNWATCH, whether or not their cell still lives. */
+void watch_signalled(struct host *host, const struct parcel *signal);
+/** The message that a SIGNAL_TERMINATED stands for. It borrows from the signal. */
+struct parcel watch_notice(const struct parcel *signal);
+/** Hand that to the running actor in @p slot, if it still watches. */
+void watch_deliver(struct host *host, uint32_t slot, const struct parcel *signal);
+
+#endif
