@@ -14,7 +14,7 @@
 #define WINDOW_ITEMS 256
 #define WINDOW_BYTES MIB(4)
 #define TYPE_NAME_MAX 128
-#define TYPE_NUDGE 0x100 /* From the management thread to a client's actor: items wait. */
+#define TYPE_NUDGE 0x200 /* From the management thread to a client's actor: items wait. */
 
 struct stream {
 	struct connection *connection;
