@@ -9,3 +9,9 @@ int router_spawn(struct host *host, const brant_actor_type *type,
 	(void)host, (void)type, (void)options, (void)deployment, (void)ref;
 	return -ENOTSUP;
 }
+
+bool router_take_poison_pill(struct host *host)
+{
+	(void)host;
+	return false;
+}
