@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "actors/host.h"
+
 #define PATIENCE_NS BRANT_SECONDS(60)
 #define QUIET_ROUNDS 4
 
@@ -11,6 +13,21 @@ RECEIVE(echo_receive)
 }
 
 const brant_actor_type rig_echo = { .name = "echo", .receive = echo_receive };
+
+/* Signals and chores are outside the ledger. This answers with a number that any of them moves. */
+RECEIVE(fence_receive)
+{
+	const struct host *host = host_of(ctx);
+	uint64_t *busy_rounds = state;
+	uint64_t mark = *busy_rounds += host->first_chore != SLOT_NONE;
+
+	for (unsigned i = 0; i < system_host_count(host->system); i++)
+		if (host->routes[i] && i != place_worker(msg->sender.place))
+			mark += host->routes[i]->outlet->cursor;
+	BRANT_REPLY(ctx, number, mark);
+}
+
+static const brant_actor_type fence_type = { "fence", sizeof(uint64_t), .receive = fence_receive };
 
 static void open_system(struct rig *rig, const struct system_config *config)
 {
@@ -34,7 +51,18 @@ void rig_open_threads(struct rig *rig, struct system_config config)
 	*rig = (struct rig){ .has_threads = true };
 	open_system(rig, &config);
 	for (unsigned i = 0; i < brant_system_lcores(rig->system); i++)
-		rig->fences[i] = rig_spawn(rig, &rig_echo, i, NULL);
+		rig->fences[i] = rig_spawn(rig, &fence_type, i, NULL);
+}
+
+/* Mail in a stash, or for an actor that backs off, is at rest. Other threads have to finish theirs. */
+static uint64_t count_parked(const struct rig *rig)
+{
+	uint64_t parked = 0;
+
+	for (unsigned i = 0; i < system_host_count(rig->system); i++)
+		if (rig->system->hosts[i]->kind != HOST_THREAD)
+			parked += counter_read(&rig->system->hosts[i]->tally.queued);
+	return parked;
 }
 
 /* A round trip through every lcore. @return Whether nothing else happened meanwhile. */
@@ -42,18 +70,25 @@ static bool fence(struct rig *rig)
 {
 	unsigned lcores = brant_system_lcores(rig->system);
 	uint64_t sent = rig_ledger(rig).sent;
+	uint64_t handled = rig_ledger(rig).handled;
 	uint64_t actors = rig_actors(rig);
+	uint64_t last_mark = rig->mark;
 	brant_ledger after;
 
-	for (unsigned i = 0; i < lcores; i++)
+	rig->mark = 0;
+	for (unsigned i = 0; i < lcores; i++) {
+		const brant_msg *reply;
+
 		REQUIRE(brant_ask_wait(rig->ctx,
 				       &(brant_letter){ .to = rig->fences[i],
 							BRANT_BODY(go),
 							.timeout_ns = PATIENCE_NS },
-				       NULL) == 0);
+				       &reply) == 0);
+		rig->mark += BRANT_AS(reply, number)->value;
+	}
 	brant_poll(rig->ctx, BRANT_US(200));
 	after = rig_ledger(rig);
-	return after.in_flight == 0 && after.sent == sent + 2 * lcores &&
+	return rig->mark == last_mark && after.in_flight == count_parked(rig) && after.handled == handled + 2 * lcores && after.sent == sent + 2 * lcores &&
 	       brant_ledger_balances(&after) && rig_actors(rig) == actors;
 }
 
@@ -133,9 +168,9 @@ uint64_t rig_actors(struct rig *rig)
 	return status.actors - (rig->has_threads ? brant_system_lcores(rig->system) : 0);
 }
 
-void rig_run_everywhere(void (*test)(struct rig *rig))
+void rig_run(void (*test)(struct rig *rig), bool with_threads)
 {
-	for (unsigned run = 0; run < 3; run++) {
+	for (unsigned run = 0; run < (with_threads ? 3 : 2); run++) {
 		struct system_config config = { .lcores = run ? 2 : 1 };
 		unsigned failures = CU_get_number_of_failures();
 		struct rig rig;

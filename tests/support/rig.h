@@ -19,6 +19,7 @@ struct rig {
 	brant_ctx *ctx; /* The test's own. */
 	struct simulated_clock clock;
 	bool has_threads;
+	uint64_t mark; /* The sum of the fences' last answers. */
 	brant_ref fences[SYSTEM_LCORES_MAX];
 };
 
@@ -40,16 +41,20 @@ uint64_t rig_dead(struct rig *rig, brant_reason reason);
 /** The number of live actors, without the rig's own. */
 uint64_t rig_actors(struct rig *rig);
 
-void rig_run_everywhere(void (*test)(struct rig *rig));
+void rig_run(void (*test)(struct rig *rig), bool with_threads);
 
-/** A test that runs on one worker, on two, and on two threads. */
-#define RIG_TEST(name)                          \
+#define RIG_TEST_(name, with_threads)           \
 	static void name##_on(struct rig *rig); \
 	TEST(name)                              \
 	{                                       \
-		rig_run_everywhere(name##_on);  \
+		rig_run(name##_on, with_threads);  \
 	}                                       \
 	static void name##_on(struct rig *rig)
+
+/** A test that runs on one worker, on two, and on two threads. */
+#define RIG_TEST(name) RIG_TEST_(name, true)
+/** One that needs exact times, and so leaves out the threads. */
+#define CLOCK_TEST(name) RIG_TEST_(name, false)
 
 /** The head of a handler that may leave its arguments unused. */
 #define RECEIVE(name)                                            \
