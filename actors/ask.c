@@ -214,8 +214,9 @@ static int ask_draft(struct host *host, struct draft *draft, bool awaits_end)
 	if (ask->retries)
 		rc = saved_parcel_create(host, &draft->parcel, &ask->request);
 	rc = rc ?: post_new(host, &draft->parcel);
+	/* The message has gone, so this must not fail. */
 	if (rc == 0 && awaits_end)
-		rc = watch_start(host, slot, draft->parcel.to);
+		watch_start(host, slot, draft->parcel.to, NEED_PROMISED);
 	if (rc < 0) {
 		ask_end(host, slot);
 		return rc;

@@ -99,6 +99,7 @@ enum kin_flag {
 	KIN_TOLD_TO_STOP = 2,   /* By its parent. */
 	KIN_INITIAL_INLINE = 4, /* The initial state follows the state in the cell. */
 	KIN_NOT_STARTED = 8,    /* Its start failed, or a restart has ended its old state. */
+	KIN_IS_ORDERING = 16,   /* An order for all its children has yet to reach some. */
 };
 
 /** The cold half of a cell, in an array of its own. Links are slots. */

@@ -6,6 +6,7 @@
 #include "actors/dead_letter.h"
 #include "actors/lifecycle.h"
 #include "actors/names.h"
+#include "actors/routers/router.h"
 #include "actors/supervision/recovery.h"
 
 static void identify(struct host *host, uint32_t slot, brant_ref asker)
@@ -34,7 +35,8 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (slot < SLOT_FIRST_FREE) {
 		dead_letter_being_handled(host, BRANT_REASON_NOT_PERMITTED);
 	} else if (msg->type == BRANT_ID(brant_poison_pill)) {
-		actor_stop(host, slot);
+		if (!router_take_poison_pill(host))
+			actor_stop(host, slot);
 	} else {
 		actor_fail(host, slot,
 			   &(brant_failure){ .kind = BRANT_FAILURE_KILLED,

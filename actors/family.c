@@ -3,9 +3,8 @@
 #include <errno.h>
 
 #include "actors/lifecycle.h"
+#include "actors/supervision/decree.h"
 #include "actors/supervision/watch.h"
-
-#define CHILDREN_PER_STEP_MAX 256
 
 bool family_has(const struct host *host, uint64_t word)
 {
@@ -13,13 +12,6 @@ bool family_has(const struct host *host, uint64_t word)
 
 	return (phase == PHASE_STUB || phase_takes_mail(phase)) &&
 	       !(host->cells.kin[slot_of(&host->cells, word)].flags & KIN_TOLD_TO_STOP);
-}
-
-void family_signal_children(struct host *host, uint32_t parent, enum signal signal,
-			    const void *data, size_t size)
-{
-	FAMILY_FOREACH(child, host, parent)
-		signal_send(host, family_child_ref(host, child), signal, data, size, NEED_PROMISED);
 }
 
 void family_stop_child(struct host *host, uint32_t child)
@@ -59,6 +51,8 @@ void family_leave(struct host *host, uint32_t slot)
 	if (parent != SLOT_NONE) {
 		enum phase phase = cell_phase(&host->cells, parent);
 
+		if (decree_is_pending(host, parent))
+			decree_skip(host, parent, slot);
 		kin_disown(&host->cells, slot);
 		if (host->cells.kin[parent].first_child == SLOT_NONE &&
 		    (phase == PHASE_STOPPING || phase == PHASE_RESTARTING))

@@ -4,6 +4,8 @@
 
 #include "actors/signal.h"
 
+#define CHILDREN_PER_STEP_MAX 256
+
 /** The ref of the child that the cell or the stub in @p child stands for. */
 static inline brant_ref family_child_ref(const struct host *host, uint32_t child)
 {
@@ -26,10 +28,6 @@ static inline uint32_t family_next(const struct host *host, uint32_t parent, uin
 
 /** Whether the child or the stub that @p word names is there, and is not being stopped. */
 bool family_has(const struct host *host, uint64_t word);
-
-/** Signal every child, in one go. */
-void family_signal_children(struct host *host, uint32_t parent, enum signal signal,
-			    const void *data, size_t size);
 
 void family_stop_child(struct host *host, uint32_t child);
 /** Tell a bounded number of children to stop. @return Whether all have been told. */

@@ -39,7 +39,7 @@ library_sources += files(
   'send.c',
   'signal.c',
   'spawn.c',
-  'supervision/recovery.c',
+  'supervision/decree.c', 'supervision/recovery.c',
   'supervision/supervisor.c',
   'supervision/watch.c',
   'system.c',

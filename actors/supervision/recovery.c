@@ -12,6 +12,7 @@
 #include "actors/names.h"
 #include "actors/signal.h"
 #include "actors/spawn.h"
+#include "actors/supervision/decree.h"
 #include "actors/tie.h"
 #include "actors/traits.h"
 #include "actors/types/registry.h"
@@ -126,7 +127,7 @@ static void run_again(struct host *host, uint32_t slot, const struct recovery *r
 {
 	cell_set_phase(&host->cells, slot, PHASE_RUNNING);
 	mailbox_follow_phase(host, slot);
-	if (recovery->last_deferred)
+	if (recovery->last_deferred || decree_is_pending(host, slot))
 		chore_add(host, slot);
 }
 
@@ -153,6 +154,7 @@ static void begin_restart(struct host *host, uint32_t slot, const struct order *
 		log_failure(host, slot, &recovery->cause);
 	recovery->cause = order->cause;
 	recovery->must_report = false;
+	recovery->must_restart_children = cell->type->keeps_children;
 	cell_set_phase(&host->cells, slot, PHASE_RESTARTING);
 	mailbox_follow_phase(host, slot);
 	if (order->delay_ns)
@@ -172,7 +174,7 @@ static void begin_restart(struct host *host, uint32_t slot, const struct order *
 
 static void finish_restart(struct host *host, uint32_t slot, struct recovery *recovery)
 {
-	struct order order = { .cause = recovery->cause, .directive = BRANT_RESTART };
+	brant_failure cause = recovery->cause;
 	struct cell *cell = cell_at(&host->cells, slot);
 	int rc = 0;
 
@@ -180,16 +182,26 @@ static void finish_restart(struct host *host, uint32_t slot, struct recovery *re
 	behaviours_reset(host, slot);
 	if (cell->side->mailbox)
 		mailbox_unstash(host, cell->side->mailbox, SIZE_MAX);
-	family_signal_children(host, slot, SIGNAL_ORDER, &order, sizeof(order));
 	run_again(host, slot, recovery);
 	host_set_running(host, cell_word(&host->cells, slot), &host->no_msg);
 	if (cell->type->post_restart)
-		rc = cell->type->post_restart(&host->ctx, cell_state(cell), &order.cause);
+		rc = cell->type->post_restart(&host->ctx, cell_state(cell), &cause);
 	else if (cell->type->pre_start)
 		rc = cell->type->pre_start(&host->ctx, cell_state(cell));
 	host_end_batch(host, 0);
 	if (recovery_check_start(host, slot, rc))
 		events_life_step(host, slot, BRANT_RESTARTED);
+}
+
+/* @return Whether every child that it keeps has been told. */
+static bool restart_some_children(struct host *host, uint32_t slot, struct recovery *recovery)
+{
+	if (recovery->must_restart_children)
+		decree_begin(
+			host, slot,
+			&(struct order){ .cause = recovery->cause, .directive = BRANT_RESTART });
+	recovery->must_restart_children = false;
+	return decree_send_some(host, slot);
 }
 
 static void continue_restart(struct host *host, uint32_t slot, struct recovery *recovery)
@@ -199,13 +211,18 @@ static void continue_restart(struct host *host, uint32_t slot, struct recovery *
 	bool keeps_children = cell->type->keeps_children;
 
 	if ((affairs && !ties_end_some(host, &affairs->passing_ties)) ||
-	    (!keeps_children && !family_stop_some(host, slot)) ||
-	    !allocations_free_some(host, cell->side))
+	    !decree_send_some(host, slot) || (!keeps_children && !family_stop_some(host, slot))) {
 		chore_add(host, slot);
-	/* Otherwise the timer, or the last child to leave, brings it back. */
-	else if (!timer_is_running(&recovery->backoff) &&
-		 (keeps_children || host->cells.kin[slot].first_child == SLOT_NONE))
+		return;
+	}
+	/* The timer, or the last child to leave, brings it back. */
+	if (timer_is_running(&recovery->backoff) ||
+	    (!keeps_children && host->cells.kin[slot].first_child != SLOT_NONE))
+		return;
+	if (allocations_free_some(host, cell->side) && restart_some_children(host, slot, recovery))
 		finish_restart(host, slot, recovery);
+	else
+		chore_add(host, slot);
 }
 
 void recovery_continue(struct host *host, uint32_t slot)

@@ -35,6 +35,13 @@ struct order {
 	struct restart_record record;
 };
 
+/** An order, and the run of siblings that it has yet to reach. */
+struct decree {
+	struct order order;
+	uint32_t next;
+	uint32_t last;
+};
+
 /** What an actor keeps once it, or one of its children, has failed. */
 struct recovery {
 	struct timer backoff;
@@ -47,9 +54,11 @@ struct recovery {
 
 	/* As a parent. */
 	struct restart_record family_record; /* For all-for-one. */
-	struct letter *last_deferred;        /* Reports that came while it was not running. */
+	struct letter *last_deferred;        /* Reports that came while it could not decide. */
 	brant_ref escalated_child;           /* Resumed along with it. */
 	uint32_t escalated_serial;
+	struct decree decree;
+	bool must_restart_children; /* Before its own restart ends. */
 };
 
 /** Cannot fail. */

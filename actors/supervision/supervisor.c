@@ -4,7 +4,7 @@
 #include "actors/lifecycle.h"
 #include "actors/names.h"
 #include "actors/signal.h"
-#include "actors/supervision/recovery.h"
+#include "actors/supervision/decree.h"
 
 #define DEFAULT_BACKOFF_DOUBLINGS 6
 #define DEFERRED_PER_STEP_MAX 16
@@ -127,18 +127,23 @@ static void supervise(struct host *host, uint32_t slot, const struct report *rep
 					 : &order.record,
 			      &order);
 	order.serial = is_for_all ? 0 : report->serial;
-	if (is_for_all && order.directive == BRANT_STOP)
-		family_signal_children(host, slot, SIGNAL_STOP, NULL, 0);
-	else if (is_for_all)
-		family_signal_children(host, slot, SIGNAL_ORDER, &order, sizeof(order));
+	if (is_for_all)
+		decree_begin(host, slot, &order);
 	else
 		signal_send(host, report->failure.actor, SIGNAL_ORDER, &order, sizeof(order),
 			    NEED_PROMISED);
+	if (!decree_send_some(host, slot))
+		chore_add(host, slot);
+}
+
+static bool can_decide(const struct host *host, uint32_t slot)
+{
+	return cell_phase(&host->cells, slot) == PHASE_RUNNING && !decree_is_pending(host, slot);
 }
 
 void supervisor_hear(struct host *host, uint32_t slot, const struct parcel *signal)
 {
-	if (cell_phase(&host->cells, slot) == PHASE_RUNNING)
+	if (can_decide(host, slot))
 		supervise(host, slot, signal->data);
 	else
 		letters_append(&recovery_ensure(host, slot)->last_deferred,
@@ -150,9 +155,9 @@ void supervisor_catch_up(struct host *host, uint32_t slot)
 	const struct side *side = cell_at(&host->cells, slot)->side;
 	struct recovery *recovery = side ? side->recovery : NULL;
 
-	for (unsigned i = 0;
-	     recovery && recovery->last_deferred && cell_phase(&host->cells, slot) == PHASE_RUNNING;
-	     i++) {
+	if (!decree_send_some(host, slot))
+		chore_add(host, slot);
+	for (unsigned i = 0; recovery && recovery->last_deferred && can_decide(host, slot); i++) {
 		struct letter *letter;
 
 		if (i == DEFERRED_PER_STEP_MAX) {

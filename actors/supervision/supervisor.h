@@ -6,7 +6,7 @@
 
 /** Act on SIGNAL_FAILED for the live actor in @p slot, now or when it runs again. */
 void supervisor_hear(struct host *host, uint32_t slot, const struct parcel *signal);
-/** The chore of a running actor: decide on some of the reports that had to wait. */
+/** The chore of a running actor: go on with its decree, and the reports that had to wait. */
 void supervisor_catch_up(struct host *host, uint32_t slot);
 
 #endif

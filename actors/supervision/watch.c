@@ -54,11 +54,11 @@ static bool add_tie(struct host *host, uint32_t slot, const struct tie_kind *kin
 	return watch != NULL;
 }
 
-int watch_start(struct host *host, uint32_t slot, brant_ref actor)
+int watch_start(struct host *host, uint32_t slot, brant_ref actor, enum need need)
 {
 	if (tie_find(host, slot, &watching, actor))
 		return 0;
-	if (!add_tie(host, slot, &watching, actor, NEED_ORDINARY))
+	if (!add_tie(host, slot, &watching, actor, need))
 		return -ENOBUFS;
 	if (host_knows_worker(host, actor.place))
 		signal_watched(host, actor, SIGNAL_WATCH, slot);
@@ -127,7 +127,9 @@ int brant_watch(brant_ctx *ctx, brant_ref actor)
 		return -EINVAL;
 	if (!host_is_local(host, actor.place))
 		return -EREMOTE;
-	rc = brant_ref_equal(actor, ctx->self) ? 0 : watch_start(host, host_caller(host), actor);
+	rc = brant_ref_equal(actor, ctx->self)
+		     ? 0
+		     : watch_start(host, host_caller(host), actor, NEED_ORDINARY);
 	host_publish_outside(host);
 	return rc;
 }

@@ -11,7 +11,7 @@
 #define TAG_DEATH_NOTICE UINT64_MAX
 
 /** Have SIGNAL_TERMINATED sent to the cell in @p slot. @return 0 or -ENOBUFS. */
-int watch_start(struct host *host, uint32_t slot, brant_ref actor);
+int watch_start(struct host *host, uint32_t slot, brant_ref actor, enum need need);
 /** Harmless if there is no such watch. @return Whether there was. */
 bool watch_stop(struct host *host, uint32_t slot, brant_ref actor);
 

@@ -53,8 +53,8 @@ struct cue {
 };
 BRANT_MESSAGE(cue, 0x7100);
 
-#define DEED(name)                                                     \
-	int name(__attribute__((unused)) brant_ctx *ctx,               \
+#define DEED(name)                                                   \
+	int name(__attribute__((unused)) brant_ctx *ctx,             \
 		 __attribute__((unused)) struct puppet_state *state, \
 		 __attribute__((unused)) const struct cue *cue)
 

@@ -226,7 +226,9 @@ CLOCK_TEST(timers_reach_others_and_end_at_a_restart_or_a_stop)
 
 	ACT(rig, a, schedules, .letter = { target->ref, NUMBER(1), .period_ns = BRANT_MS(10) });
 	ACT(rig, b, schedules,
-	    .letter = { .path = "../t*", NUMBER(2), .delay_ns = BRANT_MS(5),
+	    .letter = { .path = "../t*",
+			NUMBER(2),
+			.delay_ns = BRANT_MS(5),
 			.period_ns = BRANT_MS(10) });
 	set_timer(rig, a, 3, 0, 500, 0);
 	rig_sleep(rig, BRANT_MS(15));

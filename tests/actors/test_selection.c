@@ -87,7 +87,7 @@ RIG_TEST(a_wildcard_reaches_each_match_once)
 	struct puppet *two = CAST(rig, "w22", .worker = 1);
 	struct puppet *x = CAST(rig, "x", one, 1);
 	struct puppet *y = CAST(rig, "x", two, 1);
-	const char *const paths[] = { "/user/w*",   "/user/w?",    "/user/w*/x",
+	const char *const paths[] = { "/user/w*",   "/user/w?",   "/user/w*/x",
 				      "/user/w1/*", "/user/*2/?", "brant://brant/u*/w*2" };
 
 	for (unsigned i = 0; i < ARRAY_COUNT(paths); i++) {
@@ -136,7 +136,8 @@ RIG_TEST(every_actor_identifies_itself_unseen)
 	struct puppet *asker = CAST(rig, "asker");
 	struct puppet *known = CAST(rig, "known", .worker = 1);
 
-	ACT(rig, asker, asks, .letter = { .path = "../k*", BRANT_BODY(brant_identify, 0), .tag = 4 });
+	ACT(rig, asker, asks,
+	    .letter = { .path = "../k*", BRANT_BODY(brant_identify, 0), .tag = 4 });
 	CHECK_TRACE(rig, asker, "identity:known#4");
 	CHECK_TRACE(rig, known, "");
 	CU_ASSERT_PTR_NOT_NULL(strstr(identify(rig, "/"), "brant://brant/#"));

@@ -10,11 +10,11 @@ static brant_directive by_code(brant_ctx *ctx, void *state, const brant_failure 
 	return (brant_directive)failure->code;
 }
 
-#define ALWAYS(name, directive)                                                              \
+#define ALWAYS(name, directive)                                                                \
 	static brant_directive name(brant_ctx *ctx, void *state, const brant_failure *failure) \
-	{                                                                                    \
-		(void)ctx, (void)state, (void)failure;                                       \
-		return directive;                                                            \
+	{                                                                                      \
+		(void)ctx, (void)state, (void)failure;                                         \
+		return directive;                                                              \
 	}
 ALWAYS(resume, BRANT_RESUME)
 ALWAYS(restart, BRANT_RESTART)
@@ -164,7 +164,8 @@ RIG_TEST(a_failed_start_stops_by_default_and_is_never_resumed)
 
 CLOCK_TEST(one_restart_too_many_within_the_window_is_a_stop)
 {
-	static const brant_supervision twice = { .max_restarts = 2, .within_ns = BRANT_SECONDS(10) };
+	static const brant_supervision twice = { .max_restarts = 2,
+						 .within_ns = BRANT_SECONDS(10) };
 	struct puppet *parent = CAST(rig, "parent", .supervision = &twice);
 	struct puppet *child = CAST(rig, "child", parent, 1);
 	struct puppet *sibling = CAST(rig, "sibling", parent);
@@ -197,9 +198,11 @@ RIG_TEST(all_for_one_shares_one_limit)
 
 TEST(backoff_has_akkas_values)
 {
-	CHECK_EQUAL(brant_backoff_ns(0, BRANT_SECONDS(300), BRANT_SECONDS(420)), BRANT_SECONDS(300));
+	CHECK_EQUAL(brant_backoff_ns(0, BRANT_SECONDS(300), BRANT_SECONDS(420)),
+		    BRANT_SECONDS(300));
 	CHECK_EQUAL(brant_backoff_ns(2, BRANT_SECONDS(5), BRANT_SECONDS(7)), BRANT_SECONDS(7));
-	CHECK_EQUAL(brant_backoff_ns(2, BRANT_SECONDS(5), BRANT_SECONDS(604800)), BRANT_SECONDS(20));
+	CHECK_EQUAL(brant_backoff_ns(2, BRANT_SECONDS(5), BRANT_SECONDS(604800)),
+		    BRANT_SECONDS(20));
 	CHECK_EQUAL(brant_backoff_ns(29, BRANT_SECONDS(300), BRANT_SECONDS(600)),
 		    BRANT_SECONDS(600));
 	CHECK_EQUAL(brant_backoff_ns(~0U, 1, UINT64_MAX), UINT64_MAX);
@@ -211,10 +214,10 @@ static uint64_t downtime_ms(struct rig *rig, struct puppet *child)
 	uint64_t began_ns = brant_now(rig->ctx);
 
 	CUE(rig, child, fails);
-	REQUIRE(brant_ask_wait(rig->ctx,
-			       &(brant_letter){ child->ref, NUMBER(1),
-						.timeout_ns = BRANT_SECONDS(100) },
-			       NULL) == 0);
+	REQUIRE(brant_ask_wait(
+			rig->ctx,
+			&(brant_letter){ child->ref, NUMBER(1), .timeout_ns = BRANT_SECONDS(100) },
+			NULL) == 0);
 	return (brant_now(rig->ctx) - began_ns) / BRANT_MS(1);
 }
 
@@ -270,8 +273,8 @@ CLOCK_TEST(a_child_that_fails_under_a_suspended_parent_waits_for_it)
 {
 	struct puppet *top = CAST(rig, "top", .options.supervision = &slowly,
 				  .supervision = &resuming, .keeps_children = true);
-	struct puppet *parent = CAST(rig, "parent", top, 1, .supervision = &as_told,
-				     .keeps_children = true);
+	struct puppet *parent =
+		CAST(rig, "parent", top, 1, .supervision = &as_told, .keeps_children = true);
 	struct puppet *child = CAST(rig, "child", parent);
 
 	ACT(rig, top, fails);
@@ -320,9 +323,8 @@ static DEED(lends_memory)
 
 	*ledge.lent = 42;
 	return brant_spawn(ctx, &borrower,
-			   &(brant_spawn_options){ .state = &ledge,
-						   .placement = BRANT_PLACE_WORKER,
-						   .worker = 1 },
+			   &(brant_spawn_options){
+				   .state = &ledge, .placement = BRANT_PLACE_WORKER, .worker = 1 },
 			   NULL);
 }
 

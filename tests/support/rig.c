@@ -54,7 +54,8 @@ void rig_open_threads(struct rig *rig, struct system_config config)
 		rig->fences[i] = rig_spawn(rig, &fence_type, i, NULL);
 }
 
-/* Mail in a stash, or for an actor that backs off, is at rest. Other threads have to finish theirs. */
+/* Mail in a stash, or for an actor that backs off, is at rest. Other threads have to finish theirs.
+ */
 static uint64_t count_parked(const struct rig *rig)
 {
 	uint64_t parked = 0;
@@ -88,7 +89,8 @@ static bool fence(struct rig *rig)
 	}
 	brant_poll(rig->ctx, BRANT_US(200));
 	after = rig_ledger(rig);
-	return rig->mark == last_mark && after.in_flight == count_parked(rig) && after.handled == handled + 2 * lcores && after.sent == sent + 2 * lcores &&
+	return rig->mark == last_mark && after.in_flight == count_parked(rig) &&
+	       after.handled == handled + 2 * lcores && after.sent == sent + 2 * lcores &&
 	       brant_ledger_balances(&after) && rig_actors(rig) == actors;
 }
 

@@ -43,12 +43,12 @@ uint64_t rig_actors(struct rig *rig);
 
 void rig_run(void (*test)(struct rig *rig), bool with_threads);
 
-#define RIG_TEST_(name, with_threads)           \
-	static void name##_on(struct rig *rig); \
-	TEST(name)                              \
-	{                                       \
-		rig_run(name##_on, with_threads);  \
-	}                                       \
+#define RIG_TEST_(name, with_threads)             \
+	static void name##_on(struct rig *rig);   \
+	TEST(name)                                \
+	{                                         \
+		rig_run(name##_on, with_threads); \
+	}                                         \
 	static void name##_on(struct rig *rig)
 
 /** A test that runs on one worker, on two, and on two threads. */

@@ -27,7 +27,10 @@ typedef struct brant_actor_type {
 
 	/** Runs before the first message. A negative errno is a failure to start. */
 	int (*pre_start)(brant_ctx *ctx, void *state);
-	/** Runs after the last message, once the children have stopped. */
+	/**
+	 * Runs after the last message, once the children have stopped. Not after a failed start,
+	 * nor if a restart has already ended the state.
+	 */
 	void (*post_stop)(brant_ctx *ctx, void *state);
 	/**
 	 * May run shortly before `receive`, to call __builtin_prefetch() on what that will read.

@@ -1,6 +1,7 @@
 /*
  * Large payloads without a copy: fill a buffer, and name it in a letter. On one node every
- * receiver reads those same bytes, so nobody may write to it once it has been sent.
+ * receiver reads those same bytes, so nobody may write to it once it has been sent. Only one of up
+ * to BRANT_INLINE_MAX bytes is copied.
  *
  * Thread: a buffer may pass between the threads of one system. Ownership: each create and each
  * keep needs one release, before the system stops. Sending does not give it up.

@@ -50,7 +50,11 @@ typedef enum brant_directive {
 typedef struct brant_supervision {
 	/** Runs as the parent, whose state is NULL if it is a guardian. It must not block. */
 	brant_directive (*decide)(brant_ctx *ctx, void *state, const brant_failure *failure);
-	bool all_for_one; /* Restart or stop the siblings too. Never among top-level actors. */
+	/*
+	 * Restart or stop the siblings too. Never among top-level actors. They are told 256 at a
+	 * time, and the parent handles its mail in between.
+	 */
+	bool all_for_one;
 
 	unsigned max_restarts; /* One more within the window is a stop. 0 for no limit. */
 	uint64_t within_ns;    /* 0 for ever. */
