@@ -6,12 +6,24 @@
 #include "actors/supervision/decree.h"
 #include "actors/supervision/watch.h"
 
+#define SHORT_LANE_PAGES 2
+
 bool family_has(const struct host *host, uint64_t word)
 {
 	enum phase phase = word_phase(&host->cells, word);
 
 	return (phase == PHASE_STUB || phase_takes_mail(phase)) &&
 	       !(host->cells.kin[slot_of(&host->cells, word)].flags & KIN_TOLD_TO_STOP);
+}
+
+bool family_step_allows(const struct host *host, uint32_t child, unsigned told, unsigned least)
+{
+	const struct route *route;
+
+	if (told < least)
+		return true;
+	route = host->routes[place_worker(family_child_ref(host, child).place)];
+	return told < CHILDREN_PER_STEP_MAX && lane_backlog_pages(&route->lane) <= SHORT_LANE_PAGES;
 }
 
 void family_stop_child(struct host *host, uint32_t child)
@@ -31,15 +43,16 @@ bool family_stop_some(struct host *host, uint32_t parent)
 {
 	struct kin *kin = host->cells.kin;
 
-	for (unsigned i = 0; i < CHILDREN_PER_STEP_MAX; i++) {
+	for (unsigned told = 0;; told++) {
 		uint32_t child = kin[parent].first_child;
 
 		if (child == SLOT_NONE || (kin[child].flags & KIN_TOLD_TO_STOP))
 			return true;
+		if (!family_step_allows(host, child, told, CHILDREN_PER_STEP_MIN))
+			return false;
 		family_stop_child(host, child);
 		kin[parent].first_child = kin[child].next;
 	}
-	return false;
 }
 
 void family_leave(struct host *host, uint32_t slot)

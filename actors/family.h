@@ -4,6 +4,7 @@
 
 #include "actors/signal.h"
 
+#define CHILDREN_PER_STEP_MIN 8
 #define CHILDREN_PER_STEP_MAX 256
 
 /** The ref of the child that the cell or the stub in @p child stands for. */
@@ -28,6 +29,12 @@ static inline uint32_t family_next(const struct host *host, uint32_t parent, uin
 
 /** Whether the child or the stub that @p word names is there, and is not being stopped. */
 bool family_has(const struct host *host, uint64_t word);
+
+/**
+ * Whether a step that has signalled @p told children may go on to @p child. Past @p least it waits
+ * for the lane to drain, or everyone else's mail would queue behind a large family's signals.
+ */
+bool family_step_allows(const struct host *host, uint32_t child, unsigned told, unsigned least);
 
 void family_stop_child(struct host *host, uint32_t child);
 /** Tell a bounded number of children to stop. @return Whether all have been told. */

@@ -27,12 +27,14 @@ void decree_skip(struct host *host, uint32_t parent, uint32_t child)
 		decree->last = kin[child].previous;
 }
 
-bool decree_send_some(struct host *host, uint32_t parent)
+bool decree_send_some(struct host *host, uint32_t parent, unsigned least)
 {
-	for (unsigned i = 0; i < CHILDREN_PER_STEP_MAX && decree_is_pending(host, parent); i++) {
+	for (unsigned told = 0; decree_is_pending(host, parent); told++) {
 		const struct decree *decree = &recovery_ensure(host, parent)->decree;
 		brant_ref child = family_child_ref(host, decree->next);
 
+		if (!family_step_allows(host, decree->next, told, least))
+			return false;
 		/* A child that is restarting would ignore an order, but not a stop. */
 		if (decree->order.directive == BRANT_STOP)
 			signal_send(host, child, SIGNAL_STOP, NULL, 0, NEED_PROMISED);
@@ -41,5 +43,5 @@ bool decree_send_some(struct host *host, uint32_t parent)
 				    sizeof(decree->order), NEED_PROMISED);
 		decree_skip(host, parent, decree->next);
 	}
-	return !decree_is_pending(host, parent);
+	return true;
 }

@@ -14,8 +14,8 @@ static inline bool decree_is_pending(const struct host *host, uint32_t parent)
 
 /** Start one, to restart or to stop. Nothing is sent yet. */
 void decree_begin(struct host *host, uint32_t parent, const struct order *order);
-/** Send it to a bounded number of children. @return Whether none is pending any more. */
-bool decree_send_some(struct host *host, uint32_t parent);
+/** Send it to @p least children or a few more. @return Whether none is pending any more. */
+bool decree_send_some(struct host *host, uint32_t parent, unsigned least);
 /** Call before @p child leaves the ring of a parent whose decree is pending. */
 void decree_skip(struct host *host, uint32_t parent, uint32_t child);
 

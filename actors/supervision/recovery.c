@@ -201,7 +201,7 @@ static bool restart_some_children(struct host *host, uint32_t slot, struct recov
 			host, slot,
 			&(struct order){ .cause = recovery->cause, .directive = BRANT_RESTART });
 	recovery->must_restart_children = false;
-	return decree_send_some(host, slot);
+	return decree_send_some(host, slot, CHILDREN_PER_STEP_MIN);
 }
 
 static void continue_restart(struct host *host, uint32_t slot, struct recovery *recovery)
@@ -211,7 +211,8 @@ static void continue_restart(struct host *host, uint32_t slot, struct recovery *
 	bool keeps_children = cell->type->keeps_children;
 
 	if ((affairs && !ties_end_some(host, &affairs->passing_ties)) ||
-	    !decree_send_some(host, slot) || (!keeps_children && !family_stop_some(host, slot))) {
+	    !decree_send_some(host, slot, CHILDREN_PER_STEP_MIN) ||
+	    (!keeps_children && !family_stop_some(host, slot))) {
 		chore_add(host, slot);
 		return;
 	}

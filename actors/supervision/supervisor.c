@@ -132,7 +132,8 @@ static void supervise(struct host *host, uint32_t slot, const struct report *rep
 	else
 		signal_send(host, report->failure.actor, SIGNAL_ORDER, &order, sizeof(order),
 			    NEED_PROMISED);
-	if (!decree_send_some(host, slot))
+	/* A small family hears before anything else that the parent sends. */
+	if (!decree_send_some(host, slot, CHILDREN_PER_STEP_MAX))
 		chore_add(host, slot);
 }
 
@@ -155,7 +156,7 @@ void supervisor_catch_up(struct host *host, uint32_t slot)
 	const struct side *side = cell_at(&host->cells, slot)->side;
 	struct recovery *recovery = side ? side->recovery : NULL;
 
-	if (!decree_send_some(host, slot))
+	if (!decree_send_some(host, slot, CHILDREN_PER_STEP_MIN))
 		chore_add(host, slot);
 	for (unsigned i = 0; recovery && recovery->last_deferred && can_decide(host, slot); i++) {
 		struct letter *letter;

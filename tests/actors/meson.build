@@ -1,7 +1,12 @@
-foreach name : ['messaging', 'overload', 'tree']
+foreach name : ['chaos', 'messaging', 'overload', 'tree']
   unit_tests += {name: files('test_' + name + '.c')}
 endforeach
 
-foreach name : ['behaviour', 'life_cycle', 'selection', 'supervision']
+foreach name : ['behaviour', 'dispatchers', 'events', 'large_family', 'life_cycle', 'mailboxes',
+                'selection', 'supervision']
   unit_tests += {name: files('test_' + name + '.c', 'puppet.c')}
 endforeach
+
+unit_tests += {
+  'misuse': files('test_misuse.c', 'puppet.c', '../remoting/ether.c', '../remoting/lab.c'),
+}

@@ -209,7 +209,7 @@ CLOCK_TEST(a_cancelled_timer_is_silent_even_if_it_was_due)
 	struct puppet *parent = CAST(rig, "parent", .options.mailbox = BRANT_MAILBOX_PRIORITY);
 
 	set_timer(rig, parent, 1, 7, 10, 0);
-	for (unsigned i = 0; i < 100; i++)
+	for (unsigned i = 0; i < 2000; i++)
 		CUE(rig, parent, sums);
 	CUE(rig, parent, cancels, .n = 7);
 	system_step(rig->system);

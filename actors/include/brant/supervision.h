@@ -51,8 +51,8 @@ typedef struct brant_supervision {
 	/** Runs as the parent, whose state is NULL if it is a guardian. It must not block. */
 	brant_directive (*decide)(brant_ctx *ctx, void *state, const brant_failure *failure);
 	/*
-	 * Restart or stop the siblings too. Never among top-level actors. They are told 256 at a
-	 * time, and the parent handles its mail in between.
+	 * Restart or stop the siblings too. Never among top-level actors. Past the first 256,
+	 * they are told a few at a time, and the parent handles its mail in between.
 	 */
 	bool all_for_one;
 
