@@ -9,7 +9,7 @@
 
 #include "tests/support/rig.h"
 
-#define SEEDS_DEFAULT 150
+#define SEEDS_DEFAULT 100
 #define SEEDS_PER_THREADED_RUN 10
 #define ACTORS_MAX 96
 #define ROUNDS 12

@@ -339,7 +339,8 @@ TEST(threads_attach_ask_and_detach_at_once)
 
 	rig_open_threads(&rig, (struct system_config){ .lcores = 2 });
 	for (unsigned i = 0; i < ARRAY_COUNT(callers); i++) {
-		callers[i] = (struct caller){ .system = rig.system, .echo = rig.fences[i % 2] };
+		callers[i] = (struct caller){ .system = rig.system,
+					      .echo = rig_spawn(&rig, &rig_echo, i % 2, NULL) };
 		pthread_create(&callers[i].thread, NULL, call_repeatedly, &callers[i]);
 	}
 	for (unsigned i = 0; i < ARRAY_COUNT(callers); i++) {
