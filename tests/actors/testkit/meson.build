@@ -1,0 +1,1 @@
+unit_tests += {'testkit': files('test_testkit.c')}
