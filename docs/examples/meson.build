@@ -1,0 +1,7 @@
+# The examples see the public headers alone, as a user's code does.
+foreach name : ['hello', 'philosophers', 'workers']
+  shared_module(name, name + '.c', name_prefix: '', dependencies: brant,
+    gnu_symbol_visibility: 'hidden')
+endforeach
+executable('hello_main', 'hello_main.c', 'hello.c', dependencies: brant)
+executable('philosophers_test', 'philosophers_test.c', 'philosophers.c', dependencies: brant)
