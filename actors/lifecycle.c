@@ -67,9 +67,8 @@ void actor_stop(struct host *host, uint32_t slot)
 {
 	if (!phase_takes_mail(cell_phase(&host->cells, slot)))
 		return;
-	/* A failure that was never reported is still logged. */
 	if (cell_phase(&host->cells, slot) == PHASE_SUSPENDED)
-		recovery_continue(host, slot);
+		recovery_announce(host, slot);
 	cell_set_phase(&host->cells, slot, PHASE_STOPPING);
 	chore_add(host, slot);
 }

@@ -103,6 +103,17 @@ bool recovery_check_start(struct host *host, uint32_t slot, int rc)
 	return false;
 }
 
+void recovery_announce(struct host *host, uint32_t slot)
+{
+	struct recovery *recovery = recovery_ensure(host, slot);
+
+	if (!recovery->must_report)
+		return;
+	recovery->must_report = false;
+	log_failure(host, slot, &recovery->cause);
+	events_life_step(host, slot, BRANT_FAILED);
+}
+
 static void report_to_parent(struct host *host, uint32_t slot, struct recovery *recovery)
 {
 	const struct side *side = cell_at(&host->cells, slot)->side;
@@ -116,9 +127,7 @@ static void report_to_parent(struct host *host, uint32_t slot, struct recovery *
 		.has_started = !(kin->flags & KIN_NOT_STARTED),
 	};
 
-	recovery->must_report = false;
-	log_failure(host, slot, &recovery->cause);
-	events_life_step(host, slot, BRANT_FAILED);
+	recovery_announce(host, slot);
 	signal_send(host, side->origin ? side->origin->parent : host_ref(host, kin->parent),
 		    SIGNAL_FAILED, &report, sizeof(report), NEED_PROMISED);
 }
@@ -150,10 +159,8 @@ static void begin_restart(struct host *host, uint32_t slot, const struct order *
 	struct cell *cell = cell_at(&host->cells, slot);
 	struct kin *kin = &host->cells.kin[slot];
 
-	if (recovery->must_report)
-		log_failure(host, slot, &recovery->cause);
+	recovery_announce(host, slot);
 	recovery->cause = order->cause;
-	recovery->must_report = false;
 	recovery->must_restart_children = cell->type->keeps_children;
 	cell_set_phase(&host->cells, slot, PHASE_RESTARTING);
 	mailbox_follow_phase(host, slot);

@@ -70,6 +70,8 @@ void recovery_free(struct host *host, struct recovery *recovery);
 void actor_fail(struct host *host, uint32_t slot, const brant_failure *failure);
 /** Call after a start hook has returned @p rc. @return Whether the actor has started. */
 bool recovery_check_start(struct host *host, uint32_t slot, int rc);
+/** Log and publish a failure that is yet to be reported, which then never is. */
+void recovery_announce(struct host *host, uint32_t slot);
 /** Act on SIGNAL_ORDER. */
 void recovery_obey(struct host *host, uint32_t slot, const struct order *order);
 /** The chore of an actor that is suspended or restarting. */

@@ -305,6 +305,22 @@ RIG_TEST(a_resumed_parent_decides_on_what_failed_meanwhile)
 	CHECK_TRACE(rig, parent, "decide");
 }
 
+static DEED(fails_and_stops)
+{
+	brant_fail(ctx, BRANT_RESTART, "on the way out");
+	return brant_stop(ctx, brant_self(ctx));
+}
+
+RIG_TEST(a_child_that_fails_and_stops_itself_is_not_supervised_on_any_worker)
+{
+	struct puppet *parent = CAST(rig, "parent", .supervision = &all_as_told);
+	struct puppet *child = CAST(rig, "child", parent, 1);
+
+	ACT(rig, child, fails_and_stops);
+	CHECK_TRACE(rig, child, "stop");
+	CHECK_TRACE(rig, parent, "");
+}
+
 struct ledge {
 	int *lent; /* The parent's memory. */
 	int *seen;

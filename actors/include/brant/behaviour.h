@@ -46,7 +46,8 @@ BRANT_API int brant_unstash(brant_ctx *ctx, unsigned count);
 BRANT_API int brant_schedule_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
 
 /**
- * End a timer. The calling actor then gets no message from it, not even one that was due.
+ * End a timer. The calling actor then gets no message from it, not even one that was due, but
+ * for any that it has stashed.
  * @return 0, or -ENOENT if there is no such timer.
  */
 BRANT_API int brant_cancel(brant_ctx *ctx, uint64_t tag);

@@ -28,7 +28,8 @@ typedef struct brant_failure {
 /**
  * Fail the calling actor. The handler goes on until it returns; then the actor's messages wait
  * until its supervisor has decided. The failing message is not tried again. @p code means
- * whatever the supervisor takes it to mean. Only the first failure of a call counts.
+ * whatever the supervisor takes it to mean. Only the first failure of a call counts, and it is only
+ * logged if the actor also stops itself.
  * @return 0 or -EPERM.
  */
 BRANT_API int brant_fail(brant_ctx *ctx, int code, const char *format, ...)
@@ -92,7 +93,7 @@ BRANT_MESSAGE(brant_terminated, 4,
  * @return 0, -ENOBUFS, -EINVAL for nobody, or -EREMOTE for an actor on another node.
  */
 BRANT_API int brant_watch(brant_ctx *ctx, brant_ref actor);
-/** After this no `brant_terminated` arrives for @p actor, not even one that is queued. */
+/** After this no `brant_terminated` arrives for @p actor, even if queued, unless it was stashed. */
 BRANT_API int brant_unwatch(brant_ctx *ctx, brant_ref actor);
 
 /**
