@@ -37,6 +37,7 @@ struct dossier {
 	uint32_t received[ACTORS_MAX];
 	bool watches[ACTORS_MAX];
 	uint64_t timers[TIMER_TAGS + 1]; /* The serial of each that runs. */
+	uint64_t due_ns[TIMER_TAGS + 1];
 	uint64_t timers_made;
 	bool asks_pending[ASKS_MAX + 1];
 	unsigned asks_made;
@@ -135,6 +136,7 @@ static void ask(brant_ctx *ctx, struct dossier *self, struct dossier *other)
 static void set_timer(brant_ctx *ctx, struct dossier *self)
 {
 	uint64_t serial = ++self->timers_made;
+	uint64_t now_ns = brant_now(ctx);
 	brant_letter letter = { .type = TICK, .data = &serial, .size = sizeof(serial) };
 
 	letter.tag = 1 + roll(ctx, TIMER_TAGS);
@@ -145,6 +147,7 @@ static void set_timer(brant_ctx *ctx, struct dossier *self)
 		self->timers[letter.tag] = 0;
 	} else if (brant_schedule(ctx, &letter) == 0) {
 		self->timers[letter.tag] = serial;
+		self->due_ns[letter.tag] = now_ns + letter.delay_ns;
 	}
 }
 
@@ -245,6 +248,7 @@ RECEIVE(receive)
 		check_note(ctx, self, brant_msg_data(msg));
 	} else if (msg->type == TICK) {
 		INVARIANT(self->timers[tag] == *(const uint64_t *)brant_msg_data(msg));
+		INVARIANT(brant_now(ctx) >= self->due_ns[tag]);
 		if (world.fuel <= 0)
 			brant_cancel(ctx, tag);
 	} else if (tag) {
