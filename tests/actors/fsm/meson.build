@@ -1,0 +1,1 @@
+unit_tests += {'fsm': files('test_fsm.c')}
