@@ -1,1 +1,12 @@
-library_sources += files('router.c')
+library_sources += files(
+  'flow.c',
+  'hashing.c',
+  'logic.c',
+  'management.c',
+  'pool.c',
+  'race.c',
+  'resizer.c',
+  'routees.c',
+  'router.c',
+  'settings.c',
+)

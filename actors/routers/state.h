@@ -1,0 +1,76 @@
+/* A running router, which the files of this folder share. Thread: the router's worker. */
+#ifndef ACTORS_ROUTERS_STATE_H
+#define ACTORS_ROUTERS_STATE_H
+
+#include <bsd/bitstring.h>
+
+#include "actors/routers/hashing.h"
+#include "actors/tie.h"
+
+/* The tags of a router's own timers and asks. */
+enum {
+	TAG_RESIZE = 1,
+	TAG_FIRST_RACE
+};
+
+/** What those timers send. */
+BRANT_EMPTY_MESSAGE(brant_router_tick, 0x2f);
+
+struct flow {
+	struct dam_list dams;
+	struct timer review; /* Runs while there are dams. */
+	uint64_t last_dammed_place;
+	bool awaits_room;
+};
+
+struct resizer {
+	bool is_ticking;
+	bool has_routed; /* Since the last tick. */
+	unsigned pressed_ticks;
+	unsigned calm_ticks;
+	uint64_t next_refill_ns;
+};
+
+/** It is a tie of the router's cell, so that a restart keeps it. */
+struct router {
+	struct tie tie;
+	struct host *host;
+	const struct router_settings *settings;
+	brant_routing routing;
+	bool is_draining; /* It has taken a poison pill. */
+	bool is_populated;
+	unsigned turn;
+	struct routees routees;
+	struct hashing hashing;
+	struct flow flow;
+	struct resizer resizer;
+	struct map races;
+	uint64_t races_begun;
+
+	/* The routees that the pool spawned. */
+	unsigned own_count; /* Among `routees`. */
+	unsigned retiring_count;
+	LIST_HEAD(, routee) retiring; /* Out of the set, and finishing their mail. */
+	bitstr_t bit_decl(numbers_taken, BRANT_ROUTEES_MAX);
+};
+
+static inline brant_ctx *router_ctx(const struct router *router)
+{
+	return &router->host->ctx;
+}
+
+static inline bool router_resizes(const struct router *router)
+{
+	return router->settings->router.size_max != 0;
+}
+
+/** The router that the live actor in @p slot is, or NULL. */
+struct router *router_at(const struct host *host, uint32_t slot);
+
+/** Add a routee to the set, and watch it. @return It, or NULL if the budget refuses. */
+struct routee *router_admit(struct router *router, brant_ref ref, const char *path,
+			    size_t path_size);
+/** Take a routee out of the set, without freeing it. */
+void router_dismiss(struct router *router, struct routee *routee);
+
+#endif
