@@ -1,8 +1,10 @@
 /* Spawning, managing, supervising and stopping routers. */
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 
 #include "actors/ref.h"
+#include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "tests/actors/routers/crew.h"
 
@@ -204,6 +206,40 @@ RIG_TEST(a_group_gains_and_loses_routees_and_outlives_them)
 	ask(rig, WITH_PATH(group, brant_remove_routee, "/user/hand-2"));
 	CHECK_EQUAL(ask_failure(rig, question), BRANT_REASON_NO_ROUTEES);
 	CHECK_EQUAL(rig_actors(rig), 2);
+}
+
+/* Ask as brantctl does: by the type's name, with JSON both ways. */
+static void check_json_ask(struct rig *rig, const char *name, const char *json, const char *part)
+{
+	const brant_message_type *type = type_by_name(system_types(rig->system), name);
+	const brant_msg *reply;
+	brant_error error;
+	void *payload;
+	size_t size;
+	char *text;
+
+	REQUIRE(type && payload_from_json(type, json, strlen(json), &payload, &size, &error) == 0);
+	reply = ask(rig, (brant_letter){ .path = "/user/pool",
+					 .type = type->id,
+					 .data = payload,
+					 .size = size });
+	free(payload);
+	type = type_by_id(system_types(rig->system), reply->type);
+	REQUIRE(type && payload_to_json(type, brant_msg_data(reply), reply->size, &text, &size,
+					&error) == 0);
+	CHECK_TEXT(strstr(text, part) ? part : text, part);
+	free(text);
+}
+
+RIG_TEST(management_messages_have_a_json_form)
+{
+	round_robin(rig, 1);
+	check_json_ask(rig, "brant_adjust_pool", "{\"change\":1}", "\"count\":2");
+	check_json_ask(rig, "brant_add_routee", "{\"path\":\"/user/a\"}", "\"count\":3");
+	check_json_ask(rig, "brant_remove_routee", "{\"path\":\"/user/a\"}", "\"count\":2");
+	check_json_ask(rig, "brant_get_routees", "{}", "\"refs\":[");
+	check_json_ask(rig, "brant_get_routee_paths", "{}", "/user/pool/routee-2\\n");
+	check_json_ask(rig, "brant_broadcast", "{\"type\":258}", "/user/pool/routee-");
 }
 
 RIG_TEST(bad_management_messages_are_dead_letters)
