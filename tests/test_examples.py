@@ -26,6 +26,20 @@ def test_hello_runs_in_brantd(site):
             "count": count, "text": f"Hello, {name}!"}
 
 
+def test_only_the_worker_that_fails_starts_afresh(site):
+    node = site.node().start("--module", EXAMPLES / "workers.so")
+
+    def divide(divisor):
+        return node.query("ask", "/user/dividers", "divide",
+                          f'{{"dividend":84,"divisor":{divisor}}}')
+
+    assert [divide(2) for _ in range(4)] == [{"is_defined": True, "value": 42, "jobs": 1}] * 4
+    assert not divide(0)["is_defined"]
+    assert [divide(2)["jobs"] for _ in range(4)] == [2, 2, 2, 1]
+    wait_for(lambda: "failed on divide: cannot divide 84 by zero" in node.log())
+    node.settled_ledger()
+
+
 def test_the_philosophers_dine_in_brantd(site):
     node = site.node().start("--module", EXAMPLES / "philosophers.so")
     wait_for(lambda: node.log().count("leaves after 3 meals") == 5)

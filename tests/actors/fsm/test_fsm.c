@@ -444,3 +444,15 @@ FSM_TEST(a_start_in_no_state_stops_the_machine)
 
 	MUST(brant_expect_terminated(witness, ref, &error));
 }
+
+FSM_TEST(each_routee_of_a_pool_has_its_own_state)
+{
+	brant_router pool = { .routing = BRANT_ROUND_ROBIN, .size = 2 };
+	brant_ref ref = spawn_puppet(rig, IDLE, (brant_spawn_options){ .router = &pool });
+
+	ORDER(ref, GOTO, LASTING);
+	BRANT_PROBE_TELL(witness, ref, brant_fsm_query, 0);
+	GETS(witness, brant_fsm_current, IDLE);
+	BRANT_PROBE_TELL(witness, ref, brant_fsm_query, 0);
+	GETS(witness, brant_fsm_current, LASTING);
+}
