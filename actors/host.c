@@ -14,6 +14,8 @@
 #define GUEST_ACTORS_MAX (1U << 20)
 #define THREAD_ACTORS_MAX (1U << 17)
 
+_Thread_local const struct host *host_on_this_thread;
+
 static void set_inline_thread(struct host *host, const void *thread)
 {
 	__atomic_store_n(&host->ctx.thread, thread, __ATOMIC_RELAXED);
@@ -24,8 +26,10 @@ static unsigned host_poll(struct stage *stage)
 	struct host *host = CONTAINER_OF(stage, struct host, stage);
 	unsigned work;
 
-	if (host->kind == HOST_GUEST)
+	if (host->kind == HOST_GUEST) {
 		set_inline_thread(host, __builtin_thread_pointer());
+		host_on_this_thread = host;
+	}
 	work = dispatch_lanes(host);
 	if (!TAILQ_EMPTY(&host->ready_mailboxes))
 		work |= mailboxes_serve(host);
@@ -45,8 +49,10 @@ static unsigned host_flush(struct stage *stage)
 
 	work |= routes_flush(host);
 	/* Between passes nothing would publish an inline send. */
-	if (host->kind == HOST_GUEST)
+	if (host->kind == HOST_GUEST) {
 		set_inline_thread(host, NULL);
+		host_on_this_thread = NULL;
+	}
 	return work;
 }
 
@@ -62,8 +68,15 @@ void host_publish_outside(struct host *host)
 	routes_flush(host);
 }
 
+void host_await_inspection(struct host *host)
+{
+	pthread_mutex_lock(&host->inspection);
+	pthread_mutex_unlock(&host->inspection);
+}
+
 static void host_init(struct host *host)
 {
+	pthread_mutex_init(&host->inspection, NULL);
 	host->ctx.self.place = place_make(host->system->config.incarnation, host->index);
 	host->ctx.msg = &host->no_msg;
 	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
@@ -121,6 +134,8 @@ int host_add(brant_system *system, enum host_kind kind, struct host **added)
 void host_claim(struct host *host)
 {
 	atomic_store_explicit(&host->owner, __builtin_thread_pointer(), memory_order_relaxed);
+	if (host->kind != HOST_GUEST)
+		host_on_this_thread = host;
 	if (host->kind == HOST_LCORE)
 		set_inline_thread(host, __builtin_thread_pointer());
 }
@@ -167,5 +182,8 @@ void host_free(struct host *host)
 			route_free(host->routes[i], host_pool(host));
 	cells_close(&host->cells);
 	worker_close(&host->worker);
+	pthread_mutex_destroy(&host->inspection);
+	if (host_on_this_thread == host)
+		host_on_this_thread = NULL;
 	free(host);
 }

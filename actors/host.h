@@ -46,10 +46,11 @@ struct host {
 	brant_ctx ctx;
 
 	/* Written by the worker. */
-	uint64_t tag;        /* Of the message being handled. */
-	unsigned unhandled;  /* Messages of this batch that counted as something else. */
-	brant_msg no_msg;    /* `ctx.msg` outside a handler. */
-	brant_msg spent_msg; /* `ctx.msg` once the message has been disposed of. */
+	uint64_t tag;            /* Of the message being handled. */
+	_Atomic bool is_suspect; /* But this by the watchdog, which may then take `inspection`. */
+	unsigned unhandled;      /* Messages of this batch that counted as something else. */
+	brant_msg no_msg;        /* `ctx.msg` outside a handler. */
+	brant_msg spent_msg;     /* `ctx.msg` once the message has been disposed of. */
 	struct brant_outlet no_outlet;
 	struct route *home;
 	LIST_HEAD(, route) open_routes;
@@ -95,6 +96,7 @@ struct host {
 	bool is_attached;         /* Under the system's lock. */
 	bool has_thread;          /* The same, until the system halts. */
 	pthread_t thread;
+	pthread_mutex_t inspection; /* Held while the watchdog reads the running actor's names. */
 };
 
 struct brant_system {
@@ -116,8 +118,14 @@ struct brant_system {
 	bool is_halting;        /* Under the lock. */
 	uint64_t shuffle_state; /* With a seed. */
 	struct janitor *janitor;
+	struct watchdog *watchdog;
+	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */
+	struct extension *stops_first;          /* Under the lock. */
 	struct budget budget;
 };
+
+/** The host whose handlers this thread may be running, for a crash report; or NULL. */
+extern _Thread_local const struct host *host_on_this_thread;
 
 /** Add a host to the system, with the lock held or before the start. @return A negative errno. */
 int host_add(brant_system *system, enum host_kind kind, struct host **added);
@@ -140,6 +148,12 @@ static inline unsigned system_host_count(const brant_system *system)
 {
 	/* Pairs with the release store in host_add(). */
 	return atomic_load_explicit(&system->host_count, memory_order_acquire);
+}
+
+/** What the operator calls it, in front of its index. */
+static inline const char *host_kind_name(const struct host *host)
+{
+	return host->kind == HOST_LCORE ? "lcore" : "thread";
 }
 
 static inline struct pool *host_pool(struct host *host)
@@ -228,10 +242,17 @@ static inline struct parcel host_spend_msg(struct host *host)
 	return parcel;
 }
 
-/** End a run of @p delivered handler calls. */
+/** Wait until the watchdog has read the names of the actor that ran last. */
+__attribute__((cold)) void host_await_inspection(struct host *host);
+
+/** End a run of @p delivered handler calls. Only after this may their cells and mail be freed. */
 static inline void host_end_batch(struct host *host, unsigned delivered)
 {
 	host_set_running(host, 0, &host->no_msg);
+	/* No more is needed: the watchdog raises the flag a whole round before it looks. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (UNLIKELY(atomic_load_explicit(&host->is_suspect, memory_order_relaxed)))
+		host_await_inspection(host);
 	counter_add(&host->tally.handled, delivered - host->unhandled);
 	host->unhandled = 0;
 }

@@ -4,10 +4,9 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "actors/diagnosis/watchdog.h"
 #include "actors/guest.h"
 #include "dataplane/thread.h"
-
-#define ROUND_NS BRANT_MS(100)
 
 struct janitor {
 	pthread_t thread;
@@ -19,10 +18,12 @@ static void *janitor_run(void *argument)
 	brant_system *system = argument;
 
 	for (;;) {
-		struct timespec next = timespec_of(clock_now_ns(NULL) + ROUND_NS);
+		struct timespec next = timespec_of(clock_now_ns(NULL) + WATCHDOG_ROUND_NS);
 
 		if (sem_clockwait(&system->janitor->stop, CLOCK_MONOTONIC, &next) == 0)
 			return NULL;
+		if (errno == ETIMEDOUT)
+			watchdog_round(system);
 		guests_sweep(system);
 	}
 }

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/diagnosis/watchdog.h"
 #include "actors/dispatcher.h"
 #include "actors/guardian.h"
 #include "actors/janitor.h"
+#include "actors/module.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
@@ -27,6 +29,7 @@ static void apply_defaults(struct system_config *config)
 	config->message_max_bytes = config->message_max_bytes ?: SYSTEM_DEFAULT_MESSAGE_MAX_BYTES;
 	config->actors_max = config->actors_max ?: SYSTEM_DEFAULT_ACTORS_MAX;
 	config->asks_max = config->asks_max ?: SYSTEM_DEFAULT_ASKS_MAX;
+	config->stall_ns = config->stall_ns ?: SYSTEM_DEFAULT_STALL_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
 		getentropy(&config->incarnation, sizeof(config->incarnation));
@@ -64,7 +67,8 @@ static int system_open(brant_system *system, brant_error *error)
 	system->names = table_create();
 	system->types = type_registry_create();
 	system->audiences = table_create();
-	if (!system->names || !system->types || !system->audiences)
+	system->watchdog = watchdog_create();
+	if (!system->names || !system->types || !system->audiences || !system->watchdog)
 		return error_set(error, -ENOMEM, "there is no memory for the node's tables");
 	for (unsigned i = 0; i < system->config.lcores; i++) {
 		struct host *host;
@@ -183,8 +187,24 @@ static int stop_guardian(brant_system *system, uint32_t slot, uint64_t timeout_n
 int system_stop_actors(brant_system *system, uint64_t timeout_ns)
 {
 	int rc = stop_guardian(system, SLOT_USER_GUARDIAN, timeout_ns);
+	brant_ctx *ctx;
 
-	return stop_guardian(system, SLOT_SYSTEM_GUARDIAN, timeout_ns) ?: rc;
+	rc = stop_guardian(system, SLOT_SYSTEM_GUARDIAN, timeout_ns) ?: rc;
+	if (rc == 0 && modules_are_running(system) && brant_attach(system, &ctx) == 0) {
+		modules_stop(ctx);
+		brant_detach(ctx);
+	}
+	return rc;
+}
+
+/* For a system whose actors did not all stop, and whose workers will never run again. */
+static void stop_modules_late(brant_system *system)
+{
+	if (!modules_are_running(system))
+		return;
+	atomic_store(&system->stopping_guardian, SLOT_SYSTEM_GUARDIAN);
+	host_claim(system->hosts[0]);
+	modules_stop(system_lcore(system, 0));
 }
 
 int system_halt(brant_system *system)
@@ -214,13 +234,17 @@ int system_halt(brant_system *system)
 		if (host->kind == HOST_LCORE)
 			host_claim(host);
 	}
+	if (rc == 0)
+		stop_modules_late(system);
 	return rc;
 }
 
 void system_destroy(brant_system *system)
 {
-	unsigned host_count = system_host_count(system);
+	unsigned host_count;
 
+	stop_modules_late(system);
+	host_count = system_host_count(system);
 	for (unsigned i = 0; i < host_count; i++)
 		host_empty(system->hosts[i]);
 	for (unsigned i = 0; i < host_count; i++)
@@ -231,6 +255,8 @@ void system_destroy(brant_system *system)
 		table_destroy(system->names);
 	table_destroy(system->audiences);
 	dispatchers_close(system);
+	modules_free(system);
+	watchdog_destroy(system->watchdog);
 	budget_close(&system->budget);
 	pthread_mutex_destroy(&system->lock);
 	free(system);

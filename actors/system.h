@@ -15,6 +15,7 @@
 #define SYSTEM_DEFAULT_MESSAGE_MAX_BYTES MIB(16)
 #define SYSTEM_DEFAULT_ACTORS_MAX (1U << 24)
 #define SYSTEM_DEFAULT_ASKS_MAX 65536U
+#define SYSTEM_DEFAULT_STALL_NS BRANT_SECONDS(1)
 #define SYSTEM_BUDGET_MIN_BYTES_PER_LCORE MIB(4)
 
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
@@ -63,6 +64,12 @@ struct system_config {
 	unsigned dispatcher_count;
 	const struct deployment *deployments;
 	unsigned deployment_count;
+	uint64_t stall_ns;          /* A handler on an lcore that takes this long has stalled. */
+	uint64_t blocking_stall_ns; /* The same on any other thread. By default none ever has. */
+	/** Overwrites the defaults of a module's settings in its @p state. Thread: any attached. */
+	int (*configure_module)(void *owner, const brant_module *module, void *state,
+				brant_error *error);
+	void *owner;
 	/* Run on each lcore's thread, first and last. */
 	void (*lcore_enter)(void);
 	void (*lcore_leave)(void);
@@ -74,7 +81,8 @@ int system_create(const struct system_config *given, brant_system **created, bra
 int system_start(brant_system *system, brant_error *error);
 /**
  * Stop the actors under /user and then those under /system, waiting up to @p timeout_ns for each
- * of the two, while the workers keep running. Thread: not a worker. @return 0 or -ETIMEDOUT.
+ * of the two, and then the modules, while the workers keep running. Thread: not a worker.
+ * @return 0, or -ETIMEDOUT: then the modules stop only once no handler can run, in system_halt().
  */
 int system_stop_actors(brant_system *system, uint64_t timeout_ns);
 /**

@@ -15,7 +15,7 @@
 
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
-#include "dataplane/signals.h"
+#include "dataplane/thread.h"
 #include "dataplane/utf8.h"
 
 #define QUEUE_LINES 1024
@@ -241,7 +241,6 @@ static void *writer_run(void *argument)
 	struct log *log = argument;
 	bool closing;
 
-	pthread_setname_np(pthread_self(), "brant-log");
 	do {
 		sem_wait(&log->work);
 		closing = atomic_load(&log->closing);
@@ -254,15 +253,12 @@ static void *writer_run(void *argument)
 
 static int writer_start(struct log *log, brant_error *error)
 {
-	sigset_t signals = signals_block();
-	int failure;
+	int rc;
 
 	sem_init(&log->work, 0, 0);
-	failure = pthread_create(&log->writer, NULL, writer_run, log);
-	signals_restore(&signals);
-	if (failure)
-		return error_set(error, -failure, "cannot start the log's thread: %s",
-				 strerror(failure));
+	rc = thread_start(&log->writer, "brant-log", NULL, writer_run, log);
+	if (rc < 0)
+		return error_set(error, rc, "cannot start the log's thread: %s", strerror(-rc));
 	return 0;
 }
 

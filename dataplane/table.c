@@ -11,7 +11,7 @@
 #include <urcu/urcu-qsbr.h>
 #include <xxhash.h>
 
-#include "dataplane/signals.h"
+#include "dataplane/thread.h"
 #include "dataplane/util.h"
 
 /*

@@ -1,0 +1,1 @@
+library_sources += files('census.c', 'crash.c', 'watchdog.c')

@@ -1,4 +1,4 @@
-/* ready, status and ledger. */
+/* ready, status, ledger, stalls and asks. */
 #include <string.h>
 #include <unistd.h>
 
@@ -126,9 +126,16 @@ static enum exit_status run_ledger(const struct invocation *invocation)
 	return query(invocation, print_ledger);
 }
 
+static enum exit_status run_table(const struct invocation *invocation)
+{
+	return query(invocation, table_print);
+}
+
 const struct cli_command cli_node_commands[] = {
 	{ "ready", "", 0, "Wait until the node serves messages", run_ready },
 	{ "status", "", 0, "Show the node, its link and its peers", run_status },
 	{ "ledger", "", 0, "Show where every message went", run_ledger },
+	{ "stalls", "", 0, "Show the handlers that held a worker up", run_table },
+	{ "asks", "", 0, "Show the actors that wait for replies", run_table },
 	{ 0 },
 };

@@ -4,10 +4,12 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include <brant/actor.h>
+
 #include "dataplane/util.h"
 #include "mgmt/config/text.h"
 
-#define CELL_BYTES 512
+#define CELL_BYTES BRANT_PATH_MAX
 #define COLUMNS_MAX 16
 #define INDENT 2
 #define GAP 2

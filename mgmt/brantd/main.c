@@ -19,6 +19,7 @@ static int run(const brant_config *config, brant_error *error)
 	sigaddset(&stops, SIGINT);
 	pthread_sigmask(SIG_BLOCK, &stops, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	brant_report_crashes();
 	if (brant_node_start(config, &node, error) < 0) {
 		text_complain("%s", error->text);
 		return EXIT_FAILURE;

@@ -59,8 +59,11 @@ static error_t find_file(int option, char *argument, struct argp_state *state)
 
 static int set_pair(struct parsing *parsing, const char *pair)
 {
-	size_t key_size = strcspn(pair, "=");
-	char key[128];
+	/* A path may hold '=' too. */
+	const char *dot = *pair == '/' ? strchr(pair, '.') : NULL;
+	size_t skipped = dot && strchr(dot, '=') ? dot - pair : 0;
+	size_t key_size = skipped + strcspn(pair + skipped, "=");
+	char key[2 * BRANT_PATH_MAX];
 
 	if (!pair[key_size])
 		return error_set(parsing->error, -EINVAL,

@@ -5,9 +5,10 @@
 #include <brant/node.h>
 
 #include "dataplane/link/link.h"
-#include "mgmt/config/text.h"
+#include "mgmt/config/section.h"
 
 #define CONFIG_KEYS_MAX 128
+#define MAIN_SECTION "node" /* For the keys that need none. */
 
 /** A text is NULL while it is unset. A switch or a choice is a number. */
 struct brant_config {
@@ -21,6 +22,7 @@ struct brant_config {
 	char *port;
 	char *port_address;
 	struct text_list modules;
+	struct text_list later_modules;
 	char *data_dir;
 	char *journal;
 	char *key_file;
@@ -49,23 +51,20 @@ struct brant_config {
 	struct {
 		uint64_t timeout_ns;
 	} shutdown;
+	struct {
+		uint64_t threshold_ns;
+		uint64_t blocking_threshold_ns;
+	} watchdog;
+	struct entries entries;
 
-	char *origins[CONFIG_KEYS_MAX]; /* "FILE:LINE" for each key that a file set. */
+	char *origins[CONFIG_KEYS_MAX];  /* "FILE:LINE" for each key that a file set. */
+	unsigned lines[CONFIG_KEYS_MAX]; /* Where the file being read first set it. */
 };
 
-struct config_key;
-
-/** One `key = value`, from a file, a flag or a program. */
-struct assignment {
-	const struct config_key *key;
-	const char *value;
-	bool appends;       /* Add to a list instead of replacing it. */
-	const char *origin; /* "FILE:LINE", or NULL. */
-	const char *folder; /* What a relative path starts from, or NULL. */
-};
-
-/** A wrong value changes nothing. @return 0, -EINVAL or -ENOMEM. */
-int config_assign(brant_config *config, const struct assignment *assignment, brant_error *error);
+/** A wrong one changes nothing. @return As brant_config_set(). */
+int config_assign(brant_config *config, struct assignment assignment, brant_error *error);
+/** From here on, a key that is assigned twice with a line is a repeat. */
+void config_begin_file(brant_config *config);
 
 /** @return A deep copy, or NULL without memory. */
 brant_config *config_copy(const brant_config *config);

@@ -11,7 +11,7 @@
 #include "mgmt/config/keys.h"
 
 #define FILE_MAX_BYTES MIB(1)
-#define MAIN_SECTION "node" /* For the keys that need none. */
+#define SYNTAX_ADVICE "write 'key = value', '[section]' or '# comment'"
 
 struct reading {
 	brant_config *config;
@@ -19,25 +19,67 @@ struct reading {
 	char folder[PATH_MAX];
 	const char *rest; /* What inih has not been given yet. */
 	unsigned line;
-	unsigned set_on_line[CONFIG_KEYS_MAX];
+	char section[BRANT_PATH_MAX]; /* Empty for the main one. */
 	int rc;
 	brant_error cause;
 };
 
-/* Counts lines for the messages, and ends them at LF, CRLF or CR. */
+/* A path may hold ']' too, so the heading ends at the first that only a comment follows. */
+static char *heading_end(char *text)
+{
+	char *end = strchr(text, ']');
+
+	while (end && !strchr("#;", end[1 + strspn(end + 1, TEXT_BLANKS)]))
+		end = strchr(end + 1, ']');
+	return end;
+}
+
+static int enter_section(struct reading *reading, char *heading)
+{
+	size_t word_size = strlen(DISPATCHER_PREFIX) - 1;
+	char *end = heading_end(heading);
+	const char *prefix = "";
+	enum section_kind kind;
+
+	if (!end)
+		return error_set(&reading->cause, -EINVAL, SYNTAX_ADVICE);
+	*end = '\0';
+	heading = text_trim(heading + 1);
+	if (!strncasecmp(heading, DISPATCHER_PREFIX, word_size) &&
+	    strspn(heading + word_size, TEXT_BLANKS)) {
+		prefix = DISPATCHER_PREFIX;
+		heading = text_trim(heading + word_size);
+	} else if (!strcasecmp(heading, MAIN_SECTION)) {
+		*heading = '\0';
+	}
+	if (snprintf(reading->section, sizeof(reading->section), "%s%s", prefix, heading) >=
+	    BRANT_PATH_MAX)
+		return error_set(&reading->cause, -EINVAL, "keep a section's name under %d bytes",
+				 BRANT_PATH_MAX);
+	return section_classify(reading->section, &kind, &reading->cause);
+}
+
+/* inih cuts a section's name at 49 bytes, so it is shown no headings.
+ * This also counts lines for the messages, and ends them at LF, CRLF or CR. */
 static char *next_line(char *line, int capacity, void *argument)
 {
 	struct reading *reading = argument;
 	size_t size = strcspn(reading->rest, "\r\n");
+	char *text;
 
 	if (!*reading->rest)
 		return NULL;
-	snprintf(line, capacity, "%.*s\n", (int)size, reading->rest);
+	snprintf(line, capacity, "%.*s", (int)size, reading->rest);
 	reading->rest += size;
 	reading->rest += *reading->rest == '\r';
 	reading->rest += *reading->rest == '\n';
 	reading->line++;
-	return line;
+	text = text_trim(line);
+	if (*text == '[') {
+		reading->rc = enter_section(reading, text);
+		*line = '\0';
+	}
+	return reading->rc < 0 ? NULL : line;
 }
 
 /* inih knows no quotes, and so would see a comment inside them. @return NULL if they are wrong. */
@@ -59,58 +101,42 @@ static char *bare_value(char *value)
 	return value + 1;
 }
 
-/* The one place that turns a section into a key, and so where other kinds of section branch off. */
-static const struct config_key *find_key(const char *section, const char *name, brant_error *error)
+static int apply(struct reading *reading, char *name, char *value)
 {
-	char heading[128], word[128], full_name[256];
-	const char *prefix;
-
-	snprintf(heading, sizeof(heading), "%s", section);
-	snprintf(word, sizeof(word), "%s", name);
-	prefix = text_trim(heading);
-	name = text_trim(word);
-	if (!*prefix || !strcasecmp(prefix, MAIN_SECTION))
-		return config_key_find(name, error);
-	snprintf(full_name, sizeof(full_name), "%s.%s", prefix, name);
-	return config_key_find(full_name, error);
-}
-
-static int apply(struct reading *reading, const struct config_key *key, char *value)
-{
-	unsigned *earlier_line = &reading->set_on_line[key - config_keys];
 	char origin[PATH_MAX];
 	struct assignment assignment = {
-		.key = key,
+		.section = *reading->section ? reading->section : NULL,
+		.name = text_trim(name),
 		.value = bare_value(text_trim(value)),
-		.appends = *earlier_line != 0,
 		.origin = origin,
 		.folder = reading->folder,
+		.line = reading->line,
 	};
+	int rc;
 
 	if (!assignment.value)
-		return error_set(&reading->cause, -EINVAL,
-				 "the quotes of %s are wrong; put one pair round the whole value",
-				 key->name);
-	if (*earlier_line && key->kind != KEY_LIST)
-		return error_set(&reading->cause, -EINVAL,
-				 "%s is already set on line %u; remove one of the two", key->name,
-				 *earlier_line);
-	*earlier_line = reading->line;
+		return error_set(
+			&reading->cause, -EINVAL,
+			"the quotes of %.200s are wrong; put one pair round the whole value",
+			assignment.name);
 	snprintf(origin, sizeof(origin), "%s:%u", reading->path, reading->line);
-	return config_assign(reading->config, &assignment, &reading->cause);
+	rc = config_assign(reading->config, assignment, &reading->cause);
+	return rc == -ENOENT ? -EINVAL : rc;
 }
 
 static int on_pair(void *argument, const char *section, const char *name, const char *value)
 {
 	struct reading *reading = argument;
-	const struct config_key *key = find_key(section, name, &reading->cause);
-	char *copy = strdup(value);
+	char *own_name = strdup(name);
+	char *own_value = strdup(value);
 
-	if (!copy)
-		reading->rc = error_set(&reading->cause, -ENOMEM, "out of memory");
+	(void)section;
+	if (own_name && own_value)
+		reading->rc = apply(reading, own_name, own_value);
 	else
-		reading->rc = key ? apply(reading, key, copy) : -EINVAL;
-	free(copy);
+		reading->rc = error_set(&reading->cause, -ENOMEM, "out of memory");
+	free(own_name);
+	free(own_value);
 	return reading->rc == 0;
 }
 
@@ -158,13 +184,12 @@ static int parse(struct reading *reading, size_t size, brant_error *error)
 	failed = ini_parse_stream(next_line, reading, on_pair, reading);
 	swap_ini_options(options);
 	pthread_mutex_unlock(&options_lock);
-	if (!failed)
+	if (!failed && reading->rc == 0)
 		return 0;
 	if (failed < 0)
 		return error_set(error, -ENOMEM, "%s: out of memory", reading->path);
 	if (reading->rc == 0)
-		reading->rc = error_set(&reading->cause, -EINVAL,
-					"write 'key = value', '[section]' or '# comment'");
+		reading->rc = error_set(&reading->cause, -EINVAL, SYNTAX_ADVICE);
 	return error_set(error, reading->rc, "%s:%u: %s", reading->path, reading->line,
 			 reading->cause.text);
 }
@@ -182,6 +207,9 @@ int brant_config_read(brant_config *config, const char *path, brant_error *error
 	snprintf(reading.folder, sizeof(reading.folder), "%.*s",
 		 slash ? (int)(slash + 1 - path) : 0, path);
 	reading.rest = text;
+	if (!strncmp(text, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)))
+		reading.rest += strlen(TEXT_BYTE_ORDER_MARK);
+	config_begin_file(config);
 	rc = parse(&reading, size, error);
 	free(text);
 	return rc;

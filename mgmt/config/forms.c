@@ -1,9 +1,12 @@
 #include "mgmt/config/forms.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "actors/path.h"
 #include "actors/system.h"
 #include "dataplane/link/port.h"
+#include "mgmt/config/text.h"
 
 #define DIGITS "0123456789"
 #define WORD_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-"
@@ -73,4 +76,86 @@ const char *form_check_module(const char *text)
 		return NULL;
 	return "write a module's name, such as echo, or the path of a .so file, with commas "
 	       "between";
+}
+
+bool form_is_any(const char *text)
+{
+	(void)text;
+	return true;
+}
+
+bool form_is_word(const char *text)
+{
+	return *text && consists_of(text, WORD_CHARACTERS);
+}
+
+const char *form_check_word(const char *text)
+{
+	return form_is_word(text) ? NULL
+				  : "write each name as the code does, and commas between names";
+}
+
+const char *form_check_dispatcher(const char *text)
+{
+	if (!strcmp(text, BRANT_DEFAULT_DISPATCHER))
+		return "that dispatcher has the lcores that no other has, so set the node's lcores";
+	if (!strcmp(text, BRANT_PINNED) || !strcmp(text, BRANT_CALLING_THREAD))
+		return "that dispatcher is built in and has no settings, so choose another name";
+	return *text ? form_check_name(text) : "put the dispatcher's name after the dot";
+}
+
+static bool read_lcore(const char **text, unsigned *lcore)
+{
+	const char *start = *text + strspn(*text, TEXT_BLANKS);
+	size_t digits = strspn(start, DIGITS);
+
+	*lcore = strtoul(start, NULL, 10);
+	*text = start + digits + strspn(start + digits, TEXT_BLANKS);
+	return digits > 0 && digits < 10;
+}
+
+bool form_read_range(const char *text, unsigned *first, unsigned *last)
+{
+	bool is_number = read_lcore(&text, first);
+
+	*last = *first;
+	if (is_number && *text == '-') {
+		text++;
+		is_number = read_lcore(&text, last);
+	}
+	return is_number && !*text && *first <= *last;
+}
+
+const char *form_check_lcore_range(const char *text)
+{
+	unsigned first, last;
+
+	if (form_read_range(text, &first, &last))
+		return NULL;
+	return "write lcore numbers, counted from 0, and ranges, such as 1-3,5";
+}
+
+const char *form_check_deployed_path(const char *text)
+{
+	struct path path;
+	const char *top;
+	size_t size;
+
+	if (!path_parse(text, strlen(text), &path) || path.node_size || path.has_incarnation)
+		return "write a path such as /user/a or /user/a/*, with no node, space, '#' or "
+		       "'/' at its end";
+	if (!path_next_name(&path, &top, &size) || !path.local_size ||
+	    !(path_matches(top, size, "user", strlen("user")) ||
+	      path_matches(top, size, "system", strlen("system"))))
+		return "write a path below /user or /system, such as /user/a";
+	return NULL;
+}
+
+const char *form_check_routee(const char *text)
+{
+	struct path path;
+
+	if (path_parse(text, strlen(text), &path))
+		return NULL;
+	return "write paths such as /user/a or brant://NODE/user/a, with commas between";
 }

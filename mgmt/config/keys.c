@@ -13,7 +13,7 @@
 				   .min = (least), .max = (most)
 
 #define TEXT(field, text_form) FIELD_(KEY_TEXT, field), .form = (text_form)
-#define PATH(field, path_form) TEXT(field, path_form), .is_path = always
+#define PATH(field, path_form) TEXT(field, path_form), .is_path = form_is_any
 #define LIST(field, item_form) FIELD_(KEY_LIST, field), .form = (item_form)
 #define COUNT(field, ...) NUMBER_(field, QUANTITY_COUNT, "N", __VA_ARGS__)
 #define SIZE(field, ...) NUMBER_(field, QUANTITY_SIZE, "SIZE", __VA_ARGS__)
@@ -22,11 +22,13 @@
 	FIELD_(KEY_CHOICE, field), .fallback = (usual), \
 				   .words = ((const char *const[]){ __VA_ARGS__, NULL })
 
-static bool always(const char *text)
-{
-	(void)text;
-	return true;
-}
+/* In a section of the user's own naming, a value has no field. */
+#define WITHIN(unit, least, most) \
+	.kind = KEY_NUMBER, .quantity = (unit), .min = (least), .max = (most)
+#define ONE_OF(...) .kind = KEY_CHOICE, .words = ((const char *const[]){ __VA_ARGS__, NULL })
+
+#define AS_CODED "As in the code"
+#define POOL_MAX 65536
 
 /* clang-format off */
 const struct config_key config_keys[] = {
@@ -58,6 +60,8 @@ const struct config_key config_keys[] = {
 	{ "modules", LIST(modules, "NAME|FILE.so"), .flag = "module", .check = form_check_module,
 	  .is_path = form_is_module_file,
 	  .help = "The modules to start, in this order" },
+	{ "later_modules", LIST(later_modules, "NAME"), .check = form_check_word,
+	  .help = "Modules that the program starts itself, so that their sections may be set" },
 	{ "data_dir", PATH(data_dir, "DIR"), .flag = "data-dir",
 	  .help = "The folder for the node's data. It is checked, but nothing is stored yet" },
 	{ "journal", TEXT(journal, "URL"), .flag = "journal", .check = form_check_journal,
@@ -95,7 +99,7 @@ const struct config_key config_keys[] = {
 	{ "limits.actors", COUNT(limits.actors, SYSTEM_DEFAULT_ACTORS_MAX, 16, SYSTEM_DEFAULT_ACTORS_MAX),
 	  .help = "The most actors on one lcore" },
 	{ "limits.asks", COUNT(limits.asks, SYSTEM_DEFAULT_ASKS_MAX, 1, 1U << 24),
-	  .help = "The most asks that wait for replies on one worker" },
+	  .help = "The most asks that wait for replies from one actor" },
 
 	{ "remoting.mtu", SIZE(remoting.mtu_bytes, LINK_DEFAULT_MTU_BYTES, LINK_MTU_MIN_BYTES, LINK_MTU_MAX_BYTES),
 	  .help = "The largest IP packet that the network between the nodes carries" },
@@ -112,9 +116,58 @@ const struct config_key config_keys[] = {
 	{ "shutdown.timeout",
 	  DURATION(shutdown.timeout_ns, BRANT_SECONDS(5), BRANT_MS(10), BRANT_SECONDS(3600)),
 	  .help = "How long a stopping node waits for its actors to stop" },
+
+	{ "watchdog.threshold",
+	  DURATION(watchdog.threshold_ns, SYSTEM_DEFAULT_STALL_NS, BRANT_MS(200), BRANT_SECONDS(3600)),
+	  .help = "A handler or a hook that holds an lcore this long is recorded as a stall" },
+	{ "watchdog.blocking_threshold",
+	  DURATION(watchdog.blocking_threshold_ns, 0, BRANT_MS(200), BRANT_SECONDS(86400)),
+	  .unset = "Never",
+	  .help = "The same on a pinned, pooled or attached thread, where handlers may block" },
+};
+
+static const struct config_key keys_of_dispatcher[] = {
+	[DISPATCHER_KEY_LCORES] = { "lcores", KEY_LIST, .form = "N|N-M", .check = form_check_lcore_range,
+	  .help = "The lcores, counted from 0, that run this dispatcher's actors and no others" },
+	[DISPATCHER_KEY_THREADS] = { "threads", WITHIN(QUANTITY_COUNT, 1, SYSTEM_POOL_THREADS_MAX),
+	  .unset = "16 for `blocking`",
+	  .help = "Instead of lcores: the most threads in a pool for handlers that block" },
+};
+
+static const struct config_key keys_of_path[] = {
+	[PATH_KEY_DISPATCHER] = { "dispatcher", KEY_TEXT, .form = "NAME", .check = form_check_name,
+	  .unset = AS_CODED, .help = "default, pinned, blocking, calling-thread or a named one" },
+	[PATH_KEY_MAILBOX] = { "mailbox", ONE_OF("unbounded", "bounded", "priority", "bounded-priority"),
+	  .unset = AS_CODED, .help = "The kind of mailbox" },
+	[PATH_KEY_MAILBOX_CAPACITY] = { "mailbox_capacity", WITHIN(QUANTITY_COUNT, 1, 1U << 30),
+	  .unset = AS_CODED ", or 1000", .help = "The most messages in a bounded mailbox" },
+	[PATH_KEY_STASH_CAPACITY] = { "stash_capacity", WITHIN(QUANTITY_COUNT, 1, 1U << 30),
+	  .unset = AS_CODED, .help = "The most messages in the stash" },
+	[PATH_KEY_URGENT] = { "urgent", KEY_LIST, .form = "TYPE", .check = form_check_word,
+	  .help = "Up to 8 message types that go first in a priority mailbox, in this order" },
+	[PATH_KEY_ROUTER] = { "router",
+	  ONE_OF("round-robin", "random", "smallest-mailbox", "broadcast", "scatter-gather",
+		 "tail-chopping", "consistent-hashing"),
+	  .unset = AS_CODED, .help = "Put a router at the path, as a pool or as a group" },
+	[PATH_KEY_POOL_SIZE] = { "pool_size", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "`pool_min`",
+	  .help = "How many actors the pool starts with" },
+	[PATH_KEY_POOL_MIN] = { "pool_min", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "1",
+	  .help = "The fewest actors in a pool that resizes" },
+	[PATH_KEY_POOL_MAX] = { "pool_max", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "A fixed size",
+	  .help = "The pool resizes with its load, up to this" },
+	[PATH_KEY_ROUTEES] = { "routees", KEY_LIST, .form = "PATH", .check = form_check_routee,
+	  .help = "Instead of a pool: the actors of a group" },
+	[PATH_KEY_WITHIN] = { "within", WITHIN(QUANTITY_DURATION, BRANT_US(1), BRANT_SECONDS(3600)),
+	  .unset = "The router's own", .help = "How long scatter-gather and tail-chopping await a reply" },
+	[PATH_KEY_INTERVAL] = { "interval", WITHIN(QUANTITY_DURATION, BRANT_US(1), BRANT_SECONDS(3600)),
+	  .unset = "The router's own", .help = "The time between tail-chopping's attempts" },
+	[PATH_KEY_HASH_FIELD] = { "hash_field", KEY_TEXT, .form = "FIELD", .check = form_check_word,
+	  .unset = "The whole payload", .help = "The described field that consistent hashing reads" },
 };
 /* clang-format on */
 
 const size_t config_key_count = ARRAY_COUNT(config_keys);
+const struct key_table dispatcher_keys = { keys_of_dispatcher, ARRAY_COUNT(keys_of_dispatcher) };
+const struct key_table path_keys = { keys_of_path, ARRAY_COUNT(keys_of_path) };
 
 static_assert(ARRAY_COUNT(config_keys) <= CONFIG_KEYS_MAX, "raise CONFIG_KEYS_MAX");

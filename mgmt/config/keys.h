@@ -38,6 +38,36 @@ struct config_key {
 	const char *const *words; /* Ends with NULL. */
 };
 
+struct key_table {
+	const struct config_key *keys;
+	size_t count;
+};
+
+enum dispatcher_key {
+	DISPATCHER_KEY_LCORES,
+	DISPATCHER_KEY_THREADS,
+};
+
+enum path_key {
+	PATH_KEY_DISPATCHER,
+	PATH_KEY_MAILBOX,
+	PATH_KEY_MAILBOX_CAPACITY,
+	PATH_KEY_STASH_CAPACITY,
+	PATH_KEY_URGENT,
+	PATH_KEY_ROUTER,
+	PATH_KEY_POOL_SIZE,
+	PATH_KEY_POOL_MIN,
+	PATH_KEY_POOL_MAX,
+	PATH_KEY_ROUTEES,
+	PATH_KEY_WITHIN,
+	PATH_KEY_INTERVAL,
+	PATH_KEY_HASH_FIELD,
+};
+
+/* The keys of a dispatcher's and of a path's section, in the order of those enums. */
+extern const struct key_table dispatcher_keys;
+extern const struct key_table path_keys;
+
 extern const struct config_key config_keys[];
 extern const size_t config_key_count;
 

@@ -1,18 +1,10 @@
 /* Finds a key by its name, or the one that was meant. */
-#include <ctype.h>
 #include <string.h>
 
 #include "dataplane/error.h"
 #include "mgmt/config/keys.h"
 #include "mgmt/config/nearest.h"
-
-static bool is_spelling_of(const char *typed, const char *name)
-{
-	for (; *typed && *name; typed++, name++)
-		if ((*typed == '-' ? '_' : tolower((unsigned char)*typed)) != *name)
-			return false;
-	return *typed == *name;
-}
+#include "mgmt/config/text.h"
 
 static const char *without_section(const char *name)
 {
@@ -45,7 +37,7 @@ const struct config_key *config_key_find(const char *name, brant_error *error)
 	const char *meant;
 
 	for (size_t i = 0; i < config_key_count; i++)
-		if (is_spelling_of(name, config_keys[i].name))
+		if (text_is_same_word(name, config_keys[i].name))
 			return &config_keys[i];
 	meant = nearest_key(name);
 	if (!meant)

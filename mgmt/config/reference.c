@@ -1,5 +1,5 @@
 /* Prints the table of keys for people. docs/configuration.md holds a copy, which a test checks. */
-#include "mgmt/config/keys.h"
+#include "mgmt/config/section.h"
 
 static void print_form(FILE *out, const struct config_key *key)
 {
@@ -37,13 +37,10 @@ static void print_default(FILE *out, const struct config_key *key)
 		fputs("None", out);
 }
 
-void config_keys_print(FILE *out)
+static void print_rows(FILE *out, const char *prefix, struct key_table table)
 {
-	fputs("| Key, flag | Value | Default | Meaning |\n|---|---|---|---|\n", out);
-	for (size_t i = 0; i < config_key_count; i++) {
-		const struct config_key *key = &config_keys[i];
-
-		fprintf(out, "| `%s`", key->name);
+	for (const struct config_key *key = table.keys; key < table.keys + table.count; key++) {
+		fprintf(out, "| `%s%s`", prefix, key->name);
 		if (key->flag)
 			fprintf(out, ", `--%s`", key->flag);
 		fputs(" | ", out);
@@ -52,4 +49,12 @@ void config_keys_print(FILE *out)
 		print_default(out, key);
 		fprintf(out, " | %s |\n", key->help);
 	}
+}
+
+void config_keys_print(FILE *out)
+{
+	fputs("| Key, flag | Value | Default | Meaning |\n|---|---|---|---|\n", out);
+	print_rows(out, "", (struct key_table){ config_keys, config_key_count });
+	print_rows(out, DISPATCHER_PREFIX "NAME.", dispatcher_keys);
+	print_rows(out, "/PATH.", path_keys);
 }

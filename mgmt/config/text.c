@@ -1,5 +1,6 @@
 #include "mgmt/config/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -41,6 +42,29 @@ void text_list_clear(struct text_list *list)
 		free(list->items[i]);
 	free(list->items);
 	*list = (struct text_list){ 0 };
+}
+
+int text_replace(char **field, const char *text)
+{
+	char *copy = text ? strdup(text) : NULL;
+
+	if (text && !copy)
+		return -ENOMEM;
+	free(*field);
+	*field = copy;
+	return 0;
+}
+
+static int plain_letter(char letter)
+{
+	return letter == '-' ? '_' : tolower((unsigned char)letter);
+}
+
+bool text_is_same_word(const char *a, const char *b)
+{
+	for (; *a && plain_letter(*a) == plain_letter(*b); a++)
+		b++;
+	return *a == *b;
 }
 
 /* Text that was copied from a web page has no-break spaces. @return The blank's length, or 0. */

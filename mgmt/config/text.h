@@ -17,6 +17,12 @@ int text_list_add(struct text_list *list, const char *item);
 int text_list_add_all(struct text_list *list, const struct text_list *items);
 void text_list_clear(struct text_list *list);
 
+/** Free `*field` and put a copy of @p text, which may be NULL, there. @return 0 or -ENOMEM. */
+int text_replace(char **field, const char *text);
+
+/** Compare two words. Case does not matter, and '-' is the same as '_'. */
+bool text_is_same_word(const char *a, const char *b);
+
 /** Cut the blanks off both ends, in place. @return Where the rest starts. */
 char *text_trim(char *text);
 

@@ -36,6 +36,15 @@ void answer_with_failure(struct answer *answer, struct connection *connection, c
 		answer_with_text(answer, connection, text, size);
 }
 
+/* The NUL that ends an identity's path would show in the JSON, and spoil it as a target. */
+static size_t shown_size(const brant_msg *msg)
+{
+	const struct brant_identity *identity = BRANT_AS(msg, brant_identity);
+	size_t head_size = offsetof(struct brant_identity, path);
+
+	return identity ? head_size + strnlen(identity->path, msg->size - head_size) : msg->size;
+}
+
 void answer_with_outcome(struct answer *answer, struct connection *connection, const brant_msg *msg)
 {
 	const struct brant_ask_failed *failed = BRANT_AS(msg, brant_ask_failed);
@@ -53,8 +62,8 @@ void answer_with_outcome(struct answer *answer, struct connection *connection, c
 			     "load its module here too",
 			     msg->type);
 		answer_with_failure(answer, connection, "unknown_type", error.text);
-	} else if (payload_to_json(type, brant_msg_data(msg), msg->size, &text, &size, &error) <
-		   0) {
+	} else if (payload_to_json(type, brant_msg_data(msg), shown_size(msg), &text, &size,
+				   &error) < 0) {
 		answer_with_failure(answer, connection, "bad_reply", error.text);
 	} else {
 		answer_with_text(answer, connection, text, size);

@@ -1,7 +1,22 @@
 /* Reads a request and finds its command. */
 #include "mgmt/control/command.h"
 
-static const struct command *const groups[] = { node_commands, message_commands };
+static const struct command *const groups[] = { node_commands, message_commands,
+						diagnosis_commands };
+
+json_t *json_text(const char *text)
+{
+	json_t *value = text && *text ? json_string(text) : json_null();
+	char plain[BRANT_PATH_MAX];
+
+	if (value)
+		return value;
+	snprintf(plain, sizeof(plain), "%s", text);
+	for (char *at = plain; *at; at++)
+		if (*at & 0x80)
+			*at = '?';
+	return json_string(plain);
+}
 
 static const struct command *find_command(const char *name)
 {

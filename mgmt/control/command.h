@@ -27,6 +27,7 @@ struct command {
 /* Each group is a file, and its table ends with a zeroed command. */
 extern const struct command node_commands[];
 extern const struct command message_commands[];
+extern const struct command diagnosis_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {
@@ -53,6 +54,8 @@ struct connection {
 
 /** Queue the result, taking @p result. NULL stands for a lack of memory. */
 void connection_answer(struct connection *connection, json_t *result);
+/** End the connection of a command that has gone on, once its answer is sent. */
+void connection_finish(struct connection *connection);
 /** Queue a failure with a one-word @p reason. The connection ends once that is sent. */
 void connection_fail(struct connection *connection, const char *reason, const char *format, ...)
 	PRINTF_LIKE(3, 4);
@@ -68,6 +71,9 @@ void connection_wake(struct connection *connection);
  */
 bool connection_charge(struct connection *connection, size_t bytes);
 void connection_refund(struct connection *connection, size_t bytes);
+
+/** JSON null for no text, and '?' for bytes that JSON cannot carry. */
+json_t *json_text(const char *text);
 
 /** Answer the request in @p frame, or start to. @return Its command, or NULL if there is none. */
 const struct command *command_dispatch(struct connection *connection, const struct frame *frame);

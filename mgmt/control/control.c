@@ -56,7 +56,7 @@ void connection_answer(struct connection *connection, json_t *result)
 		connection_fail(connection, "no_memory", "the daemon is out of memory");
 }
 
-static void finish(struct connection *connection)
+void connection_finish(struct connection *connection)
 {
 	connection->is_finished = true;
 	connection->deadline_ns = clock_now_ns(NULL) + PATIENCE_NS;
@@ -72,7 +72,7 @@ void connection_fail(struct connection *connection, const char *reason, const ch
 	vsnprintf(text + used, sizeof(text) - used, format, arguments);
 	va_end(arguments);
 	connection_put(connection, FRAME_FAILURE, text, strlen(text));
-	finish(connection);
+	connection_finish(connection);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -140,7 +140,7 @@ static void take_input(struct connection *connection)
 		frame_consume(&connection->in, &frame);
 		connection->deadline_ns = TIME_NEVER;
 		if (!connection->state)
-			finish(connection);
+			connection_finish(connection);
 	}
 	if (connection->command && connection->state)
 		connection->command->advance(connection);

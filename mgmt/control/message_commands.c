@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/path.h"
+#include "actors/spawn.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "dataplane/clock.h"
@@ -285,17 +287,28 @@ static int open_stream(struct stream *stream, const json_t *request)
 	/* One that is too long stays empty, which is a bad path too. */
 	if (strlen(target) < sizeof(stream->target))
 		memcpy(stream->target, target, strlen(target));
-	return brant_spawn(
-		connection->ctx, &client_actor,
-		&(brant_spawn_options){ .state = &connection, .placement = BRANT_PLACE_HERE },
-		&stream->actor);
+	/* Out of the reach of "/user/" with a wildcard, and of the config, which could move it. */
+	return spawn_actor(host_of(connection->ctx), &client_actor,
+			   &(brant_spawn_options){ .state = &connection,
+						   .placement = BRANT_PLACE_HERE,
+						   .is_system = true },
+			   NULL, &stream->actor);
 }
 
 static void start_stream(struct connection *connection, const json_t *request)
 {
-	struct stream *stream = calloc(1, sizeof(*stream));
+	const char *target = json_string_value(json_object_get(request, "target"));
+	struct stream *stream;
 	int rc = -ENOMEM;
 
+	/* It would be read from the path of the client's own actor. */
+	if (target && path_is_relative(target)) {
+		connection_fail(connection, brant_reason_name(BRANT_REASON_BAD_PATH),
+				"a relative path has nowhere to start from here; write /user/NAME "
+				"or brant://NODE/user/NAME");
+		return;
+	}
+	stream = calloc(1, sizeof(*stream));
 	if (stream) {
 		stream->connection = connection;
 		rc = open_stream(stream, request);

@@ -11,21 +11,6 @@
 #define DROPPED_PREFIX "dropped_"
 #define COUNTER_NAME(id, name, help) name,
 
-/* JSON null for no text, and '?' for bytes that JSON cannot carry. */
-static json_t *json_text(const char *text)
-{
-	json_t *value = text && *text ? json_string(text) : json_null();
-	char plain[256];
-
-	if (value)
-		return value;
-	snprintf(plain, sizeof(plain), "%s", text);
-	for (char *at = plain; *at; at++)
-		if (*at & 0x80)
-			*at = '?';
-	return json_string(plain);
-}
-
 static json_t *json_address(struct net_address address)
 {
 	char text[NET_ADDRESS_TEXT_BYTES];

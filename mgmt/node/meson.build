@@ -2,8 +2,9 @@ library_sources += files('management.c', 'modules.c', 'network.c', 'node.c',
   '../config/check.c', '../config/config.c', '../config/file.c', '../config/forms.c',
   '../config/key_file.c', '../config/keys.c', '../config/lookup.c', '../config/nearest.c',
   '../config/quantity.c', '../config/reference.c', '../config/text.c',
+  '../config/layout.c', '../config/section.c', '../config/settings.c', '../config/value.c',
   '../control/answer.c', '../control/command.c', '../control/control.c',
   '../control/message_commands.c', '../control/node_commands.c', '../control/socket.c',
-  '../control/wire.c')
+  '../control/diagnosis_commands.c', '../control/wire.c')
 library_dependencies += [dependency('libuv'), dependency('inih'), dependency('dl'), jansson,
   libcrypto]

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "actors/system.h"
+#include "actors/module.h"
 #include "dataplane/error.h"
 #include "mgmt/config/forms.h"
 
@@ -90,7 +90,7 @@ static int check_module(struct module_set *set, const char *file, const brant_mo
 			"the module %s is for ABI version %u, and this is %u; build it again", file,
 			(*entry)->abi_version, BRANT_ABI_VERSION);
 	for (struct loaded_module *at = atomic_load(&set->first); at; at = atomic_load(&at->next))
-		if (atomic_load(&at->is_started) && !strcmp(at->module->name, (*entry)->name))
+		if (!at->has_failed && !strcmp(at->module->name, (*entry)->name))
 			return error_set(error, -EEXIST,
 					 "cannot load %s: a module named '%s' is already loaded",
 					 file, (*entry)->name);
@@ -127,35 +127,60 @@ static int start(struct loaded_module *loaded, brant_system *system, brant_error
 	return MIN(rc, 0);
 }
 
-static int load_file(struct module_set *set, brant_system *system, const char *file,
-		     brant_error *error)
+static int open_file(struct module_set *set, const char *name_or_file,
+		     struct loaded_module **loaded, brant_error *error)
 {
-	void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
 	const brant_module *const *entry;
-	struct loaded_module *loaded;
-	int rc;
+	char file[PATH_MAX];
+	void *handle;
+	int rc = find_file(name_or_file, file, error);
 
+	*loaded = NULL;
+	if (rc < 0)
+		return rc;
+	handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
 	if (!handle)
 		return error_set(error, -ENOEXEC, "cannot load the module %s", dlerror());
 	entry = dlsym(handle, ENTRY_SYMBOL);
 	rc = check_module(set, file, entry, error);
-	loaded = rc < 0 ? NULL : append(set, handle, *entry);
-	if (loaded)
-		return start(loaded, system, error);
+	*loaded = rc < 0 ? NULL : append(set, handle, *entry);
+	if (*loaded)
+		return 0;
 	dlclose(handle);
 	return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory for the module %s", file);
+}
+
+int modules_open(struct module_set *set, brant_system *system, const char *name_or_file,
+		 brant_module *module, brant_error *error)
+{
+	struct loaded_module *loaded;
+	int rc = open_file(set, name_or_file, &loaded, error);
+
+	return loaded ? module_admit(system, loaded->module, module, error) : rc;
+}
+
+int modules_start_opened(struct module_set *set, brant_system *system, brant_error *error)
+{
+	int rc = 0;
+
+	for (struct loaded_module *at = atomic_load(&set->first); at && rc == 0;
+	     at = atomic_load(&at->next))
+		rc = start(at, system, error);
+	return rc;
 }
 
 int modules_load(struct module_set *set, brant_system *system, const char *name_or_file,
 		 brant_error *error)
 {
-	char file[PATH_MAX];
-	int rc = find_file(name_or_file, file, error);
+	struct loaded_module *loaded;
+	int rc;
 
-	if (rc < 0)
-		return rc;
 	pthread_mutex_lock(&set->lock);
-	rc = load_file(set, system, file, error);
+	rc = open_file(set, name_or_file, &loaded, error);
+	if (loaded) {
+		rc = start(loaded, system, error);
+		loaded->has_failed = rc < 0;
+	}
 	pthread_mutex_unlock(&set->lock);
 	return rc;
 }

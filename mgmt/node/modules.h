@@ -10,8 +10,8 @@
 struct loaded_module {
 	void *handle;
 	const brant_module *module;
-	_Atomic bool
-		is_started; /* One that failed stays loaded: it may have left actors or types. */
+	_Atomic bool is_started;
+	bool has_failed; /* It stays loaded, since it may have left actors or types. */
 	struct loaded_module *_Atomic next;
 };
 
@@ -21,6 +21,11 @@ struct module_set {
 	struct loaded_module *_Atomic first;
 };
 
+/** Load a module's file and register its types, but do not start it. Before the node runs. */
+int modules_open(struct module_set *set, brant_system *system, const char *name_or_file,
+		 brant_module *module, brant_error *error);
+/** Start those, in order, up to the first that fails. */
+int modules_start_opened(struct module_set *set, brant_system *system, brant_error *error);
 /** As brant_node_load(). */
 int modules_load(struct module_set *set, brant_system *system, const char *name_or_file,
 		 brant_error *error);

@@ -10,6 +10,7 @@
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
 #include "mgmt/config/key_file.h"
+#include "mgmt/config/settings.h"
 #include "mgmt/node/management.h"
 #include "mgmt/node/network.h"
 
@@ -52,12 +53,34 @@ static int choose_cpus(brant_node *node, brant_error *error)
 			    cpus_choose(config->lcores, config->cpus, &node->cpus, error), error);
 }
 
+static unsigned lcore_count(const brant_node *node)
+{
+	return node->cpus.count ?: MAX(node->config->lcores, 1);
+}
+
+static int read_layout(brant_node *node, brant_error *error)
+{
+	return layout_read(&node->layout, &node->config->entries, lcore_count(node), error);
+}
+
+static int configure_module(void *owner, const brant_module *module, void *state,
+			    brant_error *error)
+{
+	brant_node *node = owner;
+	int rc;
+
+	pthread_mutex_lock(&node->settings_lock);
+	rc = settings_read(node->config, module, state, &node->settings, error);
+	pthread_mutex_unlock(&node->settings_lock);
+	return rc;
+}
+
 static int create_system(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;
 	struct system_config system = {
 		.name = config->name,
-		.lcores = node->cpus.count ? node->cpus.count : MAX(config->lcores, 1),
+		.lcores = lcore_count(node),
 		.cpus = node->cpus.count ? node->cpus.cpus : NULL,
 		.idle = config->idle,
 		.budget_bytes = config->memory.budget_bytes,
@@ -66,6 +89,14 @@ static int create_system(brant_node *node, brant_error *error)
 		.actors_max = config->limits.actors,
 		.asks_max = config->limits.asks,
 		.log = node->log,
+		.dispatchers = node->layout.dispatchers,
+		.dispatcher_count = node->layout.dispatcher_count,
+		.deployments = node->layout.deployments,
+		.deployment_count = node->layout.deployment_count,
+		.stall_ns = config->watchdog.threshold_ns,
+		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
+		.configure_module = configure_module,
+		.owner = node,
 		.lcore_enter = eal_lcore_enter,
 		.lcore_leave = eal_lcore_leave,
 	};
@@ -73,6 +104,42 @@ static int create_system(brant_node *node, brant_error *error)
 
 	/* The table of keys has checked everything else that can be invalid. */
 	return rc == -EINVAL ? config_blame(config, "memory.budget", rc, error) : rc;
+}
+
+static int open_module(brant_node *node, const char *name_or_file, struct text_list *names,
+		       brant_error *error)
+{
+	brant_module module;
+	int rc = modules_open(&node->modules, node->system, name_or_file, &module, error);
+
+	if (rc < 0)
+		return config_blame(node->config, "modules", rc, error);
+	if (text_list_add(names, module.name) < 0)
+		return error_set(error, -ENOMEM, "out of memory for the module %s", module.name);
+	return configure_module(node, &module, NULL, error);
+}
+
+/* Every mistake in the config is found before any module has started. */
+static int open_modules(brant_node *node, brant_error *error)
+{
+	const brant_config *config = node->config;
+	struct text_list names = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < config->modules.count && rc == 0; i++)
+		rc = open_module(node, config->modules.items[i], &names, error);
+	if (rc == 0)
+		rc = settings_check_owners(config, &names, error);
+	if (rc == 0 && !config->later_modules.count)
+		rc = layout_check_types(&node->layout, system_types(node->system), error);
+	text_list_clear(&names);
+	return rc;
+}
+
+static int start_modules(brant_node *node, brant_error *error)
+{
+	return config_blame(node->config, "modules",
+			    modules_start_opened(&node->modules, node->system, error), error);
 }
 
 static int start_threads(brant_node *node, brant_error *error)
@@ -87,17 +154,14 @@ static int start_threads(brant_node *node, brant_error *error)
 static int assemble(brant_node *node, brant_error *error)
 {
 	static int (*const steps[])(brant_node *, brant_error *) = {
-		check_config,  open_log,          choose_cpus,           management_create,
-		create_system, network_open_link, network_open_remoting, start_threads,
+		check_config,          open_log,      choose_cpus,   read_layout,
+		management_create,     create_system, open_modules,  network_open_link,
+		network_open_remoting, start_threads, start_modules,
 	};
-	const struct text_list *modules = &node->config->modules;
 	int rc = 0;
 
 	for (size_t i = 0; i < ARRAY_COUNT(steps) && rc == 0; i++)
 		rc = steps[i](node, error);
-	for (size_t i = 0; i < modules->count && rc == 0; i++)
-		rc = config_blame(node->config, "modules",
-				  brant_node_load(node, modules->items[i], error), error);
 	return rc;
 }
 
@@ -151,6 +215,8 @@ static int dismantle(brant_node *node)
 		log_write(node->log, BRANT_INFO, LOG_SOURCE, "stopped");
 	if (node->log)
 		log_close(node->log);
+	sections_free(node->settings);
+	layout_free(&node->layout);
 	brant_config_destroy(node->config);
 	free(node);
 	return 0;
@@ -194,6 +260,7 @@ int brant_node_start(const brant_config *config, brant_node **started, brant_err
 	}
 	node->started_ns = clock_now_ns(NULL);
 	pthread_mutex_init(&node->modules.lock, NULL);
+	pthread_mutex_init(&node->settings_lock, NULL);
 	rc = assemble(node, error);
 	if (rc < 0) {
 		dismantle(node);

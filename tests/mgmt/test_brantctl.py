@@ -90,7 +90,7 @@ def test_a_described_type_goes_both_ways_and_tell_prints_nothing(node):
 def test_each_failure_has_its_reason(node):
     for target, kind, body, reason, detail in [
         ("/user/nobody", "json", "1", "no_such_path", "no actor lives"),
-        ("user/echo", "json", "1", "bad_path", "well-formed"),
+        ("user/echo", "json", "1", "bad_path", "relative"),
         ("/user/" + "a" * 5000, "json", "1", "bad_path", "well-formed"),
         ("/user/sum", "json", "1", "unhandled", "does not handle"),
         ("/user/echo", "jsno", "1", "unknown_type", "'jsno'"),

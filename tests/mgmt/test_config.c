@@ -154,8 +154,6 @@ TEST(a_wrong_line_is_named_with_its_fix)
 	static const char *const cases[][2] = {
 		{ "\n\nlcroes = 2", ":3: unknown key 'lcroes'; did you mean 'lcores'?" },
 		{ "budget = 1G", ":1: unknown key 'budget'; did you mean 'memory.budget'?" },
-		{ "[memroy]\nbudget = 1G",
-		  ":2: unknown key 'memroy.budget'; did you mean 'memory.budget'?" },
 		{ "[log]\nname = a",
 		  ":2: unknown key 'log.name'; did you mean 'name', outside any section?" },
 		{ "zebra = 1", ":1: unknown key 'zebra'; brantd --list-keys shows them all" },

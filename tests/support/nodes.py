@@ -113,6 +113,19 @@ class Node:
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
+    def tell(self, target, message_type, **fields):
+        result = self.ctl("tell", target, message_type, json.dumps(fields))
+        assert result.returncode == 0, result.stderr
+
+    def ask(self, target, message_type, **fields):
+        return self.query("ask", target, message_type, json.dumps(fields))
+
+    def failure(self, *arguments):
+        """The reason for which a command fails."""
+        result = self.ctl("--json", *arguments)
+        assert result.returncode == 1, result.stdout
+        return json.loads(result.stdout)["error"]
+
     def settled_ledger(self):
         """The ledger, once nothing is in flight and it balances."""
         return wait_for(lambda: is_at_rest(ledger := self.query("ledger")) and ledger)

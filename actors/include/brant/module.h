@@ -16,6 +16,60 @@ extern const brant_message_type *const brant_messages_begin_[] __asm__("__start_
 extern const brant_message_type *const brant_messages_end_[] __asm__("__stop_brant_messages")
 	__attribute__((visibility("hidden")));
 
+/** What a setting holds, with the type of its field. Texts last as long as the system. */
+typedef enum brant_setting_kind {
+	BRANT_SETTING_TEXT = 1, /* const char *, or NULL */
+	BRANT_SETTING_PATH,     /* The same. A relative one starts from the config file's folder. */
+	BRANT_SETTING_LIST,     /* brant_texts, empty by default */
+	BRANT_SETTING_COUNT,    /* uint64_t */
+	BRANT_SETTING_SIZE,     /* uint64_t, in bytes */
+	BRANT_SETTING_DURATION, /* uint64_t, in nanoseconds */
+	BRANT_SETTING_SWITCH,   /* bool */
+	BRANT_SETTING_CHOICE,   /* unsigned or an enum: the index among `words` */
+} brant_setting_kind;
+
+typedef struct brant_texts {
+	const char *const *items;
+	size_t count;
+} brant_texts;
+
+/** One key of a module's config section, and one field of its state. Use BRANT_SETTING. */
+typedef struct brant_setting {
+	const char *name; /* Lower-case letters, digits and '_'. */
+	uint32_t kind;
+	uint32_t offset;
+
+	const char *text; /* The default of a text or a path. */
+	uint64_t number;  /* The default of any other kind. */
+	uint64_t min;
+	uint64_t max;             /* 0 for no limit. */
+	const char *const *words; /* Of a choice. Ends with NULL. */
+	/** For a text, a path or an item of a list. @return NULL, or how to write a right one. */
+	const char *(*check)(const char *text);
+
+	const void *reserved[4];
+} brant_setting;
+
+/**
+ * BRANT_SETTING(struct web, timeout_ns, DURATION, "timeout", .number = BRANT_SECONDS(5))
+ * It does not compile if the field's type is not the kind's.
+ */
+#define BRANT_SETTING(state, field, setting_kind, ...)                               \
+	{                                                                            \
+		.kind = BRANT_SETTING_##setting_kind,                                \
+		.offset = _Generic(((state *)0)->field, BRANT_##setting_kind##_TYPE_ \
+				   : offsetof(state, field)),                        \
+		.name = __VA_ARGS__                                                  \
+	}
+#define BRANT_TEXT_TYPE_ const char *
+#define BRANT_PATH_TYPE_ const char *
+#define BRANT_LIST_TYPE_ brant_texts
+#define BRANT_COUNT_TYPE_ uint64_t
+#define BRANT_SIZE_TYPE_ uint64_t
+#define BRANT_DURATION_TYPE_ uint64_t
+#define BRANT_SWITCH_TYPE_ bool
+#define BRANT_CHOICE_TYPE_ unsigned
+
 /** Make one with BRANT_MODULE. It must outlive the system that runs it. */
 typedef struct brant_module {
 	uint32_t abi_version;
@@ -27,9 +81,29 @@ typedef struct brant_module {
 	 * @return 0, or a negative errno that fails the start.
 	 */
 	int (*start)(brant_ctx *ctx);
+	/**
+	 * Runs at shutdown if `start` succeeded: after the actors have stopped, and before the stop
+	 * of any module that started earlier. It may log, but can spawn nothing.
+	 */
+	void (*stop)(brant_ctx *ctx, void *state);
+	size_t state_size;             /* Each system has its own. Zeros, but for the settings. */
+	const brant_setting *settings; /* Ends with a zeroed one. */
 } brant_module;
 
-/** Define `const brant_module NAME_module`, at most once in a source file. */
+/**
+ * The state of the module called @p name in the context's system, from just before its `start`
+ * until the system ends; or NULL. It never moves. Actors on all workers share it, so what they
+ * change in it must be atomic or locked. Thread: any.
+ */
+BRANT_API void *brant_module_state(const brant_ctx *ctx, const char *name);
+
+/**
+ * Define `const brant_module NAME_module`, at most once in a source file:
+ *
+ *     BRANT_MODULE(echo, echo_start);
+ *     BRANT_MODULE(web, web_start, .stop = web_stop, .state_size = sizeof(struct web),
+ *                  .settings = web_settings);
+ */
 #define BRANT_MODULE(id, ...)                                               \
 	BRANT_API extern const brant_module id##_module;                    \
 	const brant_module id##_module = {                                  \

@@ -19,10 +19,11 @@ BRANT_API int brant_attach(brant_system *system, brant_ctx **ctx);
 BRANT_API void brant_detach(brant_ctx *ctx);
 
 /**
- * Register a module's message types and run its start function.
+ * Register a module's message types, make its state and run its start function. Its settings come
+ * from the node's config, or are the defaults where the system has none.
  * Thread: an attached one, outside any handler.
- * @return 0; -EEXIST if a type's id or name clashes; -ENOEXEC for another ABI version; or what
- *         the start function returned.
+ * @return 0; -EEXIST if it has started, or a type's id or name clashes; -EINVAL for a wrong
+ *         setting; -ENOEXEC for another ABI version; -ESHUTDOWN; or what its start returned.
  */
 BRANT_API int brant_module_start(brant_ctx *ctx, const brant_module *module, brant_error *error);
 
@@ -45,5 +46,13 @@ BRANT_API int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter,
  * @return 1 if there was work, 0 if not, or -EPERM.
  */
 BRANT_API int brant_poll(brant_ctx *ctx, uint64_t timeout_ns);
+
+/**
+ * On SIGSEGV, SIGBUS, SIGFPE, SIGILL or SIGABRT, write the node, the actor, the message type and a
+ * backtrace to standard error, and then die by that signal. It replaces the process's handlers of
+ * those signals. A stack overflow on a thread that is not Brant's is reported only if that thread
+ * has called sigaltstack(). Thread: any.
+ */
+BRANT_API void brant_report_crashes(void);
 
 #endif

@@ -29,8 +29,9 @@ BRANT_API brant_config *brant_config_create(void);
 BRANT_API void brant_config_destroy(brant_config *config);
 
 /**
- * Set a key, such as "lcores" or "memory.budget". A list has commas between its items, and an
- * empty value restores the default. Ownership: both strings are copied.
+ * Set a key, such as "lcores", "memory.budget" or "/user/a.mailbox". A list has commas between its
+ * items, and an empty value restores the default. A module's key, such as "web.listen", is checked
+ * when the module is loaded. Ownership: both strings are copied.
  * @return 0, -ENOENT for an unknown key, -EINVAL for a wrong value, or -ENOMEM.
  */
 BRANT_API int brant_config_set(brant_config *config, const char *key, const char *value,
@@ -56,7 +57,7 @@ BRANT_API brant_system *brant_node_system(brant_node *node);
 /**
  * Load a module and start it. @p module is a file if it has a '/' or ends in ".so", and otherwise
  * the name of one that ships with Brant. For a module that is linked into the program, use
- * brant_module_start().
+ * brant_module_start(). Either way, one that the config has a section for is in `later_modules`.
  * Thread: any but a node's own.
  * @return As brant_module_start(); also -ENOENT if there is no such module, -ENOEXEC if the file
  *         is not one, and -EEXIST if it is already loaded.
@@ -64,7 +65,7 @@ BRANT_API brant_system *brant_node_system(brant_node *node);
 BRANT_API int brant_node_load(brant_node *node, const char *module, brant_error *error);
 
 /**
- * Stop every actor, tell the peers, and free the node. NULL is harmless.
+ * Stop every actor and then every module, tell the peers, and free the node. NULL is harmless.
  * Thread: any but a node's own, once every attached thread has detached.
  * @return 0, or -ETIMEDOUT if a handler is stuck; its thread and the node's memory then remain.
  */

@@ -1,0 +1,1 @@
+unit_tests += {'diagnosis': files('test_diagnosis.c')}
