@@ -59,3 +59,16 @@ const struct deployment *deployment_apply(struct host *host, brant_spawn_options
 		override(options, deployment);
 	return deployment;
 }
+
+brant_router deployment_merge_router(const brant_router *configured, const brant_router *coded)
+{
+	brant_router router = *configured;
+
+	if (coded && (router.size || router.size_max))
+		router.supervision = coded->supervision;
+	if (coded && !router.hash_field && router.routing == BRANT_CONSISTENT_HASHING) {
+		router.hash_key = coded->hash_key;
+		router.hash_field = coded->hash_field;
+	}
+	return router;
+}

@@ -10,4 +10,7 @@
  */
 const struct deployment *deployment_apply(struct host *host, brant_spawn_options *options);
 
+/** The @p configured router, with what only the code's @p coded one, which may be NULL, can say. */
+brant_router deployment_merge_router(const brant_router *configured, const brant_router *coded);
+
 #endif

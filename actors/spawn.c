@@ -276,6 +276,23 @@ int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spa
 	return rc;
 }
 
+static int deploy(struct host *host, const brant_actor_type *type, brant_spawn_options *options,
+		  brant_ref *ref)
+{
+	const brant_router *coded = options->router;
+	const struct deployment *deployment = deployment_apply(host, options);
+	brant_spawn_options routed;
+	brant_router router;
+
+	if (!options->router)
+		return spawn_actor(host, type, options, deployment, ref);
+	router =
+		options->router == coded ? *coded : deployment_merge_router(options->router, coded);
+	routed = *options;
+	routed.router = &router;
+	return router_spawn(host, type, &routed, deployment, ref);
+}
+
 int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 		      const brant_spawn_options *given, brant_ref *ref, size_t options_size)
 {
@@ -286,12 +303,8 @@ int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 
 	if (!host_is_mine(host))
 		rc = -EPERM;
-	if (rc == 0) {
-		const struct deployment *deployment = deployment_apply(host, &options);
-
-		rc = (options.router ? router_spawn : spawn_actor)(host, type, &options, deployment,
-								   &spawned);
-	}
+	if (rc == 0)
+		rc = deploy(host, type, &options, &spawned);
 	if (ref)
 		*ref = rc == 0 ? spawned : BRANT_NOBODY;
 	if (rc == 0)

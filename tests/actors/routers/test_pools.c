@@ -355,6 +355,25 @@ RIG_TEST(the_routers_supervision_is_the_routees)
 	CHECK_EQUAL(crew.hands[1].starts, 2);
 }
 
+TEST(a_configured_router_keeps_the_supervision_that_the_code_gave)
+{
+	static const brant_supervision together = { .all_for_one = true };
+	static const struct deployment deployment = {
+		.path = "/user/pool", .router = { .routing = BRANT_ROUND_ROBIN, .size = 3 }
+	};
+	struct rig rig;
+	brant_ref pool;
+
+	rig_open(&rig, (struct system_config){ .deployments = &deployment, .deployment_count = 1 });
+	pool = fresh_pool(
+		&rig, (brant_spawn_options){ 0 },
+		(brant_router){ .routing = BRANT_RANDOM, .size = 2, .supervision = &together });
+	BRANT_TELL(rig.ctx, pool, stumble);
+	rig_settle(&rig);
+	CHECK_EQUAL(crew.hands[2].starts, 2);
+	rig_close(&rig);
+}
+
 RIG_TEST(a_restarted_router_keeps_its_routees_and_their_mail)
 {
 	static const brant_supervision restarts = { .decide = always_restart };
