@@ -286,11 +286,19 @@ static int deploy(struct host *host, const brant_actor_type *type, brant_spawn_o
 
 	if (!options->router)
 		return spawn_actor(host, type, options, deployment, ref);
-	router =
-		options->router == coded ? *coded : deployment_merge_router(options->router, coded);
+	if (options->router == coded)
+		return router_spawn(host, type, options, deployment, ref);
+	router = deployment_merge_router(options->router, coded);
+	if (!type && !router.path_count) {
+		log_write(host->system->config.log, BRANT_ERROR, deployment->path,
+			  "the code spawns no type here, so there can be no pool; set routees "
+			  "instead");
+		return -EINVAL;
+	}
 	routed = *options;
 	routed.router = &router;
-	return router_spawn(host, type, &routed, deployment, ref);
+	/* The operator may put a group where the code has an actor. */
+	return router_spawn(host, router.path_count ? NULL : type, &routed, deployment, ref);
 }
 
 int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,

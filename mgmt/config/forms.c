@@ -155,7 +155,8 @@ const char *form_check_routee(const char *text)
 {
 	struct path path;
 
-	if (path_parse(text, strlen(text), &path))
+	if (path_parse(text, strlen(text), &path) && !path.has_wildcard)
 		return NULL;
-	return "write paths such as /user/a or brant://NODE/user/a, with commas between";
+	return "write paths such as /user/a or brant://NODE/user/a, with no wildcard and with "
+	       "commas between";
 }

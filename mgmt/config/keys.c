@@ -28,7 +28,6 @@
 #define ONE_OF(...) .kind = KEY_CHOICE, .words = ((const char *const[]){ __VA_ARGS__, NULL })
 
 #define AS_CODED "As in the code"
-#define POOL_MAX 65536
 
 /* clang-format off */
 const struct config_key config_keys[] = {
@@ -149,20 +148,20 @@ static const struct config_key keys_of_path[] = {
 	  ONE_OF("round-robin", "random", "smallest-mailbox", "broadcast", "scatter-gather",
 		 "tail-chopping", "consistent-hashing"),
 	  .unset = AS_CODED, .help = "Put a router at the path, as a pool or as a group" },
-	[PATH_KEY_POOL_SIZE] = { "pool_size", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "`pool_min`",
+	[PATH_KEY_POOL_SIZE] = { "pool_size", WITHIN(QUANTITY_COUNT, 1, BRANT_ROUTEES_MAX), .unset = "`pool_min`",
 	  .help = "How many actors the pool starts with" },
-	[PATH_KEY_POOL_MIN] = { "pool_min", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "1",
+	[PATH_KEY_POOL_MIN] = { "pool_min", WITHIN(QUANTITY_COUNT, 1, BRANT_ROUTEES_MAX), .unset = "1",
 	  .help = "The fewest actors in a pool that resizes" },
-	[PATH_KEY_POOL_MAX] = { "pool_max", WITHIN(QUANTITY_COUNT, 1, POOL_MAX), .unset = "A fixed size",
+	[PATH_KEY_POOL_MAX] = { "pool_max", WITHIN(QUANTITY_COUNT, 1, BRANT_ROUTEES_MAX), .unset = "A fixed size",
 	  .help = "The pool resizes with its load, up to this" },
 	[PATH_KEY_ROUTEES] = { "routees", KEY_LIST, .form = "PATH", .check = form_check_routee,
 	  .help = "Instead of a pool: the actors of a group" },
 	[PATH_KEY_WITHIN] = { "within", WITHIN(QUANTITY_DURATION, BRANT_US(1), BRANT_SECONDS(3600)),
-	  .unset = "The router's own", .help = "How long scatter-gather and tail-chopping await a reply" },
+	  .unset = "5s", .help = "How long scatter-gather and tail-chopping await a reply" },
 	[PATH_KEY_INTERVAL] = { "interval", WITHIN(QUANTITY_DURATION, BRANT_US(1), BRANT_SECONDS(3600)),
-	  .unset = "The router's own", .help = "The time between tail-chopping's attempts" },
+	  .unset = "10ms", .help = "The time between tail-chopping's attempts" },
 	[PATH_KEY_HASH_FIELD] = { "hash_field", KEY_TEXT, .form = "FIELD", .check = form_check_word,
-	  .unset = "The whole payload", .help = "The described field that consistent hashing reads" },
+	  .unset = AS_CODED ", or the whole payload", .help = "The described field that consistent hashing reads" },
 };
 /* clang-format on */
 

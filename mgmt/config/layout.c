@@ -185,6 +185,11 @@ static int check_router(const brant_router *router, const struct section *sectio
 		return FAULT(section, PATH_KEY_POOL_SIZE, error,
 			     "pool_size is where the pool starts; give from %u to %u",
 			     MAX(router->size_min, 1), router->size_max);
+	if (router->routing == BRANT_CONSISTENT_HASHING &&
+	    MAX(router->size, router->size_max) > BRANT_HASHED_ROUTEES_MAX)
+		return FAULT(section, router->size_max ? PATH_KEY_POOL_MAX : PATH_KEY_POOL_SIZE,
+			     error, "the pool is too large for consistent hashing; give at most %d",
+			     BRANT_HASHED_ROUTEES_MAX);
 	if (router->within_ns && router->interval_ns >= router->within_ns)
 		return FAULT(section, PATH_KEY_INTERVAL, error,
 			     "no second routee would be tried; make interval shorter than within");

@@ -156,3 +156,32 @@ TEST(two_nodes_in_one_process_keep_their_settings_and_state_apart)
 	}
 	CHECK_TEXT(story, "actor a actor b ");
 }
+
+static const void *count_hashing(const brant_msg *msg, size_t *size)
+{
+	tell_story("hashed");
+	*size = msg->size;
+	return brant_msg_data(msg);
+}
+
+TEST(a_router_from_the_config_keeps_the_functions_of_the_codes)
+{
+	const struct deployment deployment = {
+		.path = "/user/*", .router = { .routing = BRANT_CONSISTENT_HASHING, .size = 3 }
+	};
+	brant_router coded = { .routing = BRANT_RANDOM, .size = 1, .hash_key = count_hashing };
+	struct rig rig;
+	brant_ref pool;
+
+	story[0] = '\0';
+	rig_open(&rig, (struct system_config){ .deployments = &deployment, .deployment_count = 1 });
+	REQUIRE(brant_spawn(rig.ctx, &rig_echo, &(brant_spawn_options){ .router = &coded },
+			    &pool) == 0);
+	CHECK_EQUAL(brant_ask_wait(rig.ctx, &(brant_letter){ .to = pool, BRANT_BODY(go) }, NULL),
+		    0);
+	CHECK_TEXT(story, "hashed ");
+	CHECK_EQUAL(rig_actors(&rig), 4);
+	CHECK_EQUAL(brant_spawn(rig.ctx, NULL, &(brant_spawn_options){ .router = &coded }, NULL),
+		    -EINVAL);
+	rig_close(&rig);
+}
