@@ -153,9 +153,6 @@ int settings_create(struct host *host, const brant_actor_type *type,
 {
 	struct router_settings head = { .type = type, .deployment = deployment };
 
-	/* The operator may put a group where the code has an actor. */
-	if (deployment && options->router == &deployment->router && deployment->router.path_count)
-		head.type = NULL;
 	if (!routing_is_legal(options->router) ||
 	    !(head.type ? pool_is_legal(type, options) : group_is_legal(host, options)))
 		return -EINVAL;

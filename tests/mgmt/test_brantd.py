@@ -76,7 +76,7 @@ def test_flags_override_the_file_wherever_it_is_named(site):
     (["--name", "a\x1b[2J\n"], "'a?[2J?' for name"),
     (["--key-file", ""], "--key-file is empty"),
     (["--key-file", "absent.key"], "brantctl keygen"),
-    (["--key-file", "/dev/null"], "64 hex digits"),
+    (["--key-file", "/proc/sys/kernel/ostype"], "64 hex digits"),
     (["--listen", "localhost:80"], "an IPv4 address and a port"),
     (["--listen", "127.0.0.1:65535"], "65534 or lower"),
     (["--port", "net_memif0"], "--port-address"),

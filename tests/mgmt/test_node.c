@@ -117,7 +117,7 @@ TEST(a_start_that_fails_at_any_step_leaves_nothing)
 		{ "control", "/dev/null/brant.sock", "name", "control" },
 		{ "memory.budget", "4MiB", "lcores", "2" },
 		{ "port", "net_memif0,role=neither", "port_address", "10.0.0.1/24" },
-		{ "key_file", "/dev/null", "name", "remoting" },
+		{ "key_file", "/proc/sys/kernel/ostype", "name", "remoting" },
 		{ "modules", "/dev/null/absent.so", "name", "modules" },
 	};
 	brant_config *config = listening_config();
