@@ -10,7 +10,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DBRANT_VERSION_TEXT="@0@"'.format(meson
   '-fno-tree-slp-vectorize',
   language: 'c')
 
-public_include = include_directories('dataplane/include', 'actors/include', 'mgmt/include')
+public_include = include_directories('dataplane/include', 'actors/include', 'remoting/include',
+  'mgmt/include')
 root_include = include_directories('.')
 
 threads = dependency('threads')
@@ -29,6 +30,7 @@ subdir('dataplane')
 subdir('actors')
 subdir('remoting')
 subdir('mgmt/node')
+subdir('mgmt/sim')
 
 library_objects = static_library('brant-internal', library_sources,
   c_args: library_arguments,

@@ -13,6 +13,13 @@
 
 #define ENDED_PER_STEP_MAX 256
 
+/* What ends an ask well. */
+enum goal {
+	GOAL_REPLY,
+	GOAL_RECEIPT,
+	GOAL_END, /* Of the target. */
+};
+
 struct ask {
 	struct timer deadline;
 	struct host *host;
@@ -20,6 +27,7 @@ struct ask {
 	uint32_t retries;      /* That are left. */
 	struct affairs *asker; /* NULL for the attached thread itself. */
 	LIST_ENTRY(ask) in_asker;
+	enum goal goal;
 	uint64_t tag;
 	uint64_t timeout_ns;
 	struct saved_parcel *request; /* If it may be sent again. */
@@ -80,6 +88,8 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	outcome.to = (brant_ref){ host->ctx.self.place,
 				  ask->asker ? cell_word(&host->cells, ask->asker->slot) : 0 };
 	outcome.is_owed = true;
+	outcome.receipt = BRANT_NOBODY;
+	receipt_confirm(host, reply);
 	ask_end(host, slot);
 	if (outcome.to.cell) {
 		deliver_here(host, &outcome, tag, need);
@@ -106,20 +116,27 @@ static void conclude(struct host *host, uint32_t slot, const struct parcel *outc
 
 static void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
 {
+	struct parcel failed = { .sender = host_nobody(host),
+				 BRANT_BODY(brant_ask_failed, .reason = reason) };
+	struct parcel receipt = { .sender = host_nobody(host),
+				  BRANT_BODY(brant_receipt, .reason = reason) };
+
 	conclude(host, slot,
-		 &(struct parcel){ .sender = host_nobody(host),
-				   BRANT_BODY(brant_ask_failed, .reason = reason) });
+		 cell_at(&host->cells, slot)->ask->goal == GOAL_RECEIPT ? &receipt : &failed);
 }
 
 void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
 {
-	if (!cell_at(&host->cells, slot)->ask->retries)
+	const struct ask *ask = cell_at(&host->cells, slot)->ask;
+
+	if (reason == BRANT_REASON_NONE ? ask->goal == GOAL_RECEIPT : !ask->retries)
 		ask_fail(host, slot, reason);
 }
 
 void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal)
 {
-	struct parcel notice = watch_notice(signal);
+	struct brant_terminated terminated;
+	struct parcel notice = watch_notice(signal, &terminated);
 
 	if (watch_stop(host, slot, notice.sender))
 		conclude(host, slot, &notice);
@@ -140,6 +157,8 @@ static void ask_expire(struct timer *deadline)
 	timer_start(&host->worker.timers, deadline,
 		    time_after(host->worker.now_ns, ask->timeout_ns));
 	request = saved_parcel_read(ask->request);
+	if (ask->goal == GOAL_RECEIPT)
+		request.receipt = host_ref(host, ask->slot);
 	post_new(host, &request);
 }
 
@@ -193,29 +212,38 @@ static int aim_at_end(struct host *host, struct draft *draft)
 		parcel->size = sizeof(struct brant_poison_pill);
 		parcel->data = "";
 	}
-	if (rc == 0 && brant_is_nobody(parcel->to))
-		return -EINVAL;
-	return rc == 0 && !host_is_local(host, parcel->to.place) ? -EREMOTE : rc;
+	return rc == 0 && brant_is_nobody(parcel->to) ? -EINVAL : rc;
 }
 
-static int ask_draft(struct host *host, struct draft *draft, bool awaits_end)
+/* One receipt cannot speak for the many copies of a wildcard. */
+static int check_address(const struct draft *draft, enum goal goal)
+{
+	const char *path = draft->letter.path;
+
+	return goal == GOAL_RECEIPT && path && strpbrk(path, "*?") ? -EINVAL : 0;
+}
+
+static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 {
 	struct ask *ask = NULL;
 	uint32_t slot;
-	int rc = awaits_end ? aim_at_end(host, draft) : 0;
+	int rc = goal == GOAL_END ? aim_at_end(host, draft) : check_address(draft, goal);
 
 	if (rc == 0)
 		rc = draft->letter.reply_to ? -EINVAL : ask_create(host, &draft->letter, &ask);
 	if (!ask)
 		return rc;
 	slot = ask->slot;
-	if (!awaits_end)
+	ask->goal = goal;
+	if (goal == GOAL_REPLY)
 		draft->parcel.sender = host_ref(host, slot);
+	else if (goal == GOAL_RECEIPT)
+		draft->parcel.receipt = host_ref(host, slot);
 	if (ask->retries)
 		rc = saved_parcel_create(host, &draft->parcel, &ask->request);
 	rc = rc ?: post_new(host, &draft->parcel);
 	/* The message has gone, so this must not fail. */
-	if (rc == 0 && awaits_end)
+	if (rc == 0 && goal == GOAL_END)
 		watch_start(host, slot, draft->parcel.to, NEED_PROMISED);
 	if (rc < 0) {
 		ask_end(host, slot);
@@ -228,50 +256,54 @@ static int ask_draft(struct host *host, struct draft *draft, bool awaits_end)
 }
 
 static int ask_letter(struct host *host, const brant_letter *letter, size_t letter_size,
-		      bool awaits_end)
+		      enum goal goal)
 {
 	struct draft draft;
 	int rc = draft_open(host, letter, letter_size, &draft);
 
 	if (rc < 0)
 		return rc;
-	rc = ask_draft(host, &draft, awaits_end);
+	rc = ask_draft(host, &draft, goal);
 	draft_close(host, &draft);
 	return rc;
 }
 
 static int ask_and_wait(struct host *host, const brant_letter *letter, size_t letter_size,
-			bool awaits_end)
+			enum goal goal)
 {
 	const struct brant_ask_failed *failed;
+	const struct brant_receipt *receipt;
+	brant_reason reason;
 	int rc;
 
 	if (!host_is_mine(host) || !host_is_outside(host))
 		return -EPERM;
 	host->has_outcome = false;
-	rc = ask_letter(host, letter, letter_size, awaits_end);
+	rc = ask_letter(host, letter, letter_size, goal);
 	if (rc < 0)
 		return rc;
 	while (!host->has_outcome)
 		guest_wait(host, TIME_NEVER);
 	failed = BRANT_AS(&host->outcome->msg, brant_ask_failed);
-	if (!failed)
+	receipt = goal == GOAL_RECEIPT ? BRANT_AS(&host->outcome->msg, brant_receipt) : NULL;
+	if (!failed && !(receipt && receipt->reason))
 		return 0;
-	return failed->reason == BRANT_REASON_TIMEOUT ? -ETIMEDOUT : -ECOMM;
+	reason = failed ? failed->reason : receipt->reason;
+	return reason == BRANT_REASON_TIMEOUT ? -ETIMEDOUT : -ECOMM;
 }
 
 int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
 {
 	if (host_caller(host_of(ctx)) == SLOT_NONE)
 		return -EPERM;
-	return ask_letter(host_of(ctx), letter, letter_size, false);
+	return ask_letter(host_of(ctx), letter, letter_size, GOAL_REPLY);
 }
 
 int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter, const brant_msg **reply,
 			 size_t letter_size)
 {
 	struct host *host = host_of(ctx);
-	int rc = ask_and_wait(host, letter, letter_size, false);
+	int rc = ask_and_wait(host, letter, letter_size, GOAL_REPLY);
 
 	if (reply)
 		*reply = rc != -EPERM && host->has_outcome ? &host->outcome->msg : NULL;
@@ -283,7 +315,15 @@ int brant_stop_gracefully_sized(brant_ctx *ctx, const brant_letter *letter, size
 	struct host *host = host_of(ctx);
 
 	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(host, letter,
-									    letter_size, true);
+									    letter_size, GOAL_END);
+}
+
+int brant_send_with_receipt_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
+{
+	struct host *host = host_of(ctx);
+
+	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(
+		host, letter, letter_size, GOAL_RECEIPT);
 }
 
 uint64_t brant_tag(const brant_ctx *ctx)

@@ -8,7 +8,7 @@
 
 /** End the ask in @p slot with @p reply. */
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need);
-/** Its request has become a dead letter. */
+/** Its request has become a dead letter or, with no reason, has been delivered. */
 void ask_lost(struct host *host, uint32_t slot, brant_reason reason);
 /** Act on the SIGNAL_TERMINATED that a graceful stop waits for. */
 void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal);

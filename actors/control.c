@@ -44,3 +44,22 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 					     .text = "it was killed" });
 	}
 }
+
+bool control_needs_permission(const struct parcel *parcel)
+{
+	const struct brant_broadcast *broadcast = parcel->data;
+
+	switch (parcel->type) {
+	case BRANT_ID(brant_add_routee):
+	case BRANT_ID(brant_remove_routee):
+	case BRANT_ID(brant_adjust_pool):
+		return true;
+	case BRANT_ID(brant_broadcast):
+		/* Of Brant's own types only those that can hold no further one may pass. */
+		return parcel->size >= sizeof(*broadcast) && broadcast->type != BRANT_JSON &&
+		       broadcast->type != BRANT_ID(brant_identify) &&
+		       broadcast->type < BRANT_FIRST_USER_ID;
+	default:
+		return control_is_harmful(parcel->type);
+	}
+}

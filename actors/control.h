@@ -13,4 +13,7 @@ static inline bool control_is_harmful(uint32_t type)
 	return type == BRANT_ID(brant_poison_pill) || type == BRANT_ID(brant_kill);
 }
 
+/** The same for a whole message, which may also take actors from a router or give it others. */
+bool control_needs_permission(const struct parcel *parcel);
+
 #endif

@@ -7,18 +7,27 @@
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/watch.h"
 
-void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason)
+/* If even this is refused, the ask's deadline ends it. */
+void receipt_send(struct host *host, brant_ref to, brant_reason reason)
 {
 	struct brant_ask_failed failed = { reason };
 
-	if (parcel->is_signal)
+	signal_send(host, to, SIGNAL_ASK_FAILED, &failed, sizeof(failed), NEED_RELIEF);
+}
+
+void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason)
+{
+	if (parcel->is_signal) {
+		if (parcel->type == SIGNAL_WATCH)
+			watch_refuse(host, parcel, reason);
 		return;
+	}
 	counter_add(&host->tally.dead_letters[reason], 1);
 	events_dead_letter(host, parcel, reason);
-	/* If even this is refused, the ask's deadline ends it. */
 	if (parcel->sender.cell & CELL_IS_ASK)
-		signal_send(host, parcel->sender, SIGNAL_ASK_FAILED, &failed, sizeof(failed),
-			    NEED_RELIEF);
+		receipt_send(host, parcel->sender, reason);
+	if (parcel->receipt.cell)
+		receipt_send(host, parcel->receipt, reason);
 }
 
 int refuse(struct host *host, brant_reason reason)

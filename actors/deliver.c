@@ -74,6 +74,7 @@ static void deliver_to_actor(struct host *host, uint32_t slot, const struct parc
 		mailbox_push(host, mailbox_ensure(host, slot), parcel, tag, need);
 		return;
 	}
+	receipt_confirm(host, parcel);
 	msg_write(&copy.msg, parcel);
 	if (parcel->is_signal)
 		open_signal(host, slot, &copy.msg);
@@ -87,6 +88,7 @@ static void wait_for_birth(struct host *host, uint32_t slot, const struct parcel
 
 	letters_append(&cell_at(&host->cells, slot)->last_early, letter);
 	counter_add(&host->tally.queued, !parcel->is_signal);
+	receipt_confirm(host, parcel);
 }
 
 void deliver_early(struct host *host, uint64_t word, struct letter *last)

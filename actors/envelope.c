@@ -4,11 +4,12 @@
 
 #include "actors/buffer.h"
 
-/* Followed by the payload, unless that is in the buffer, and then by the path. */
+/* Followed by any extras, by the payload unless that is in the buffer, and by the path. */
 struct wrapper {
 	uint32_t size;
 	uint16_t path_size;
 	bool is_signal;
+	bool has_extras;
 	uint32_t type;
 	uint32_t marker;
 	brant_ref sender;
@@ -18,14 +19,25 @@ struct wrapper {
 static_assert(offsetof(struct wrapper, marker) == offsetof(struct brant_envelope, msg.size),
 	      "the marker is what tells the two kinds apart");
 
+struct extras {
+	brant_ref receipt;
+	uint64_t author;
+};
+
+static bool has_extras(const struct parcel *parcel)
+{
+	return parcel->receipt.cell || parcel->author;
+}
+
 static size_t inline_bytes(uint32_t size)
 {
 	return size > BRANT_INLINE_MAX ? 0 : align_up(size, 8);
 }
 
-static size_t wrapped_bytes(uint32_t size, uint32_t path_size)
+static size_t wrapped_bytes(const struct parcel *parcel)
 {
-	return sizeof(struct wrapper) + inline_bytes(size) + align_up(path_size, 8);
+	return sizeof(struct wrapper) + (has_extras(parcel) ? sizeof(struct extras) : 0) +
+	       inline_bytes(parcel->size) + align_up(parcel->path ? parcel->path_size : 0, 8);
 }
 
 struct parcel parcel_of(const brant_msg *msg, brant_ref to)
@@ -59,12 +71,14 @@ bool parcel_hold(struct parcel *parcel, struct pool *pool, enum need need)
 size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, struct parcel *parcel)
 {
 	const struct wrapper *wrapper = (const struct wrapper *)envelope;
-	const char *body = (const char *)(wrapper + 1);
+	const struct extras *extras = (const struct extras *)(wrapper + 1);
+	const char *body;
 
 	if (envelope_is_plain(envelope)) {
 		*parcel = parcel_of(&envelope->msg, (brant_ref){ place, envelope->cell });
 		return envelope_plain_bytes(envelope->msg.size);
 	}
+	body = (const char *)(extras + wrapper->has_extras);
 	*parcel = (struct parcel){
 		.to = wrapper->to,
 		.path = wrapper->path_size ? body + inline_bytes(wrapper->size) : NULL,
@@ -76,20 +90,24 @@ size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, stru
 		.data = wrapper->buffer ? wrapper->buffer->data : body,
 		.buffer = wrapper->buffer,
 	};
-	return wrapped_bytes(wrapper->size, wrapper->path_size);
+	if (wrapper->has_extras) {
+		parcel->receipt = extras->receipt;
+		parcel->author = extras->author;
+	}
+	return wrapped_bytes(parcel);
 }
 
 static bool fits_plain(const struct parcel *parcel, uint64_t place)
 {
 	return !parcel->path && !parcel->is_signal && parcel->size <= BRANT_INLINE_MAX &&
-	       !brant_is_control(parcel->type) && parcel->to.place == place && place != 0;
+	       !brant_is_control(parcel->type) && !has_extras(parcel) &&
+	       parcel->to.place == place && place != 0;
 }
 
 size_t envelope_bytes(const struct parcel *parcel, uint64_t place)
 {
-	return fits_plain(parcel, place)
-		       ? envelope_plain_bytes(parcel->size)
-		       : wrapped_bytes(parcel->size, parcel->path ? parcel->path_size : 0);
+	return fits_plain(parcel, place) ? envelope_plain_bytes(parcel->size)
+					 : wrapped_bytes(parcel);
 }
 
 void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel, uint64_t place)
@@ -107,6 +125,7 @@ void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel
 			.size = parcel->size,
 			.path_size = parcel->path ? parcel->path_size : 0,
 			.is_signal = parcel->is_signal,
+			.has_extras = has_extras(parcel),
 			.type = parcel->type,
 			.marker = ENVELOPE_WRAPPED,
 			.sender = parcel->sender,
@@ -114,6 +133,10 @@ void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel
 			.buffer = parcel->size > BRANT_INLINE_MAX ? parcel->buffer : NULL,
 		};
 		body = (char *)(wrapper + 1);
+		if (wrapper->has_extras) {
+			*(struct extras *)body = (struct extras){ parcel->receipt, parcel->author };
+			body += sizeof(struct extras);
+		}
 		if (parcel->path)
 			memcpy(body + inline_bytes(parcel->size), parcel->path, parcel->path_size);
 	}

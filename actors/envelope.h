@@ -7,6 +7,7 @@
 
 #include <brant/context.h>
 
+#include "actors/ref.h"
 #include "dataplane/pool.h"
 
 /** A message or a signal with its whole address. It owns nothing. */
@@ -21,7 +22,25 @@ struct parcel {
 	brant_ref sender;
 	const void *data;
 	struct buffer *buffer; /* Holds `data`, or NULL. A queue shares it instead of copying. */
+	brant_ref receipt;     /* Who is to hear that it was delivered, if anybody. */
+	uint64_t author;       /* For parcel_author(), where `sender` is somebody else. */
 };
+
+/** A number for an actor, or for a worker that sends when no actor does. It is never 0. */
+static inline uint64_t author_of(brant_ref actor)
+{
+	return ((actor.place & ~PLACE_IS_ORIGIN_ONLY) * UINT64_C(0x9e3779b97f4a7c15) ^ actor.cell) |
+	       1;
+}
+
+/**
+ * Who made the send, on its way out of this node. That is whose order it must keep, though an ask
+ * or a forward names another sender.
+ */
+static inline uint64_t parcel_author(const struct parcel *parcel)
+{
+	return parcel->author ?: author_of(parcel->sender);
+}
 
 /* In place of a size: values that no plain envelope has. */
 #define ENVELOPE_WRAPPED UINT32_MAX

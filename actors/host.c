@@ -169,6 +169,7 @@ void host_empty(struct host *host)
 	map_close(&host->ties, host_pool(host));
 	map_close(&host->topics, host_pool(host));
 	map_close(&host->aliases, host_pool(host));
+	map_close(&host->far_nodes, host_pool(host));
 	letter_free(host_pool(host), host->outcome);
 	for (unsigned i = 0; i < HOSTS_MAX; i++)
 		if (host->routes[i])

@@ -66,6 +66,7 @@ struct host {
 	struct map ties;
 	struct map topics;
 	struct map aliases;
+	struct map far_nodes;        /* With which there are watches. */
 	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
 	uint64_t schedules_made;
 	uint64_t random_state;

@@ -236,7 +236,7 @@ int brant_stop(brant_ctx *ctx, brant_ref actor)
 	if (brant_is_nobody(actor))
 		return 0;
 	if (!host_is_local(host, actor.place))
-		return -EREMOTE;
+		return BRANT_TELL(ctx, actor, brant_poison_pill, 0);
 	if (brant_ref_equal(actor, ctx->self)) {
 		actor_stop(host, host_caller(host));
 		return 0;

@@ -113,6 +113,7 @@ void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parce
 		return;
 	}
 	counter_add(&host->tally.queued, !parcel->is_signal);
+	receipt_confirm(host, parcel);
 	gauges_update(host, mailbox, 0);
 	if (can_run(host, mailbox))
 		set_ready(host, mailbox, true);

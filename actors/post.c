@@ -78,6 +78,9 @@ int post_new(struct host *host, const struct parcel *given)
 	} else {
 		if (is_tight && !pressure_has_room(host, given))
 			return refuse(host, BRANT_REASON_CONGESTED);
+		if ((parcel.path || !host_is_local(host, parcel.to.place)) &&
+		    author_of(parcel.sender) != author_of(host->ctx.self))
+			parcel.author = author_of(host->ctx.self);
 		if (!route_push(route, &parcel, NEED_ORDINARY))
 			return refuse(host, BRANT_REASON_OVER_BUDGET);
 		/* Inline sends check nothing, so they have to stop while targets are told apart. */

@@ -188,7 +188,8 @@ int brant_forward(brant_ctx *ctx, brant_ref to)
 	outlet = to.place == ctx->self.place ? &ctx->home
 					     : ctx->outlets[brant_outlet_index_(to.place)];
 	envelope = (struct brant_envelope *)outlet->cursor;
-	if (brant_tell_fast_(ctx, to.place, to.cell, msg->type, msg + 1, msg->size)) {
+	if (host_is_local(host, to.place) &&
+	    brant_tell_fast_(ctx, to.place, to.cell, msg->type, msg + 1, msg->size)) {
 		envelope->msg.sender = msg->sender;
 		return 0;
 	}

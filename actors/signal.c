@@ -1,6 +1,7 @@
 #include "actors/signal.h"
 
 #include "actors/ask.h"
+#include "actors/dead_letter.h"
 #include "actors/events.h"
 #include "actors/family.h"
 #include "actors/gauge.h"
@@ -17,19 +18,22 @@ struct call {
 	void *argument;
 };
 
-bool signal_send(struct host *host, brant_ref to, enum signal signal, const void *data, size_t size,
-		 enum need need)
+bool signal_send_from(struct host *host, brant_ref from, brant_ref to, enum signal signal,
+		      const void *data, size_t size, enum need need)
 {
 	struct parcel parcel = { .to = to,
 				 .is_signal = true,
 				 .type = signal,
 				 .size = size,
-				 .sender = host_nobody(host),
+				 .sender = from,
 				 .data = data };
 	struct route *route;
+	brant_reason reason = post_find_route(host, &parcel, &route);
 
-	return post_find_route(host, &parcel, &route) != BRANT_REASON_NONE ||
-	       route_push(route, &parcel, need);
+	if (reason == BRANT_REASON_NONE)
+		return route_push(route, &parcel, need);
+	dead_letter(host, &parcel, reason);
+	return true;
 }
 
 void signal_call(struct host *host, unsigned index, signal_call_fn *call, void *argument)
@@ -87,6 +91,9 @@ void signal_receive(struct host *host, const struct parcel *parcel)
 	case SIGNAL_WATCH:
 	case SIGNAL_UNWATCH:
 		watch_signalled(host, parcel);
+		break;
+	case SIGNAL_NODE_LOST:
+		watch_lose_node(host, parcel->data);
 		break;
 	case SIGNAL_SELECT:
 		selection_visit(host, parcel);

@@ -6,9 +6,12 @@
 
 enum signal {
 	/* These cross the wire, so their numbers and payloads never change. */
-	SIGNAL_ASK_FAILED = 1, /* struct brant_ask_failed */
+	SIGNAL_ASK_FAILED = 1, /* struct brant_ask_failed; with no reason, a receipt */
 	SIGNAL_CONGESTED = 2,  /* One or two struct map_key */
 	SIGNAL_CLEARED = 3,    /* The same */
+	SIGNAL_WATCH = 4,      /* Nothing: the sender is the watcher */
+	SIGNAL_UNWATCH = 5,    /* The same */
+	SIGNAL_TERMINATED = 6, /* A brant_reason in 4 bytes: the sender has stopped */
 
 	/* Only from this node. */
 	SIGNAL_FIRST_LOCAL = 0x100,
@@ -17,29 +20,32 @@ enum signal {
 	SIGNAL_CHILD_GONE,   /* To the child's stub. */
 	SIGNAL_FAILED,       /* struct report */
 	SIGNAL_ORDER,        /* struct order */
-	SIGNAL_WATCH,        /* The watcher's ref */
-	SIGNAL_UNWATCH,      /* The same */
+	SIGNAL_NODE_LOST,    /* struct lost_node */
 	SIGNAL_SELECT,       /* Private to selection.c */
 	SIGNAL_EVENT,        /* A pointer to a struct shared_letter */
 	SIGNAL_GAUGE_ATTACH, /* A pointer to a struct gauge */
 	SIGNAL_GAUGE_DETACH, /* The same */
 	SIGNAL_CALL,         /* Private to signal.c */
 
-	/* These wait their turn among an actor's mail, in a full mailbox too, and become messages.
-	 */
-	SIGNAL_TERMINATED, /* struct brant_terminated */
-	SIGNAL_TIMER,      /* Private to schedule.c */
-	SIGNAL_ROOM,       /* struct brant_room */
+	SIGNAL_TIMER, /* Private to schedule.c */
+	SIGNAL_ROOM,  /* struct brant_room */
 };
 
+/** These wait their turn among an actor's mail, in a full mailbox too, and become messages. */
 static inline bool signal_is_mail(uint32_t signal)
 {
 	return signal == SIGNAL_TERMINATED || signal == SIGNAL_TIMER || signal == SIGNAL_ROOM;
 }
 
-/** @return false if the budget refuses. A signal to nowhere vanishes. */
-bool signal_send(struct host *host, brant_ref to, enum signal signal, const void *data, size_t size,
-		 enum need need);
+/** @return false if the budget refuses. A signal to nowhere vanishes, but for a watch. */
+bool signal_send_from(struct host *host, brant_ref from, brant_ref to, enum signal signal,
+		      const void *data, size_t size, enum need need);
+
+static inline bool signal_send(struct host *host, brant_ref to, enum signal signal,
+			       const void *data, size_t size, enum need need)
+{
+	return signal_send_from(host, host_nobody(host), to, signal, data, size, need);
+}
 
 static inline bool signal_send_pointer(struct host *host, brant_ref to, enum signal signal,
 				       void *pointer, enum need need)

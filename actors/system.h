@@ -55,6 +55,7 @@ struct system_config {
 	size_t message_max_bytes;
 	unsigned actors_max; /* On each lcore. */
 	unsigned asks_max;   /* Pending for each actor. */
+	bool peers_may_stop; /* Whether other nodes may stop and kill this one's actors. */
 	struct log *log;     /* Borrowed; NULL discards. */
 	/* With a clock the system has no threads: its owner calls system_step() and moves time. */
 	struct simulated_clock *clock;

@@ -8,6 +8,7 @@
 #include "actors/names.h"
 #include "actors/post.h"
 #include "actors/signal.h"
+#include "actors/supervision/watch.h"
 
 void transport_install(brant_ctx *ctx, struct transport *transport)
 {
@@ -112,13 +113,37 @@ void transport_reject(brant_ctx *ctx, const struct parcel *parcel, brant_reason 
 	dead_letter(host_of(ctx), parcel, reason);
 }
 
+void transport_lose_node(brant_ctx *ctx, uint64_t incarnation, brant_reason reason)
+{
+	struct host *host = host_of(ctx);
+	struct lost_node lost = { incarnation, reason };
+
+	/* Each worker hears from the lcore that carries its traffic, so behind that node's mail. */
+	watch_lose_node(host, &lost);
+	for (unsigned i = host->index + host->system->config.lcores;
+	     i < system_host_count(host->system); i += host->system->config.lcores)
+		signal_send(host, host_worker_ref(host, i), SIGNAL_NODE_LOST, &lost, sizeof(lost),
+			    NEED_PROMISED);
+}
+
+static inline bool is_runtime_type(uint32_t type)
+{
+	return type > BRANT_JSON && type < BRANT_FIRST_USER_ID;
+}
+
+static bool is_forbidden(const struct host *host, const struct parcel *parcel)
+{
+	return !parcel->is_signal && control_needs_permission(parcel) &&
+	       !host->system->config.peers_may_stop;
+}
+
 static __attribute__((noinline)) void deliver_shut(struct host *host,
 						   const struct brant_envelope *envelope)
 {
 	struct parcel parcel =
 		parcel_of(&envelope->msg, (brant_ref){ host->ctx.self.place, envelope->cell });
 
-	if (control_is_harmful(parcel.type))
+	if (is_forbidden(host, &parcel))
 		dead_letter(host, &parcel, BRANT_REASON_NOT_PERMITTED);
 	else
 		deliver_here(host, &parcel, 0, NEED_ORDINARY);
@@ -131,7 +156,7 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		(struct cell *)(host->cells.base + (envelope->cell & host->cells.offset_mask));
 
 	counter_add(&host->tally.received, 1);
-	if (UNLIKELY(cell->gate != envelope->cell || brant_is_control(envelope->msg.type))) {
+	if (UNLIKELY(cell->gate != envelope->cell || is_runtime_type(envelope->msg.type))) {
 		deliver_shut(host, envelope);
 		return;
 	}
@@ -146,7 +171,7 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 	struct path path;
 
 	*target = parcel->to;
-	if (!parcel->is_signal && control_is_harmful(parcel->type))
+	if (is_forbidden(host, parcel))
 		return BRANT_REASON_NOT_PERMITTED;
 	if (!parcel->path)
 		return host_is_local(host, target->place) ? BRANT_REASON_NONE

@@ -58,6 +58,9 @@ void transport_unconfirmed(brant_ctx *ctx, uint64_t messages);
 /** Settle one that was taken but cannot be sent, such as one over the peer's size limit. */
 void transport_dead_letter(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason);
 
+/** A session has ended, and its routes are closed: end the watches that crossed it. */
+void transport_lose_node(brant_ctx *ctx, uint64_t incarnation, brant_reason reason);
+
 /**
  * Deliver a plain envelope to an actor on this lcore, and count it as received. Its handler
  * usually runs in this call, and may send, so the transport's hooks can be called meanwhile.

@@ -11,3 +11,4 @@ if host_machine.cpu_family() == 'x86_64'
   library_dependencies += cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
   library_arguments += '-DBRANT_HAVE_IPSEC_MB'
 endif
+install_subdir('include/brant', install_dir: get_option('includedir'))

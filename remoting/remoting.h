@@ -20,6 +20,7 @@
 #define REMOTING_DEFAULT_HEARTBEAT_NS BRANT_SECONDS(1)
 #define REMOTING_DEFAULT_SILENCE_NS BRANT_SECONDS(10)
 #define REMOTING_DEFAULT_CONNECT_NS BRANT_SECONDS(5)
+#define REMOTING_DEFAULT_GATE_NS BRANT_SECONDS(1)
 
 struct remoting;
 
@@ -36,6 +37,8 @@ struct remoting_config {
 	uint64_t heartbeat_ns; /* Between heartbeats to a peer. */
 	uint64_t silence_ns;   /* A peer that is silent for this long is given up. */
 	uint64_t connect_ns;   /* How long messages wait for a node that has not answered. */
+	uint64_t gate_ns;      /* How long they are not kept for one that has just failed. */
+	size_t queue_bytes;    /* The most that may wait for one peer. */
 
 	/** Send a datagram from the listening socket. It may be lost. */
 	void (*send)(void *argument, struct net_address to, const void *data, size_t size);

@@ -14,6 +14,10 @@ subdir('actors/testkit')
 subdir('actors/diagnosis')
 subdir('remoting')
 subdir('mgmt')
+subdir('mgmt/sim')
+subdir('remoting/actors')
+subdir('remoting/channel')
+subdir('dataplane/tcp')
 
 foreach name, sources : unit_tests
   test(name, executable('test_' + name, sources,

@@ -17,8 +17,19 @@ bool watch_stop(struct host *host, uint32_t slot, brant_ref actor);
 
 /** Act on SIGNAL_WATCH and SIGNAL_UNWATCH, whether or not their cell still lives. */
 void watch_signalled(struct host *host, const struct parcel *signal);
-/** The message that a SIGNAL_TERMINATED stands for. It borrows from the signal. */
-struct parcel watch_notice(const struct parcel *signal);
+/** Answer a SIGNAL_WATCH that cannot reach its actor. */
+void watch_refuse(struct host *host, const struct parcel *signal, brant_reason reason);
+
+struct lost_node {
+	uint64_t incarnation;
+	brant_reason reason;
+};
+
+/** End this worker's watches of that node's actors, and forget that node's watchers. */
+void watch_lose_node(struct host *host, const struct lost_node *lost);
+
+/** The message that a SIGNAL_TERMINATED stands for. Its payload is put in @p terminated. */
+struct parcel watch_notice(const struct parcel *signal, struct brant_terminated *terminated);
 /** Hand that to the running actor in @p slot, if it still watches. */
 void watch_deliver(struct host *host, uint32_t slot, const struct parcel *signal);
 

@@ -8,7 +8,10 @@
 struct port_config {
 	const char *device;         /* Such as "net_memif0,role=server,socket=/run/a.sock". */
 	struct net_address address; /* Of queue 0. */
-	unsigned prefix_bits;       /* Peers must be in this subnet. */
+	unsigned prefix_bits;       /* Other peers are reached through the gateway. */
+	uint32_t gateway;           /* Or 0. */
+	unsigned vlan;              /* Or 0 for no tag. */
+	bool shuns_offloads; /* Steer and compute checksums in software, whatever the port can. */
 	unsigned queue_count;
 	unsigned mtu_bytes; /* 0 means LINK_DEFAULT_MTU_BYTES. */
 	struct log *log;    /* Borrowed; told when the link goes up or down. NULL discards. */

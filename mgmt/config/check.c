@@ -51,6 +51,13 @@ static int check_network(const brant_config *config, brant_error *error)
 		return FAULT(
 			config, "port_address", error,
 			"port_address is for a DPDK port; add --port DPDK-DEVICE, or remove it");
+	if (!config->port && (config->port_gateway || config->port_vlan))
+		return FAULT(config, config->port_vlan ? "port_vlan" : "port_gateway", error,
+			     "a gateway or a VLAN tag is for a DPDK port; add --port DPDK-DEVICE, "
+			     "or remove it");
+	if (config->port && config->link == KERNEL_LINK_TCP)
+		return FAULT(config, "link", error,
+			     "a DPDK port speaks only UDP; remove either link or port");
 	if (!config->listen && (config->port || config->seeds.count))
 		return FAULT(config, config->port ? "port" : "seeds", error,
 			     "a node with seeds or a port needs listen = IP:PORT as well");

@@ -10,6 +10,11 @@
 #define CONFIG_KEYS_MAX 128
 #define MAIN_SECTION "node" /* For the keys that need none. */
 
+enum kernel_link {
+	KERNEL_LINK_UDP,
+	KERNEL_LINK_TCP
+};
+
 /** A text is NULL while it is unset. A switch or a choice is a number. */
 struct brant_config {
 	char *name;
@@ -21,6 +26,10 @@ struct brant_config {
 	uint64_t idle; /* An enum idle_policy. */
 	char *port;
 	char *port_address;
+	char *port_gateway;
+	uint64_t port_vlan;
+	uint64_t port_offloads;
+	uint64_t link; /* An enum kernel_link. */
 	struct text_list modules;
 	struct text_list later_modules;
 	char *data_dir;
@@ -47,6 +56,10 @@ struct brant_config {
 		uint64_t heartbeat_ns;
 		uint64_t silence_ns;
 		uint64_t connect_ns;
+		uint64_t gate_ns;
+		uint64_t queue_bytes;
+		uint64_t allow_stop;
+		struct text_list allow_spawn;
 	} remoting;
 	struct {
 		uint64_t timeout_ns;

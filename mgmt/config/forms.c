@@ -1,5 +1,6 @@
 #include "mgmt/config/forms.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,6 +36,14 @@ const char *form_check_address(const char *text)
 	if (net_address_parse(text, strlen(text), &address) < 0 || !address.port)
 		return "write an IPv4 address and a port from 1 to 65535, such as 127.0.0.1:7470";
 	return NULL;
+}
+
+const char *form_check_ip(const char *text)
+{
+	struct in_addr ip;
+
+	return inet_pton(AF_INET, text, &ip) == 1 ? NULL
+						  : "write an IPv4 address, such as 10.0.0.1";
 }
 
 const char *form_check_port_address(const char *text)

@@ -4,59 +4,8 @@
 #include <stdlib.h>
 
 #include "dataplane/error.h"
-#include "dataplane/link/eal.h"
-#include "dataplane/link/port.h"
-#include "dataplane/link/udp.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/node/management.h"
-
-static int open_port(brant_node *node, uint16_t first_port, brant_error *error)
-{
-	const brant_config *config = node->config;
-	struct eal_config eal = {
-		.hugepages = config->memory.hugepages,
-		.memory_bytes = config->memory.dpdk_bytes,
-		.device = config->port,
-	};
-	struct port_config port = {
-		.device = config->port,
-		.queue_count = brant_system_lcores(node->system),
-		.mtu_bytes = config->remoting.mtu_bytes,
-		.log = node->log,
-	};
-	int rc = eal_start(&eal, error);
-
-	if (rc < 0)
-		return rc;
-	port_address_parse(config->port_address, &port);
-	port.address.port = first_port;
-	return config_blame(config, "port", port_link_open(&port, &node->link, error), error);
-}
-
-int network_open_link(brant_node *node, brant_error *error)
-{
-	const brant_config *config = node->config;
-	struct udp_config udp = {
-		.queue_count = brant_system_lcores(node->system),
-		.mtu_bytes = config->remoting.mtu_bytes,
-	};
-	int rc;
-
-	if (!config->listen)
-		return 0;
-	udp.address = config_address(config->listen);
-	if (udp.address.port + udp.queue_count > UINT16_MAX) {
-		rc = error_set(
-			error, -EINVAL,
-			"data needs one port above %s for each lcore; listen on port %u or lower",
-			config->listen, UINT16_MAX - udp.queue_count);
-		return config_blame(config, "listen", rc, error);
-	}
-	udp.address.port++;
-	if (config->port)
-		return open_port(node, udp.address.port, error);
-	return config_blame(config, "listen", udp_link_open(&udp, &node->link, error), error);
-}
 
 static int create_remoting(brant_node *node, const uint8_t *key, brant_error *error)
 {
@@ -73,6 +22,8 @@ static int create_remoting(brant_node *node, const uint8_t *key, brant_error *er
 		.heartbeat_ns = config->remoting.heartbeat_ns,
 		.silence_ns = config->remoting.silence_ns,
 		.connect_ns = config->remoting.connect_ns,
+		.gate_ns = config->remoting.gate_ns,
+		.queue_bytes = config->remoting.queue_bytes,
 		.send = management_send,
 		.wake = management_wake,
 		.argument = node->management,

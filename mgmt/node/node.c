@@ -88,6 +88,7 @@ static int create_system(brant_node *node, brant_error *error)
 		.message_max_bytes = config->limits.message_bytes,
 		.actors_max = config->limits.actors,
 		.asks_max = config->limits.asks,
+		.peers_may_stop = config->remoting.allow_stop,
 		.log = node->log,
 		.dispatchers = node->layout.dispatchers,
 		.dispatcher_count = node->layout.dispatcher_count,

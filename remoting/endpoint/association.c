@@ -83,6 +83,7 @@ static void end_session(struct endpoint *endpoint, struct association *associati
 			conduit_destroy(association->conduits[i], reason);
 		association->conduits[i] = NULL;
 	}
+	transport_lose_node(endpoint->sink.ctx, association->listing.profile.incarnation, reason);
 }
 
 static void begin_session(struct endpoint *endpoint, struct association *association,

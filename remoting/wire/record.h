@@ -30,6 +30,8 @@
 #define RECORD_NEXT_FRAGMENT 2
 #define RECORD_ADDRESS_BYTES 40 /* What a first fragment starts with. */
 #define RECORD_FLAG_SIGNAL 1
+#define RECORD_FLAG_RECEIPT 2 /* The address is followed by a ref. */
+#define RECORD_RECEIPT_BYTES 16
 
 /* The context word: the type, in the low half, and the two things above a head's 48 bits. */
 #define RECORD_CONTEXT_CELL_SHIFT 32

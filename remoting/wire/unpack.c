@@ -151,6 +151,20 @@ static bool assembly_add(struct unpacker *unpacker, const uint8_t *piece, size_t
 	return true;
 }
 
+static bool read_first_fragment(struct unpacker *unpacker, const uint8_t *bytes, size_t size)
+{
+	bool has_receipt = size >= RECORD_ADDRESS_BYTES && load32(bytes + 36) & RECORD_FLAG_RECEIPT;
+	size_t head_bytes = RECORD_ADDRESS_BYTES + (has_receipt ? RECORD_RECEIPT_BYTES : 0);
+
+	if (size < head_bytes || !assembly_begin(unpacker, bytes))
+		return false;
+	if (has_receipt && !unpacker->assembly->parcel.is_signal)
+		unpacker->assembly->parcel.receipt =
+			(brant_ref){ .cell = load64(bytes + RECORD_ADDRESS_BYTES),
+				     .place = load64(bytes + RECORD_ADDRESS_BYTES + 8) };
+	return assembly_add(unpacker, bytes + head_bytes, size - head_bytes);
+}
+
 static bool read_long(struct reader *reader, uint64_t head)
 {
 	struct unpacker *unpacker = reader->unpacker;
@@ -161,9 +175,7 @@ static bool read_long(struct reader *reader, uint64_t head)
 		return false;
 	switch ((uint16_t)(head >> RECORD_KIND_SHIFT)) {
 	case RECORD_FIRST_FRAGMENT:
-		return size >= RECORD_ADDRESS_BYTES && assembly_begin(unpacker, bytes) &&
-		       assembly_add(unpacker, bytes + RECORD_ADDRESS_BYTES,
-				    size - RECORD_ADDRESS_BYTES);
+		return read_first_fragment(unpacker, bytes, size);
 	case RECORD_NEXT_FRAGMENT:
 		return unpacker->assembly && assembly_add(unpacker, bytes, size);
 	default:

@@ -142,9 +142,10 @@ RIG_TEST(garbage_refs_are_dead_or_on_another_node)
 		CHECK_EQUAL(ACT(rig, watcher, watches, .ref = garbage[i]), 0);
 		CHECK_TRACE(rig, watcher, "terminated:?");
 	}
-	CHECK_EQUAL(brant_stop(rig->ctx, foreign), -EREMOTE);
-	CHECK_EQUAL(brant_stop_gracefully(rig->ctx, &(brant_letter){ .to = foreign }), -EREMOTE);
-	CHECK_EQUAL(ACT(rig, watcher, watches, .ref = foreign), -EREMOTE);
+	CHECK_EQUAL(brant_stop(rig->ctx, foreign), 0);
+	CHECK_EQUAL(ACT(rig, watcher, watches, .ref = foreign), 0);
+	CHECK_TRACE(rig, watcher, "terminated:?");
+	CHECK_EQUAL(rig_dead(rig, BRANT_REASON_UNKNOWN_NODE), 1);
 	CHECK_EQUAL(rig_actors(rig), 2);
 }
 

@@ -109,9 +109,10 @@ BRANT_API int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 				size_t options_size);
 
 /**
- * Stop an actor on this node, its children first. An actor that stops itself handles no further
+ * Stop an actor, its children first. An actor that stops itself handles no further
  * message. Later messages are dead letters. Stopping one that has stopped does nothing.
- * @return 0, -ENOBUFS, or -EREMOTE for an actor on another node.
+ * An actor on another node is sent a poison pill, which that node's config may not permit.
+ * @return 0 or -ENOBUFS.
  */
 BRANT_API int brant_stop(brant_ctx *ctx, brant_ref actor);
 

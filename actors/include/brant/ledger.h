@@ -26,7 +26,12 @@ typedef struct brant_system brant_system;
 	X(16, MAILBOX_FULL, "mailbox_full", "the actor's bounded mailbox is full")          \
 	X(17, STASH_FULL, "stash_full", "the actor's stash is full")                        \
 	X(18, NOT_PERMITTED, "not_permitted", "the sender may not ask for that")            \
-	X(19, NO_ROUTEES, "no_routees", "the router has nobody to route to")
+	X(19, NO_ROUTEES, "no_routees", "the router has nobody to route to")                \
+	X(20, UNKNOWN_TYPE, "unknown_type", "the receiving node has no such message type")  \
+	X(21, WRONG_SIZE, "wrong_size", "the payload's size does not fit its type")         \
+	X(22, MALFORMED, "malformed", "the payload cannot be decoded")                      \
+	X(23, GATED, "gated", "the node has just failed, and is not being called yet")      \
+	X(24, QUARANTINED, "quarantined", "that incarnation of the node is shut out for good")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 

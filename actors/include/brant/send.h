@@ -118,6 +118,24 @@ BRANT_MESSAGE(brant_ask_failed, 2, BRANT_FIELDS(BRANT_FIELD(brant_ask_failed, re
 #define brant_ask(ctx, ...) brant_ask_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
 BRANT_API int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
 
+/** What became of a message that was sent with a receipt. */
+struct brant_receipt {
+	/* A brant_reason: none once the actor or its mailbox has it; `timeout` if nobody knows. */
+	uint32_t reason;
+};
+BRANT_MESSAGE(brant_receipt, 9, BRANT_FIELDS(BRANT_FIELD(brant_receipt, reason)));
+
+/**
+ * brant_send_with_receipt(ctx, letter) is a send, with the usual sender, after which the calling
+ * actor receives exactly one `brant_receipt` under the letter's tag. An attached thread blocks.
+ * With `retries`, the message may be delivered more than once.
+ * @return As brant_ask() or brant_ask_wait(); -EINVAL for a wildcard path.
+ */
+#define brant_send_with_receipt(ctx, ...) \
+	brant_send_with_receipt_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
+BRANT_API int brant_send_with_receipt_sized(brant_ctx *ctx, const brant_letter *letter,
+					    size_t letter_size);
+
 /** The tag of the ask or the timer that the message being handled is from, or 0. */
 BRANT_API uint64_t brant_tag(const brant_ctx *ctx);
 

@@ -90,7 +90,9 @@ BRANT_MESSAGE(brant_terminated, 4,
  * Have `brant_terminated` sent to the calling actor, once, when @p actor stops or if it already
  * has. It comes after all that the actor sent, and a full mailbox does not lose it. A watch
  * outlasts restarts of either side. Watching twice, or oneself, changes nothing.
- * @return 0, -ENOBUFS, -EINVAL for nobody, or -EREMOTE for an actor on another node.
+ * For an actor on another node it also comes, with a reason, when that node is lost or cannot be
+ * reached; after `connection_lost` the ref may work again.
+ * @return 0, -ENOBUFS, or -EINVAL for nobody.
  */
 BRANT_API int brant_watch(brant_ctx *ctx, brant_ref actor);
 /** After this no `brant_terminated` arrives for @p actor, even if queued, unless it was stashed. */
@@ -100,7 +102,8 @@ BRANT_API int brant_unwatch(brant_ctx *ctx, brant_ref actor);
  * brant_stop_gracefully(ctx, letter) sends the letter's message, or a poison pill if it has no
  * type, and awaits the end of its one target for `timeout_ns`. An actor then receives
  * `brant_terminated` or `brant_ask_failed` under the letter's tag. An attached thread blocks.
- * @return As brant_ask() or brant_ask_wait(); -ENOENT if nobody lives at the path; -EREMOTE.
+ * @return As brant_ask() or brant_ask_wait(); -ENOENT if nobody lives at the path; -EREMOTE for a
+ *         path on another node.
  */
 #define brant_stop_gracefully(ctx, ...) \
 	brant_stop_gracefully_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
