@@ -6,16 +6,16 @@ bool directory_open(struct directory *directory)
 {
 	directory->listings = table_create();
 	directory->names = table_create();
-	directory->dials = table_create();
+	directory->requests = table_create();
 	atomic_init(&directory->version, 1);
-	return directory->listings && directory->names && directory->dials;
+	return directory->listings && directory->names && directory->requests;
 }
 
 void directory_close(struct directory *directory)
 {
 	table_destroy(directory->listings);
 	table_destroy(directory->names);
-	table_destroy(directory->dials);
+	table_destroy(directory->requests);
 }
 
 static bool directory_changed(struct directory *directory, bool has_changed)
@@ -66,35 +66,39 @@ void directory_set_unmet_seeds(struct directory *directory, bool has_unmet_seeds
 						     has_unmet_seeds) != has_unmet_seeds);
 }
 
-/* Without memory the request is lost, and its messages become dead letters at their deadline. */
-void directory_ask_dial(struct directory *directory, struct net_address address)
-{
-	uint64_t key = address_key(address);
+struct request_key {
+	uint64_t kind;
+	uint64_t subject;
+};
 
-	table_add(directory->dials, &key, sizeof(key), &address, sizeof(address));
-	atomic_store(&directory->has_dials, true);
+/* Without memory the request is lost, and its messages become dead letters at their deadline. */
+void directory_request(struct directory *directory, const struct request *request)
+{
+	const struct request_key key = { request->kind, request->subject };
+
+	table_add(directory->requests, &key, sizeof(key), request, sizeof(*request));
+	atomic_store(&directory->has_requests, true);
 }
 
-struct dial_taker {
+struct request_taker {
 	struct directory *directory;
-	void (*dial)(struct net_address address, void *argument);
+	request_server *serve;
 	void *argument;
 };
 
-static void take_dial(const void *value, void *argument)
+static void take_request(const void *value, void *argument)
 {
-	const struct dial_taker *taker = argument;
-	struct net_address address = *(const struct net_address *)value;
-	uint64_t key = address_key(address);
+	const struct request_taker *taker = argument;
+	const struct request request = *(const struct request *)value;
+	const struct request_key key = { request.kind, request.subject };
 
-	table_remove(taker->directory->dials, &key, sizeof(key));
-	taker->dial(address, taker->argument);
+	table_remove(taker->directory->requests, &key, sizeof(key));
+	taker->serve(&request, taker->argument);
 }
 
-void directory_take_dials(struct directory *directory,
-			  void (*dial)(struct net_address address, void *argument), void *argument)
+void directory_take_requests(struct directory *directory, request_server *serve, void *argument)
 {
-	if (atomic_exchange(&directory->has_dials, false))
-		table_each(directory->dials, take_dial,
-			   &(struct dial_taker){ directory, dial, argument });
+	if (atomic_exchange(&directory->has_requests, false))
+		table_each(directory->requests, take_request,
+			   &(struct request_taker){ directory, serve, argument });
 }

@@ -1,6 +1,6 @@
 /*
  * What passes between the management thread and the lcores: downward, who the peers are; upward,
- * the addresses that messages are waiting for.
+ * what the lcores want done.
  */
 #ifndef REMOTING_DIRECTORY_H
 #define REMOTING_DIRECTORY_H
@@ -18,13 +18,26 @@ struct listing {
 	uint64_t former[LISTING_FORMER_MAX]; /* The incarnations that it replaced, newest first. */
 };
 
+/** What an lcore asks of the management thread. */
+struct request {
+	enum request_kind {
+		REQUEST_DIAL, /* Call `address`. */
+		REQUEST_FAIL, /* End the session whose id is `subject`, because of `problem`. */
+	} kind;
+	uint64_t subject; /* Requests of one kind and subject count as one. */
+	struct net_address address;
+	const char *problem; /* Static. */
+};
+
+typedef void request_server(const struct request *request, void *argument);
+
 struct directory {
 	struct table *listings; /* By name. */
 	struct table *names;    /* Who answered at each address. */
-	struct table *dials;
+	struct table *requests;
 	_Atomic uint64_t version; /* Moves after every change to the listings or the names. */
 	_Atomic bool has_unmet_seeds;
-	_Atomic bool has_dials;
+	_Atomic bool has_requests;
 };
 
 /** @return false without memory. Close it even so. */
@@ -37,14 +50,13 @@ bool directory_put_name(struct directory *directory, struct net_address address,
 void directory_remove(struct directory *directory, const char *name);
 void directory_remove_name(struct directory *directory, struct net_address address);
 void directory_set_unmet_seeds(struct directory *directory, bool has_unmet_seeds);
-/** Call @p dial once for each address that was asked for since the last call. */
-void directory_take_dials(struct directory *directory,
-			  void (*dial)(struct net_address address, void *argument), void *argument);
+/** Call @p serve once for each request since the last call. */
+void directory_take_requests(struct directory *directory, request_server *serve, void *argument);
 
 /** Thread: any, inside a read section. @return The name, or NULL. */
 const char *directory_name_at(struct directory *directory, struct net_address address);
 /** Thread: any. The caller then wakes the management thread. */
-void directory_ask_dial(struct directory *directory, struct net_address address);
+void directory_request(struct directory *directory, const struct request *request);
 
 /** Read this before the rest, which is then at least as new. Thread: any. */
 static inline uint64_t directory_version(const struct directory *directory)

@@ -69,6 +69,13 @@ brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation)
 	return BRANT_REASON_UNKNOWN_NODE;
 }
 
+void association_fail(struct endpoint *endpoint, struct association *association,
+		      const char *problem)
+{
+	endpoint_request(endpoint, &(struct request){ REQUEST_FAIL, association->listing.session.id,
+						      .problem = problem });
+}
+
 static void end_session(struct endpoint *endpoint, struct association *association,
 			brant_reason reason)
 {

@@ -15,6 +15,15 @@ static bool catch_up(struct endpoint *endpoint)
 	return true;
 }
 
+void endpoint_request(struct endpoint *endpoint, const struct request *request)
+{
+	const struct remoting_config *node = &endpoint->config->node;
+
+	directory_request(endpoint->config->directory, request);
+	if (node->wake)
+		node->wake(node->argument);
+}
+
 static verdict receive(struct endpoint *endpoint, const struct datagram *datagram)
 {
 	struct association *association;

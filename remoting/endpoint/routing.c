@@ -180,11 +180,10 @@ static struct route *room_open(struct endpoint *endpoint, const struct destinati
 	TAILQ_INSERT_TAIL(&endpoint->rooms, room, in_endpoint);
 	endpoint->room_count++;
 	endpoint->must_review_rooms |= finding->is_self;
-	if (finding->dial.port) {
-		directory_ask_dial(endpoint->config->directory, finding->dial);
-		if (node->wake)
-			node->wake(node->argument);
-	}
+	if (finding->dial.port)
+		endpoint_request(endpoint,
+				 &(struct request){ REQUEST_DIAL, address_key(finding->dial),
+						    .address = finding->dial });
 	return room->route;
 }
 

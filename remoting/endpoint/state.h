@@ -77,6 +77,11 @@ struct endpoint {
 	struct channel_scratch scratch;
 };
 
+/* endpoint.c */
+
+/** Pass @p request to the management thread. */
+void endpoint_request(struct endpoint *endpoint, const struct request *request);
+
 /* conduit.c */
 
 /** The conduit to the remote lcore that serves @p worker. Cannot fail. */
@@ -101,6 +106,13 @@ struct association *association_of_incarnation(struct endpoint *endpoint, uint64
 struct association *association_of_name(struct endpoint *endpoint, const char *name, size_t size);
 /** Why an incarnation with no session cannot be reached. */
 brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation);
+/**
+ * The data path to a peer is dead. The management thread ends the session and gates the peer, so
+ * nothing is freed in this call, and repeating it is harmless.
+ * @p problem is a static word for the operator, such as "data_path_dead".
+ */
+void association_fail(struct endpoint *endpoint, struct association *association,
+		      const char *problem);
 
 /* routing.c */
 

@@ -5,9 +5,8 @@
 #define RETRY_FIRST_NS BRANT_MS(25)
 #define ATTEMPT_LIFE_NS BRANT_SECONDS(2)
 
-void caller_dial(struct net_address address, void *argument)
+void caller_dial(struct handshake *handshake, struct net_address address)
 {
-	struct handshake *handshake = argument;
 	uint64_t until_ns = time_after(handshake->now_ns, handshake->config.node.connect_ns);
 	struct contact *contact = roster_find_contact(handshake, address);
 

@@ -218,6 +218,18 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 		refuse(handshake, from, &control, outcome);
 }
 
+static void serve_request(const struct request *request, void *argument)
+{
+	switch (request->kind) {
+	case REQUEST_DIAL:
+		caller_dial(argument, request->address);
+		break;
+	case REQUEST_FAIL:
+		roster_fail(argument, request->subject, request->problem);
+		break;
+	}
+}
+
 uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns)
 {
 	uint64_t roster_due_ns;
@@ -226,7 +238,7 @@ uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns)
 	if (handshake->has_left)
 		return TIME_NEVER;
 	handshake->now_ns = now_ns;
-	directory_take_dials(handshake->config.directory, caller_dial, handshake);
+	directory_take_requests(handshake->config.directory, serve_request, handshake);
 	roster_due_ns = roster_tick(handshake);
 	caller_due_ns = caller_tick(handshake);
 	return MIN(roster_due_ns, caller_due_ns);

@@ -210,14 +210,24 @@ verdict roster_meet(struct handshake *handshake, struct net_address address,
 	return ACCEPTED;
 }
 
-static void give_up(struct handshake *handshake, struct peer *peer)
+static void give_up(struct handshake *handshake, struct peer *peer, const char *why)
 {
 	struct contact *contact = roster_find_contact(handshake, peer->listing.address);
 
-	roster_lose(handshake, peer, BRANT_WARNING, "stopped answering");
+	roster_lose(handshake, peer, BRANT_WARNING, why);
 	if (contact)
 		contact->wanted_until_ns =
 			MAX(contact->wanted_until_ns, handshake->now_ns + PEER_MEMORY_NS);
+}
+
+void roster_fail(struct handshake *handshake, uint32_t id, const char *problem)
+{
+	struct peer *peer = roster_find_session(handshake, id);
+
+	if (!peer)
+		return;
+	peer->problem = problem;
+	give_up(handshake, peer, "does not acknowledge messages");
 }
 
 static uint64_t peer_deadline_ns(const struct handshake *handshake, const struct peer *peer)
@@ -238,7 +248,7 @@ static uint64_t age_peers(struct handshake *handshake)
 				remove_peer(handshake, peer);
 				continue;
 			}
-			give_up(handshake, peer);
+			give_up(handshake, peer, "stopped answering");
 		}
 		due_ns = MIN(due_ns, peer_deadline_ns(handshake, peer));
 	}
@@ -290,6 +300,7 @@ static struct peer_status describe(const struct peer *peer, const struct contact
 		memcpy(status.name, peer->listing.profile.name, sizeof(status.name));
 		status.address = peer->listing.address;
 		status.incarnation = peer->listing.profile.incarnation;
+		status.problem = status.problem ?: peer->problem;
 		status.lcores = peer->listing.profile.lcores;
 		status.state = peer_is_active(peer) ? PEER_ACTIVE : PEER_LOST;
 	}

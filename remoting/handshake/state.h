@@ -16,8 +16,9 @@
 struct peer {
 	TAILQ_ENTRY(peer) in_roster;
 	struct listing listing;
-	uint64_t meeting;  /* The value of `meetings` once its latest session had begun. */
-	uint64_t heard_ns; /* Its last fresh answer, or when it was lost. */
+	uint64_t meeting;    /* The value of `meetings` once its latest session had begun. */
+	uint64_t heard_ns;   /* Its last fresh answer, or when it was lost. */
+	const char *problem; /* Why its last session failed. */
 };
 
 /** An address that hellos go to: a seed's, a peer's, or one that a message named. */
@@ -102,14 +103,16 @@ verdict roster_meet(struct handshake *handshake, struct net_address address,
 /** End a peer's session. @p why finishes the sentence "lost NAME, which". */
 void roster_lose(struct handshake *handshake, struct peer *peer, brant_log_level level,
 		 const char *why);
+/** Lose the peer whose session has this @p id, if any has, and keep calling it. */
+void roster_fail(struct handshake *handshake, uint32_t id, const char *problem);
 /** Give up on silent peers, and forget what is no longer needed. @return When it is next due. */
 uint64_t roster_tick(struct handshake *handshake);
 void roster_clear(struct handshake *handshake);
 
 /* caller.c: the side that sends the hello */
 
-/** Have the handshake in @p argument try @p address, for as long as a message would wait. */
-void caller_dial(struct net_address address, void *argument);
+/** Try @p address, for as long as a message would wait. */
+void caller_dial(struct handshake *handshake, struct net_address address);
 /** @return When it is next due. */
 uint64_t caller_tick(struct handshake *handshake);
 /** The contact that awaits an accept from @p incarnation, or NULL. */
