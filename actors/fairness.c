@@ -1,6 +1,7 @@
 #include "actors/fairness.h"
 
 #include "actors/mailbox.h"
+#include "actors/signal.h"
 
 /* Whoever has longer than this to wait really waits. */
 #define PERIOD_NS BRANT_MS(10)
@@ -14,8 +15,13 @@ struct flooded {
 	unsigned counts[FLOODED_MAX];
 };
 
+struct target {
+	uint64_t word;
+	bool is_told_to_stop;
+};
+
 /* Read the target of the entry at @p at, and step past it. @return false at the lane's end. */
-static bool next_target(struct backlog *at, uint64_t *word)
+static bool next_target(struct backlog *at, struct target *target)
 {
 	const struct brant_envelope *envelope;
 	struct parcel parcel;
@@ -34,10 +40,11 @@ static bool next_target(struct backlog *at, uint64_t *word)
 	envelope = (const void *)at->cursor;
 	if (envelope_is_plain(envelope)) {
 		at->cursor += envelope_plain_bytes(envelope->msg.size);
-		*word = envelope->cell;
+		*target = (struct target){ envelope->cell, false };
 	} else {
 		at->cursor += envelope_read(envelope, 0, &parcel);
-		*word = parcel.to.cell;
+		*target = (struct target){ parcel.to.cell,
+					   parcel.is_signal && parcel.type == SIGNAL_STOP };
 	}
 	return true;
 }
@@ -72,10 +79,10 @@ static bool find_flooded(struct backlog at, struct flooded *flooded)
 {
 	unsigned sampled = 0;
 	bool any = false;
-	uint64_t word;
+	struct target target;
 
-	for (; sampled < SAMPLE_ENTRIES && next_target(&at, &word); sampled++)
-		count_target(flooded, word);
+	for (; sampled < SAMPLE_ENTRIES && next_target(&at, &target); sampled++)
+		count_target(flooded, target.word);
 	for (unsigned i = 0; i < FLOODED_MAX; i++) {
 		if (flooded->counts[i] < MAX(FLOODED_MIN_ENTRIES, sampled / (2 * FLOODED_MAX)))
 			flooded->counts[i] = 0;
@@ -84,24 +91,27 @@ static bool find_flooded(struct backlog at, struct flooded *flooded)
 	return any;
 }
 
-/* Look past the next period's entries for another actor's, and past each entry only once. */
+/*
+ * Look past the next period's entries for another actor's, and past each entry only once. A stop
+ * counts as another's, since it can overtake only what is in a mailbox.
+ */
 static bool others_wait(struct backlog *backlog, struct backlog head, const struct flooded *flooded)
 {
-	uint64_t word;
+	struct target target;
 
 	if (!backlog->page || backlog->page_number < head.page_number ||
 	    (backlog->page_number == head.page_number && backlog->cursor <= head.cursor)) {
 		for (uint64_t i = 0; i < backlog->taken; i++)
-			if (!next_target(&head, &word))
+			if (!next_target(&head, &target))
 				return false;
 		*backlog = head;
 	}
 	for (unsigned i = 0; i < SEARCH_ENTRIES_MAX; i++) {
 		struct backlog at = *backlog;
 
-		if (!next_target(&at, &word))
+		if (!next_target(&at, &target))
 			return false;
-		if (find_counter(flooded, word) == FLOODED_MAX)
+		if (target.is_told_to_stop || find_counter(flooded, target.word) == FLOODED_MAX)
 			return true;
 		*backlog = at;
 	}

@@ -219,6 +219,24 @@ TEST(a_flooded_actor_does_not_hold_up_its_neighbour)
 	rig_close(&rig);
 }
 
+TEST(a_stop_overtakes_a_slow_actors_backlog_with_nobody_else_waiting)
+{
+	struct sink sink = { .cost_ns = BRANT_MS(20) };
+	struct rig rig;
+	brant_ref slow;
+
+	rig_open(&rig, (struct system_config){ 0 });
+	sink.clock = &rig.clock;
+	slow = spawn_sink(&rig, 0, &sink);
+	for (uint64_t i = 0; i < 200; i++)
+		BRANT_TELL(rig.ctx, slow, number, i);
+	brant_stop(rig.ctx, slow);
+	rig_settle(&rig);
+	CU_ASSERT(sink.count < 50);
+	CHECK_EQUAL(sink.count + rig_dead(&rig, BRANT_REASON_STALE_REF), 200);
+	rig_close(&rig);
+}
+
 TEST(a_stop_overtakes_a_mailbox_and_its_mail_is_accounted_for)
 {
 	struct source source = { .total = 100000 };
