@@ -353,3 +353,14 @@ RIG_TEST(a_restarting_parents_memory_outlasts_the_children_that_it_stops)
 	ACT(rig, parent, fails);
 	CHECK_EQUAL(seen, 42);
 }
+
+CLOCK_TEST(an_ask_outlasts_its_actors_restart)
+{
+	struct puppet *asker = CAST(rig, "asker");
+	struct puppet *silent = CAST(rig, "silent", .worker = 1);
+
+	ACT(rig, asker, asks, .letter = { silent->ref, NUMBER(1), .timeout_ns = BRANT_SECONDS(1) });
+	ACT(rig, asker, fails);
+	rig_sleep(rig, BRANT_SECONDS(2));
+	CHECK_TRACE(rig, asker, "stop start timeout");
+}

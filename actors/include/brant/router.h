@@ -28,7 +28,10 @@ typedef struct brant_router {
 	unsigned size;
 	unsigned size_min; /* With `size_max`, the pool resizes with its load. */
 	unsigned size_max;
-	/* Of the routees. Not copied. Its `decide` must leave the state, the router's, alone. */
+	/*
+	 * Of the routees. Not copied. Its `decide` runs as the router, and so must leave the state
+	 * alone, and neither become nor use tags.
+	 */
 	const brant_supervision *supervision;
 
 	/* A group routes to actors that live elsewhere, and is spawned with a NULL type. */
