@@ -40,6 +40,7 @@ struct pace {
 struct drain {
 	uint64_t began_ns;
 	unsigned passes;
+	_Atomic uint32_t ready_for; /* The last guardian for which this host has drained. */
 };
 
 struct host {

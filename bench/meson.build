@@ -6,3 +6,4 @@ run_command('ln', '-sfn', 'bench/brant-bench', meson.project_build_root() / 'bra
   check: true)
 
 subdir('demo')
+subdir('loss')

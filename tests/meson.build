@@ -18,6 +18,7 @@ subdir('mgmt/sim')
 subdir('remoting/actors')
 subdir('remoting/channel')
 subdir('dataplane/tcp')
+subdir('fuzz')
 
 foreach name, sources : unit_tests
   test(name, executable('test_' + name, sources,
