@@ -11,20 +11,6 @@
 #define SENDS_PER_PASS 128
 #define SWEEP_PASSES_MAX 1024
 
-static bool wait_simulated(struct host *host, uint64_t deadline_ns)
-{
-	struct simulated_clock *clock = host->system->config.clock;
-
-	while (!system_step(host->system)) {
-		uint64_t next_ns = MIN(system_next_timer_ns(host->system), deadline_ns);
-
-		if (clock->now_ns >= deadline_ns || next_ns == TIME_NEVER)
-			return false;
-		clock->now_ns = MAX(clock->now_ns, next_ns);
-	}
-	return true;
-}
-
 /* Run a pass, and sleep if it found nothing. @return Whether it found work. */
 static bool doze_once(struct worker *worker, uint64_t deadline_ns)
 {
@@ -39,7 +25,7 @@ static bool doze_once(struct worker *worker, uint64_t deadline_ns)
 bool guest_wait(struct host *host, uint64_t deadline_ns)
 {
 	if (host->worker.clock)
-		return wait_simulated(host, deadline_ns);
+		return system_wait(host->system, deadline_ns);
 	if (worker_pass(&host->worker))
 		return true;
 	while (host->worker.now_ns < deadline_ns)

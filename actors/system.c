@@ -110,6 +110,7 @@ int system_create(const struct system_config *given, brant_system **created, bra
 			memcpy(system->cpus, config.cpus, config.lcores * sizeof(*config.cpus));
 	pthread_mutex_init(&system->lock, NULL);
 	budget_open(&system->budget, config.budget_bytes);
+	system->budget.waker = config.driver ? &config.driver->waker : NULL;
 	rc = system_open(system, error);
 	if (rc < 0)
 		system_destroy(system);
@@ -169,17 +170,17 @@ static bool urge_guardian(const brant_system *system, uint32_t slot)
 
 static int stop_guardian(brant_system *system, uint32_t slot, uint64_t timeout_ns)
 {
-	uint64_t deadline_ns = time_after(clock_now_ns(NULL), timeout_ns);
-	struct timespec pause = timespec_of(STOP_CHECK_NS);
+	const struct simulated_clock *clock = system->config.clock;
+	uint64_t deadline_ns = time_after(clock_now_ns(clock), timeout_ns);
 
 	/* Comes after the caller's last sends. Pairs with the acquire load in host_poll(). */
 	atomic_store(&system->stopping_guardian,
 		     MAX(slot, atomic_load(&system->stopping_guardian)));
 	while (urge_guardian(system, slot)) {
-		if (system->config.clock ? !system_step(system) : clock_now_ns(NULL) >= deadline_ns)
+		if (clock ? !system_wait(system, deadline_ns) : clock_now_ns(NULL) >= deadline_ns)
 			return -ETIMEDOUT;
-		if (!system->config.clock)
-			nanosleep(&pause, NULL);
+		if (!clock)
+			system_sleep(system, STOP_CHECK_NS);
 	}
 	return 0;
 }
@@ -257,6 +258,8 @@ void system_destroy(brant_system *system)
 	dispatchers_close(system);
 	modules_free(system);
 	watchdog_destroy(system->watchdog);
+	if (system->config.driver)
+		system->config.driver->unreturned_bytes = atomic_load(&system->budget.used_bytes);
 	budget_close(&system->budget);
 	pthread_mutex_destroy(&system->lock);
 	free(system);
@@ -311,6 +314,33 @@ uint64_t system_next_timer_ns(brant_system *system)
 	for (unsigned i = 0; i < system_host_count(system); i++)
 		next_ns = MIN(next_ns, timers_next_ns(&system->hosts[i]->worker.timers));
 	return next_ns;
+}
+
+bool system_wait(brant_system *system, uint64_t deadline_ns)
+{
+	struct simulated_clock *clock = system->config.clock;
+
+	if (system->config.driver)
+		return system->config.driver->wait(system->config.driver, deadline_ns);
+	while (!system_step(system)) {
+		uint64_t next_ns = MIN(system_next_timer_ns(system), deadline_ns);
+
+		if (clock->now_ns >= deadline_ns || next_ns == TIME_NEVER)
+			return false;
+		clock->now_ns = MAX(clock->now_ns, next_ns);
+	}
+	return true;
+}
+
+void system_sleep(brant_system *system, uint64_t duration_ns)
+{
+	struct timespec duration = timespec_of(duration_ns);
+	uint64_t deadline_ns = time_after(clock_now_ns(system->config.clock), duration_ns);
+
+	if (!system->config.clock)
+		nanosleep(&duration, NULL);
+	while (system->config.clock && system_wait(system, deadline_ns))
+		;
 }
 
 void system_read_status(brant_system *system, struct system_status *status)

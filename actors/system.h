@@ -43,6 +43,15 @@ struct deployment {
 	brant_router router;
 };
 
+/** Runs a simulated system beside others, so that a wait in any of them moves them all. */
+struct driver {
+	struct waker waker;
+	/** As system_wait(). */
+	bool (*wait)(struct driver *driver, uint64_t deadline_ns);
+	uint64_t seed;           /* What a failed expectation names. */
+	size_t unreturned_bytes; /* Of the budget, once the system has been destroyed. */
+};
+
 /** Zero means the default. */
 struct system_config {
 	const char *name;     /* Copied. */
@@ -61,6 +70,7 @@ struct system_config {
 	struct simulated_clock *clock;
 	/* With a clock, one that is not 0 shuffles the order of work, the same way each time. */
 	uint64_t seed;
+	struct driver *driver;                       /* Borrowed. With a clock, and optional. */
 	const struct dispatcher_config *dispatchers; /* Borrowed, like the deployments. */
 	unsigned dispatcher_count;
 	const struct deployment *deployments;
@@ -98,6 +108,13 @@ void system_destroy(brant_system *system);
 unsigned system_step(brant_system *system);
 /** When such a system's next timer is due, or TIME_NEVER. */
 uint64_t system_next_timer_ns(brant_system *system);
+/**
+ * Run such a system, or all of its driver's, moving the time on until there has been some work or
+ * @p deadline_ns has come. @return Whether there was work.
+ */
+bool system_wait(brant_system *system, uint64_t deadline_ns);
+/** Let time pass, real or simulated, while the workers run. Thread: not a worker. */
+void system_sleep(brant_system *system, uint64_t duration_ns);
 
 uint64_t system_incarnation(const brant_system *system);
 size_t system_message_max_bytes(const brant_system *system);

@@ -315,15 +315,37 @@ const void *table_find(struct table *table, const void *key, size_t key_size)
 	return node ? entry_value(entry_found(node)) : NULL;
 }
 
+static int compare_keys(const void *left, const void *right)
+{
+	const struct entry *a = *(struct entry *const *)left;
+	const struct entry *b = *(struct entry *const *)right;
+
+	return memcmp(a->bytes, b->bytes, MIN(a->key_size, b->key_size))
+		       ?: (a->key_size > b->key_size) - (a->key_size < b->key_size);
+}
+
+/* The table's own order follows from its secret, and would tell two runs of one seed apart. */
 void table_each(struct table *table, void (*visit)(const void *value, void *argument),
 		void *argument)
 {
 	bool entered = rcu_enter();
+	long expected = atomic_load(&table->count);
+	struct entry **sorted = expected > 1 ? calloc(expected, sizeof(struct entry *)) : NULL;
 	struct cds_lfht_node *node;
 	struct cds_lfht_iter at;
+	long count = 0;
 
 	for (cds_lfht_first(table->entries, &at); (node = cds_lfht_iter_get_node(&at));
-	     cds_lfht_next(table->entries, &at))
-		visit(entry_value(entry_found(node)), argument);
+	     cds_lfht_next(table->entries, &at)) {
+		if (sorted && count < expected)
+			sorted[count++] = entry_found(node);
+		else
+			visit(entry_value(entry_found(node)), argument);
+	}
+	if (sorted)
+		qsort(sorted, count, sizeof(struct entry *), compare_keys);
+	for (long i = 0; i < count; i++)
+		visit(entry_value(sorted[i]), argument);
+	free(sorted);
 	rcu_leave(entered);
 }

@@ -36,7 +36,7 @@ bool table_remove(struct table *table, const void *key, size_t key_size);
 
 /** Thread: any, inside a read section. @return The value, or NULL. */
 const void *table_find(struct table *table, const void *key, size_t key_size);
-/** Visit every value in no particular order. Thread: any. */
+/** Visit every value, in the order of the keys while memory lasts. Thread: any. */
 void table_each(struct table *table, void (*visit)(const void *value, void *argument),
 		void *argument);
 

@@ -106,7 +106,14 @@ void worker_sleep(struct worker *worker, uint64_t timeout_ns)
 
 void worker_wake(struct worker *worker)
 {
-	if (worker->idle == IDLE_POLL || worker->wake_fd < 0)
+	if (UNLIKELY(worker->wake_fd < 0)) {
+		struct waker *waker = worker->pool.budget->waker;
+
+		if (waker)
+			waker->wake(waker);
+		return;
+	}
+	if (worker->idle == IDLE_POLL)
 		return;
 	full_barrier(worker); /* Pairs with worker_doze(). */
 	if (atomic_load_explicit(&worker->sleeping, memory_order_relaxed) &&

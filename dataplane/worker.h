@@ -26,6 +26,11 @@ struct stage {
 		nap_max_ns; /* The longest sleep that the stage allows, or 0. It may change this. */
 };
 
+/** Tells whoever runs a node's simulated workers that one of them has work. */
+struct waker {
+	void (*wake)(struct waker *waker);
+};
+
 struct worker {
 	/* Written by the worker's thread. */
 	uint64_t now_ns; /* When this pass began. */

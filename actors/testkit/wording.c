@@ -117,7 +117,7 @@ int fail_expectation(brant_error *error, int code, const brant_ctx *ctx, const c
 	if (!config->clock)
 		return error_set(error, code, "expected %s, but %s", expected, instead);
 	return error_set(error, code, "expected %s, but %s (seed %" PRIu64 ")", expected, instead,
-			 config->seed);
+			 config->driver ? config->driver->seed : config->seed);
 }
 
 int fail_livelock(brant_error *error, const struct patience *patience, const char *expected)

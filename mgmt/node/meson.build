@@ -1,4 +1,5 @@
 library_sources += files('management.c', 'modules.c', 'link.c', 'network.c', 'node.c',
+  'machine.c', 'protocols.c',
   '../config/check.c', '../config/config.c', '../config/file.c', '../config/forms.c',
   '../config/key_file.c', '../config/keys.c', '../config/lookup.c', '../config/nearest.c',
   '../config/quantity.c', '../config/reference.c', '../config/text.c',

@@ -159,6 +159,16 @@ int modules_open(struct module_set *set, brant_system *system, const char *name_
 	return loaded ? module_admit(system, loaded->module, module, error) : rc;
 }
 
+int modules_adopt(struct module_set *set, brant_system *system, const brant_module *linked,
+		  brant_module *module, brant_error *error)
+{
+	int rc = module_admit(system, linked, module, error);
+
+	if (rc == 0 && !append(set, NULL, linked))
+		return error_set(error, -ENOMEM, "out of memory for the module %s", module->name);
+	return rc;
+}
+
 int modules_start_opened(struct module_set *set, brant_system *system, brant_error *error)
 {
 	int rc = 0;
@@ -191,7 +201,8 @@ void modules_unload(struct module_set *set)
 
 	for (struct loaded_module *at = atomic_exchange(&set->first, NULL); at; at = next) {
 		next = atomic_load(&at->next);
-		dlclose(at->handle);
+		if (at->handle)
+			dlclose(at->handle);
 		free(at);
 	}
 }

@@ -8,7 +8,7 @@
 #include <brant/system.h>
 
 struct loaded_module {
-	void *handle;
+	void *handle; /* NULL if it is linked into the program. */
 	const brant_module *module;
 	_Atomic bool is_started;
 	bool has_failed; /* It stays loaded, since it may have left actors or types. */
@@ -24,6 +24,9 @@ struct module_set {
 /** Load a module's file and register its types, but do not start it. Before the node runs. */
 int modules_open(struct module_set *set, brant_system *system, const char *name_or_file,
 		 brant_module *module, brant_error *error);
+/** The same for a module that is linked into the program. */
+int modules_adopt(struct module_set *set, brant_system *system, const brant_module *linked,
+		  brant_module *module, brant_error *error);
 /** Start those, in order, up to the first that fails. */
 int modules_start_opened(struct module_set *set, brant_system *system, brant_error *error);
 /** As brant_node_load(). */

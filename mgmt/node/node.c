@@ -4,19 +4,18 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "actors/types/registry.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
-#include "mgmt/node/management.h"
 #include "mgmt/node/network.h"
 
 #define LOG_SOURCE "node"
 #define DRAIN_MAX_NS BRANT_SECONDS(1)
-#define DRAIN_PAUSE_US 1000
+#define DRAIN_PAUSE_NS BRANT_MS(1)
 
 static int check_config(brant_node *node, brant_error *error)
 {
@@ -38,6 +37,8 @@ static int open_log(brant_node *node, brant_error *error)
 	struct log_config log = {
 		.node_name = node->config->name,
 		.level = BRANT_DEBUG + node->config->log.level,
+		.fd = node->platform->log_fd,
+		.synchronous = node->platform->clock != NULL,
 	};
 
 	return log_open(&log, &node->log, error);
@@ -47,7 +48,7 @@ static int choose_cpus(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;
 
-	if (config->cpus && !strcmp(config->cpus, "none"))
+	if (node->platform->clock || (config->cpus && !strcmp(config->cpus, "none")))
 		return 0;
 	return config_blame(config, config->cpus ? "cpus" : "lcores",
 			    cpus_choose(config->lcores, config->cpus, &node->cpus, error), error);
@@ -90,6 +91,8 @@ static int create_system(brant_node *node, brant_error *error)
 		.asks_max = config->limits.asks,
 		.peers_may_stop = config->remoting.allow_stop,
 		.log = node->log,
+		.clock = node->platform->clock,
+		.driver = node->platform->driver,
 		.dispatchers = node->layout.dispatchers,
 		.dispatcher_count = node->layout.dispatcher_count,
 		.deployments = node->layout.deployments,
@@ -101,10 +104,21 @@ static int create_system(brant_node *node, brant_error *error)
 		.lcore_enter = eal_lcore_enter,
 		.lcore_leave = eal_lcore_leave,
 	};
-	int rc = system_create(&system, &node->system, error);
+	int rc;
 
+	node_random(node, &system.incarnation, sizeof(system.incarnation));
+	node_random(node, &system.seed, sizeof(system.seed));
+	rc = system_create(&system, &node->system, error);
 	/* The table of keys has checked everything else that can be invalid. */
 	return rc == -EINVAL ? config_blame(config, "memory.budget", rc, error) : rc;
+}
+
+static int check_settings(brant_node *node, const brant_module *module, struct text_list *names,
+			  brant_error *error)
+{
+	if (text_list_add(names, module->name) < 0)
+		return error_set(error, -ENOMEM, "out of memory for the module %s", module->name);
+	return configure_module(node, module, NULL, error);
 }
 
 static int open_module(brant_node *node, const char *name_or_file, struct text_list *names,
@@ -115,9 +129,21 @@ static int open_module(brant_node *node, const char *name_or_file, struct text_l
 
 	if (rc < 0)
 		return config_blame(node->config, "modules", rc, error);
-	if (text_list_add(names, module.name) < 0)
-		return error_set(error, -ENOMEM, "out of memory for the module %s", module.name);
-	return configure_module(node, &module, NULL, error);
+	return check_settings(node, &module, names, error);
+}
+
+static int open_linked_modules(brant_node *node, struct text_list *names, brant_error *error)
+{
+	const struct platform *platform = node->platform;
+	int rc = type_registry_add(system_types(node->system), "test", platform->messages, error);
+
+	for (const brant_module *const *at = platform->modules; at && *at && rc == 0; at++) {
+		brant_module module;
+
+		rc = modules_adopt(&node->modules, node->system, *at, &module, error)
+			     ?: check_settings(node, &module, names, error);
+	}
+	return rc;
 }
 
 /* Every mistake in the config is found before any module has started. */
@@ -129,6 +155,8 @@ static int open_modules(brant_node *node, brant_error *error)
 
 	for (size_t i = 0; i < config->modules.count && rc == 0; i++)
 		rc = open_module(node, config->modules.items[i], &names, error);
+	if (rc == 0 && node->platform->clock)
+		rc = open_linked_modules(node, &names, error);
 	if (rc == 0)
 		rc = settings_check_owners(config, &names, error);
 	if (rc == 0 && !config->later_modules.count)
@@ -148,15 +176,15 @@ static int start_threads(brant_node *node, brant_error *error)
 	int rc = system_start(node->system, error);
 
 	node->system_runs = rc == 0;
-	return rc < 0 ? rc : management_start(node->management, error);
+	return rc < 0 ? rc : node->platform->start(node, error);
 }
 
 /* Each step leaves what it made in the node, where dismantle() finds it. */
 static int assemble(brant_node *node, brant_error *error)
 {
-	static int (*const steps[])(brant_node *, brant_error *) = {
+	int (*const steps[])(brant_node *, brant_error *) = {
 		check_config,          open_log,      choose_cpus,   read_layout,
-		management_create,     create_system, open_modules,  network_open_link,
+		node->platform->open,  create_system, open_modules,  node->platform->open_link,
 		network_open_remoting, start_threads, start_modules,
 	};
 	int rc = 0;
@@ -169,27 +197,27 @@ static int assemble(brant_node *node, brant_error *error)
 /* Gives the peers a moment to acknowledge what the actors sent last. */
 static void drain(brant_node *node)
 {
+	const struct simulated_clock *clock = node->platform->clock;
 	uint64_t deadline_ns =
-		clock_now_ns(NULL) + MIN(DRAIN_MAX_NS, node->config->shutdown.timeout_ns);
+		clock_now_ns(clock) + MIN(DRAIN_MAX_NS, node->config->shutdown.timeout_ns);
 	brant_ledger ledger;
 
 	do {
-		usleep(DRAIN_PAUSE_US);
+		system_sleep(node->system, DRAIN_PAUSE_NS);
 		brant_ledger_read(node->system, &ledger);
-	} while (ledger.in_flight && clock_now_ns(NULL) < deadline_ns);
+	} while (ledger.in_flight && clock_now_ns(clock) < deadline_ns);
 }
 
 static int halt(brant_node *node)
 {
-	if (node->system_runs) {
+	if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED) {
 		if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
 			log_write(node->log, BRANT_WARNING, LOG_SOURCE,
 				  "some actors had not stopped within shutdown.timeout");
 		else if (node->remoting)
 			drain(node);
 	}
-	if (node->management)
-		management_stop(node->management);
+	node->platform->stop(node);
 	return node->system_runs ? system_halt(node->system) : 0;
 }
 
@@ -205,8 +233,7 @@ static int dismantle(brant_node *node)
 		return rc;
 	}
 	remoting_destroy(node->remoting);
-	if (node->management)
-		management_destroy(node->management);
+	node->platform->close(node);
 	if (node->link)
 		node->link->close(node->link);
 	if (node->system)
@@ -247,7 +274,8 @@ static void announce(const brant_node *node)
 		config->control ? "; control socket " : "", config->control ? config->control : "");
 }
 
-int brant_node_start(const brant_config *config, brant_node **started, brant_error *error)
+int node_start(const brant_config *config, const struct platform *platform, brant_node **started,
+	       brant_error *error)
 {
 	brant_node *node = calloc(1, sizeof(*node));
 	int rc;
@@ -259,19 +287,27 @@ int brant_node_start(const brant_config *config, brant_node **started, brant_err
 		free(node);
 		return error_set(error, -ENOMEM, "out of memory for the node");
 	}
-	node->started_ns = clock_now_ns(NULL);
+	*started = node;
+	node->platform = platform;
+	node->started_ns = clock_now_ns(platform->clock);
 	pthread_mutex_init(&node->modules.lock, NULL);
 	pthread_mutex_init(&node->settings_lock, NULL);
 	rc = assemble(node, error);
 	if (rc < 0) {
 		dismantle(node);
+		*started = NULL;
 		return rc;
 	}
 	announce(node);
 	atomic_store(&node->phase, NODE_SERVING);
-	management_wake(node->management);
-	*started = node;
+	node_wake(node);
 	return 0;
+}
+
+void node_crash(brant_node *node)
+{
+	atomic_store(&node->phase, NODE_CRASHED);
+	dismantle(node);
 }
 
 brant_system *brant_node_system(brant_node *node)

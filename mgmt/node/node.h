@@ -14,10 +14,37 @@ enum node_phase {
 	NODE_STARTING,
 	NODE_SERVING, /* Its modules have started. */
 	NODE_STOPPING,
+	NODE_CRASHED, /* In the simulator. */
+};
+
+/**
+ * What a node runs on: this machine, or the simulator. Whatever else a node is made of is the same
+ * on both, and so reaches time, chance and the network only through here.
+ */
+struct platform {
+	/* These are called once each, in this order. `stop` and `close` also follow a failure. */
+	int (*open)(brant_node *node, brant_error *error); /* Before the system exists. */
+	int (*open_link)(brant_node *node, brant_error *error);
+	/** From here until `stop`, it calls node_receive() and node_tick(). */
+	int (*start)(brant_node *node, brant_error *error);
+	void (*stop)(brant_node *node);
+	void (*close)(brant_node *node); /* Only the link and the system are left. */
+
+	void (*send)(brant_node *node, struct net_address to, const void *data, size_t size);
+	void (*wake)(brant_node *node);
+	void (*random)(brant_node *node, void *bytes, size_t size);
+
+	/* The simulator's alone. */
+	struct simulated_clock *clock;
+	struct driver *driver;
+	int log_fd;
+	brant_message_list messages;
+	const brant_module *const *modules; /* They start after the config's. Ends with NULL. */
 };
 
 /** But for `phase`, `modules` and `settings`, nothing changes while the management thread runs. */
 struct brant_node {
+	const struct platform *platform;
 	brant_config *config;
 	uint64_t started_ns;
 	struct log *log;
@@ -33,5 +60,30 @@ struct brant_node {
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;
 };
+
+/** As brant_node_start(). @p platform is borrowed. `*started` is set from the first step on. */
+int node_start(const brant_config *config, const struct platform *platform, brant_node **started,
+	       brant_error *error);
+/** Free a simulated node, without running another handler. */
+void node_crash(brant_node *node);
+
+/* The management plane's protocols, which do no I/O. Thread: management, attached as @p ctx. */
+
+/** A datagram arrived on the listening socket. Call node_tick() after. */
+void node_receive(brant_node *node, struct net_address from, const void *data, size_t size,
+		  uint64_t now_ns);
+/** Do what is due; also after node_wake(). @return When something next is, or TIME_NEVER. */
+uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns);
+/** Tell the peers that this node is going. */
+void node_leave(brant_node *node);
+
+/* What those protocols ask of the platform. The argument is the node. */
+
+/** Send a datagram from the listening socket. Thread: management. */
+void node_send(void *argument, struct net_address to, const void *data, size_t size);
+/** Have node_tick() called soon. Thread: any. */
+void node_wake(void *argument);
+/** Fill @p bytes: from the kernel's generator, or from the simulator's seed. Thread: any. */
+void node_random(void *argument, void *bytes, size_t size);
 
 #endif

@@ -1,0 +1,41 @@
+/* Between the management plane's protocols and the platform. What joins here is simulated too. */
+#include "mgmt/node/node.h"
+
+void node_receive(brant_node *node, struct net_address from, const void *data, size_t size,
+		  uint64_t now_ns)
+{
+	remoting_receive(node->remoting, from, data, size, now_ns);
+}
+
+uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
+{
+	(void)ctx;
+	return node->remoting ? remoting_tick(node->remoting, now_ns) : TIME_NEVER;
+}
+
+void node_leave(brant_node *node)
+{
+	if (node->remoting)
+		remoting_goodbye(node->remoting);
+}
+
+void node_send(void *argument, struct net_address to, const void *data, size_t size)
+{
+	brant_node *node = argument;
+
+	node->platform->send(node, to, data, size);
+}
+
+void node_wake(void *argument)
+{
+	brant_node *node = argument;
+
+	node->platform->wake(node);
+}
+
+void node_random(void *argument, void *bytes, size_t size)
+{
+	brant_node *node = argument;
+
+	node->platform->random(node, bytes, size);
+}
