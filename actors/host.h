@@ -5,6 +5,7 @@
 #include "actors/cell.h"
 #include "actors/system.h"
 #include "actors/transport.h"
+#include "actors/types/screen.h"
 #include "dataplane/map.h"
 #include "dataplane/random.h"
 
@@ -84,6 +85,7 @@ struct host {
 	struct stage stage;
 	struct worker worker;
 	struct cells cells;
+	struct screen screen;
 	struct route *routes[HOSTS_MAX];
 
 	/* Written once, or seldom. */

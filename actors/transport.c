@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include <brant/router.h>
+
 #include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
@@ -13,6 +15,7 @@
 void transport_install(brant_ctx *ctx, struct transport *transport)
 {
 	host_of(ctx)->transport = transport;
+	screen_open(&host_of(ctx)->screen);
 }
 
 void transport_set_alias(brant_system *system, const char *alias)
@@ -137,6 +140,32 @@ static bool is_forbidden(const struct host *host, const struct parcel *parcel)
 	       !host->system->config.peers_may_stop;
 }
 
+static brant_reason check_payload(struct host *host, const struct parcel *parcel)
+{
+	struct type_registry *types = host->system->types;
+	brant_reason reason = screen_check(&host->screen, types, parcel->type, parcel->size);
+	const struct brant_broadcast *broadcast = parcel->data;
+
+	if (reason != BRANT_REASON_NONE || parcel->type != BRANT_ID(brant_broadcast))
+		return reason;
+	return screen_check(&host->screen, types, broadcast->type,
+			    parcel->size - offsetof(struct brant_broadcast, data));
+}
+
+/* @return Whether the payload is of a known type and fits it. If not, it is a dead letter. */
+static bool admit(struct host *host, const struct parcel *parcel)
+{
+	brant_reason reason = parcel->is_signal ? BRANT_REASON_NONE : check_payload(host, parcel);
+
+	if (LIKELY(reason == BRANT_REASON_NONE))
+		return true;
+	dead_letter(host, parcel, reason);
+	/* It was a reply, and no other is coming. */
+	if (!parcel->path && parcel->to.cell & CELL_IS_ASK)
+		receipt_send(host, parcel->to, reason);
+	return false;
+}
+
 static __attribute__((noinline)) void deliver_shut(struct host *host,
 						   const struct brant_envelope *envelope)
 {
@@ -145,8 +174,32 @@ static __attribute__((noinline)) void deliver_shut(struct host *host,
 
 	if (is_forbidden(host, &parcel))
 		dead_letter(host, &parcel, BRANT_REASON_NOT_PERMITTED);
-	else
+	else if (admit(host, &parcel))
 		deliver_here(host, &parcel, 0, NEED_ORDINARY);
+}
+
+static inline void deliver_open(struct host *host, const struct brant_envelope *envelope,
+				struct cell *cell)
+{
+	host_set_running(host, envelope->cell, &envelope->msg);
+	cell->receive(&host->ctx, cell->state, &envelope->msg);
+	host_end_batch(host, 1);
+}
+
+/* The first of a run. The runtime's own types start none, so each of them comes here. */
+static __attribute__((noinline)) void
+deliver_unlike(struct host *host, const struct brant_envelope *envelope, struct cell *cell)
+{
+	const brant_msg *msg = &envelope->msg;
+
+	if (is_runtime_type(msg->type) ||
+	    screen_check(&host->screen, host->system->types, msg->type, msg->size)) {
+		deliver_shut(host, envelope);
+		return;
+	}
+	host->screen.type = msg->type;
+	host->screen.size = msg->size;
+	deliver_open(host, envelope, cell);
 }
 
 void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
@@ -156,13 +209,12 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		(struct cell *)(host->cells.base + (envelope->cell & host->cells.offset_mask));
 
 	counter_add(&host->tally.received, 1);
-	if (UNLIKELY(cell->gate != envelope->cell || is_runtime_type(envelope->msg.type))) {
+	if (UNLIKELY(cell->gate != envelope->cell))
 		deliver_shut(host, envelope);
-		return;
-	}
-	host_set_running(host, envelope->cell, &envelope->msg);
-	cell->receive(ctx, cell->state, &envelope->msg);
-	host_end_batch(host, 1);
+	else if (UNLIKELY(!screen_is_like_last(&host->screen, &envelope->msg)))
+		deliver_unlike(host, envelope, cell);
+	else
+		deliver_open(host, envelope, cell);
 }
 
 /* A peer may reach only this node's actors, so nothing that it sends is ever relayed. */
@@ -191,9 +243,13 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 		return;
 	counter_add(&host->tally.received, !parcel->is_signal);
 	reason = find_target(host, parcel, &resolved.to);
-	if (reason != BRANT_REASON_NONE && reason != POST_IS_SELECTION)
+	if (reason != BRANT_REASON_NONE && reason != POST_IS_SELECTION) {
 		dead_letter(host, parcel, reason);
-	else if (reason == BRANT_REASON_NONE && resolved.to.place == ctx->self.place)
+		return;
+	}
+	if (!admit(host, parcel))
+		return;
+	if (reason == BRANT_REASON_NONE && resolved.to.place == ctx->self.place)
 		deliver_here(host, &resolved, 0, NEED_ORDINARY);
 	else
 		post_onward(host, parcel, parcel->is_signal ? NEED_RELIEF : NEED_ORDINARY);

@@ -64,7 +64,8 @@ void transport_lose_node(brant_ctx *ctx, uint64_t incarnation, brant_reason reas
 /**
  * Deliver a plain envelope to an actor on this lcore, and count it as received. Its handler
  * usually runs in this call, and may send, so the transport's hooks can be called meanwhile.
- * The envelope is aligned to 8 bytes, and any value in it is safe.
+ * The envelope is aligned to 8 bytes, and any value in it is safe. A type that this node lacks, or
+ * a size that does not fit it, is a dead letter.
  */
 void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope);
 /** The same for any parcel: to another worker, by path, large, or a signal. */

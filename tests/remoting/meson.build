@@ -7,4 +7,5 @@ unit_tests += {
   'remoting_outages': files('test_outages.c', 'probe.c') + lab,
   'remoting_records': files('test_records.c'),
   'remoting_seal': files('test_seal.c'),
+  'remoting_types': files('test_types.c') + lab,
 }

@@ -1,11 +1,15 @@
 #include "tests/remoting/probe.h"
 
+#include "actors/types/registry.h"
 #include "tests/remoting/dice.h"
 
 enum {
 	TYPE_ERRAND = BRANT_FIRST_USER_ID,
 	TYPE_NOTE,
 };
+
+static const brant_message_type note_type = { "probe_note", TYPE_NOTE, .tail_element_size = 1 };
+static const brant_message_type *const probe_types[] = { &note_type };
 
 static void run_errand(brant_ctx *ctx, struct probe *probe, const struct errand *errand)
 {
@@ -72,6 +76,8 @@ void probe_spawn(struct probe *probe, struct lab *lab, unsigned node, unsigned l
 	};
 
 	*probe = (struct probe){ .node = &lab->nodes[node] };
+	REQUIRE(type_registry_add(system_types(probe->node->system), "probe",
+				  (brant_message_list){ probe_types, probe_types + 1 }, NULL) == 0);
 	REQUIRE(brant_spawn(probe->node->guest, &type, &options, &probe->ref) == 0);
 }
 

@@ -164,7 +164,8 @@ static inline bool brant_type_fits(const brant_message_type *type, size_t size)
 	if (!type->tail_element_size)
 		return size == type->size;
 	return size >= type->tail_offset &&
-	       (size - type->tail_offset) % type->tail_element_size == 0;
+	       (type->tail_element_size == 1 ||
+		(size - type->tail_offset) % type->tail_element_size == 0);
 }
 
 /** The payload, if @p msg has the id and a size of @p type; otherwise NULL. */
