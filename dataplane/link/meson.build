@@ -10,3 +10,7 @@ library_parts += static_library('brant-dpdk',
   gnu_symbol_visibility: 'hidden',
   pic: true)
 library_dependencies += dpdk.partial_dependency(link_args: true, links: true)
+
+library_sources += files('tcp/connection.c', 'tcp/framing.c', 'tcp/link.c', 'tcp/receive.c',
+  'tcp/send.c')
+library_dependencies += dependency('libcrypto')

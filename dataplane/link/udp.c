@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "dataplane/error.h"
+#include "dataplane/link/socket.h"
 
 #define TRAIN_MAX_BYTES (UINT16_MAX - LINK_IP_UDP_HEADER_BYTES)
 #define TRAIN_MAX_DATAGRAMS 64
@@ -20,7 +20,6 @@
 /* Short trains share a system call up to this size. A long one goes while it is in the cache. */
 #define OUTBOX_BATCH_BYTES KIB(32)
 #define SOCKET_BUFFER_BYTES MIB(4)
-#define QUIET_POLL_NS BRANT_US(10)
 #define FREE_PORT_TRIES 64
 
 struct train {
@@ -61,15 +60,6 @@ struct udp_link {
 	struct link base;
 	struct link_queue *queues[LINK_QUEUES_MAX];
 };
-
-static struct sockaddr_in to_socket_address(struct net_address address)
-{
-	return (struct sockaddr_in){
-		.sin_family = AF_INET,
-		.sin_port = htons(address.port),
-		.sin_addr.s_addr = htonl(address.ip),
-	};
-}
 
 static struct msghdr train_message(struct train *train)
 {
@@ -125,8 +115,7 @@ static unsigned udp_receive(struct link_queue *base, struct datagram *datagrams,
 			datagrams[count++] = (struct datagram){
 				.data = in->bytes[in->next] + in->offset,
 				.size = size,
-				.from.ip = ntohl(train->peer.sin_addr.s_addr),
-				.from.port = ntohs(train->peer.sin_port),
+				.from = from_socket_address(&train->peer),
 			};
 		else
 			link_count(base, LINK_OVERSIZED, 1);
@@ -305,22 +294,6 @@ static int open_queues(struct link *link, struct net_address *address)
 	return rc;
 }
 
-static int explain_failure(int rc, struct net_address address, brant_error *error)
-{
-	char text[NET_ADDRESS_TEXT_BYTES];
-	const char *remedy = "";
-
-	if (rc == -EADDRINUSE)
-		remedy = "; stop the program that holds it, or listen on another port "
-			 "(each lcore takes one port, counting up)";
-	else if (rc == -EADDRNOTAVAIL)
-		remedy = "; listen on an address that this host has";
-	else if (rc == -EACCES)
-		remedy = "; listen on a port above 1023";
-	return error_set(error, rc, "cannot use UDP port %s: %s%s",
-			 net_address_format(address, text), strerror(-rc), remedy);
-}
-
 /*
  * The kernel charges a lone datagram for a buffer of a power of two and its bookkeeping, and may
  * be late in giving back a quarter of the socket's allowance.
@@ -338,18 +311,6 @@ static unsigned receive_capacity(const struct link *link)
 	return MAX(1, (size_t)allowance_bytes / 4 * 3 / (charge_bytes + overhead_bytes / 2));
 }
 
-static bool udp_is_up(const struct link *link)
-{
-	(void)link;
-	return true;
-}
-
-static void udp_maintain(struct link *link, uint64_t now_ns)
-{
-	(void)link;
-	(void)now_ns;
-}
-
 static void udp_close(struct link *link)
 {
 	close_queues(link);
@@ -360,8 +321,8 @@ int udp_link_open(const struct udp_config *config, struct link **link, brant_err
 {
 	struct link base = {
 		.kind = "udp",
-		.is_up = udp_is_up,
-		.maintain = udp_maintain,
+		.is_up = socket_link_is_up,
+		.maintain = socket_link_maintain,
 		.close = udp_close,
 	};
 	int rc = link_describe(&base, config->address, config->queue_count, config->mtu_bytes,
@@ -383,7 +344,7 @@ int udp_link_open(const struct udp_config *config, struct link **link, brant_err
 	} while (rc == -EADDRINUSE && --tries);
 	if (rc < 0) {
 		free(udp);
-		return explain_failure(rc, address, error);
+		return explain_port_failure(rc, "UDP", address, error);
 	}
 	udp->base.receive_capacity = receive_capacity(&udp->base);
 	*link = &udp->base;

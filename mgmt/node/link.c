@@ -1,12 +1,42 @@
 /* Opening the link that the config chooses. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <string.h>
 
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
 #include "dataplane/link/port.h"
+#include "dataplane/link/tcp.h"
 #include "dataplane/link/udp.h"
+#include "mgmt/config/key_file.h"
 #include "mgmt/node/network.h"
+
+#define TCP_PATIENCE_MIN_NS BRANT_SECONDS(1)
+#define TCP_PATIENCE_MAX_NS BRANT_SECONDS(5)
+
+_Static_assert(TCP_KEY_BYTES == REMOTING_KEY_BYTES, "connections prove the cluster key");
+
+static int open_tcp(brant_node *node, brant_error *error)
+{
+	const brant_config *config = node->config;
+	/* A dead connection is replaced well before its peer would be given up. */
+	uint64_t patience_ns = config->remoting.silence_ns / 4;
+	struct tcp_config tcp = {
+		.listen = config_address(config->listen),
+		.lcores = brant_system_lcores(node->system),
+		.patience_ns = MIN(MAX(patience_ns, TCP_PATIENCE_MIN_NS), TCP_PATIENCE_MAX_NS),
+		.log = node->log,
+	};
+	struct tcp_keys keys = { 0 };
+	int rc = config->key_file ? key_file_read(config->key_file, keys.keys[0], error) : 0;
+
+	if (rc < 0)
+		return config_blame(config, "key_file", rc, error);
+	memcpy(keys.keys[1], keys.keys[0], TCP_KEY_BYTES);
+	rc = tcp_link_open(&tcp, &keys, &node->link, error);
+	explicit_bzero(&keys, sizeof(keys));
+	return config_blame(config, "listen", rc, error);
+}
 
 static int open_port(brant_node *node, uint16_t first_port, brant_error *error)
 {
@@ -54,6 +84,8 @@ int network_open_link(brant_node *node, brant_error *error)
 			config->listen, UINT16_MAX - udp.queue_count);
 		return config_blame(config, "listen", rc, error);
 	}
+	if (config->link == KERNEL_LINK_TCP)
+		return open_tcp(node, error);
 	udp.address.port++;
 	if (config->port)
 		return open_port(node, udp.address.port, error);

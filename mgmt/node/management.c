@@ -8,10 +8,14 @@
 
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
+#include "dataplane/link/socket.h"
+#include "dataplane/link/tcp.h"
 #include "dataplane/thread.h"
 #include "mgmt/control/control.h"
+#include "mgmt/node/unanswered.h"
 
 #define UPKEEP_PERIOD_NS BRANT_MS(50)
+#define TCP_DATAGRAMS_PER_TURN 32
 
 struct management {
 	brant_node *node;
@@ -20,6 +24,8 @@ struct management {
 	uv_timer_t alarm;
 	uv_poll_t work; /* The attached worker's wake_fd. */
 	uv_udp_t socket;
+	struct link_queue *tcp; /* With the tcp link, it stands in for the socket. */
+	uv_poll_t tcp_ready;
 	struct control *control;
 
 	pthread_t thread;
@@ -33,25 +39,31 @@ struct management {
 	uint64_t remoting_due_ns;
 	uint64_t upkeep_due_ns;
 	bool accepts_clients;
+	struct unanswered unanswered;
 	char datagram[UINT16_MAX]; /* Whole, so that remoting can count an oversized one. */
 };
 
-static struct sockaddr_in socket_address(struct net_address address)
+static void send_over_tcp(struct link_queue *queue, struct net_address to, const void *data,
+			  size_t size)
 {
-	return (struct sockaddr_in){
-		.sin_family = AF_INET,
-		.sin_port = htons(address.port),
-		.sin_addr.s_addr = htonl(address.ip),
-	};
+	uint8_t *datagram = queue->reserve(queue, to, size);
+
+	if (!datagram)
+		return;
+	memcpy(datagram, data, size);
+	queue->flush(queue);
 }
 
 void management_send(void *argument, struct net_address to, const void *data, size_t size)
 {
 	struct management *management = argument;
-	struct sockaddr_in address = socket_address(to);
+	struct sockaddr_in address = to_socket_address(to);
 	uv_buf_t buffer = { .base = (char *)data, .len = size };
 
-	uv_udp_try_send(&management->socket, &buffer, 1, (struct sockaddr *)&address);
+	if (management->tcp)
+		send_over_tcp(management->tcp, to, data, size);
+	else
+		uv_udp_try_send(&management->socket, &buffer, 1, (struct sockaddr *)&address);
 }
 
 void management_wake(void *argument)
@@ -73,7 +85,7 @@ static void on_alarm(uv_timer_t *alarm)
 	uv_stop(alarm->loop);
 }
 
-/* Ending the wait is enough: the next turn's worker_doze() does the work. */
+/* Ending the wait is enough: the next turn does the work. */
 static void on_work(uv_poll_t *work, int status, int events)
 {
 	(void)work;
@@ -89,6 +101,25 @@ static void lend_buffer(uv_handle_t *socket, size_t suggested_size, uv_buf_t *bu
 	*buffer = uv_buf_init(management->datagram, sizeof(management->datagram));
 }
 
+static void receive(struct management *management, struct net_address from, const void *data,
+		    size_t size)
+{
+	remoting_receive(management->node->remoting, from, data, size, clock_now_ns(NULL));
+	management->remoting_due_ns = 0;
+}
+
+/* @return Whether there was anything, in which case there may be more. */
+static bool receive_over_tcp(struct management *management)
+{
+	struct datagram datagrams[TCP_DATAGRAMS_PER_TURN];
+	unsigned count = management->tcp->receive(management->tcp, datagrams,
+						  TCP_DATAGRAMS_PER_TURN, 0, true);
+
+	for (unsigned i = 0; i < count; i++)
+		receive(management, datagrams[i].from, datagrams[i].data, datagrams[i].size);
+	return count;
+}
+
 static void on_datagram(uv_udp_t *socket, ssize_t size, const uv_buf_t *buffer,
 			const struct sockaddr *sender, unsigned flags)
 {
@@ -96,13 +127,8 @@ static void on_datagram(uv_udp_t *socket, ssize_t size, const uv_buf_t *buffer,
 	const struct sockaddr_in *from = (const struct sockaddr_in *)sender;
 
 	(void)flags;
-	if (size < 0 || !from)
-		return;
-	remoting_receive(
-		management->node->remoting,
-		(struct net_address){ ntohl(from->sin_addr.s_addr), ntohs(from->sin_port) },
-		buffer->base, size, clock_now_ns(NULL));
-	management->remoting_due_ns = 0;
+	if (size >= 0 && from)
+		receive(management, from_socket_address(from), buffer->base, size);
 }
 
 /* Do what is due. @return When something next is. */
@@ -116,6 +142,8 @@ static uint64_t tick(struct management *management, uint64_t now_ns)
 		management->accepts_clients = has_served;
 		if (node->link)
 			node->link->maintain(node->link, now_ns);
+		if (node->remoting && !management->tcp)
+			unanswered_review(&management->unanswered, node, now_ns);
 		if (management->control && has_served)
 			control_serve(management->control, management->ctx, now_ns);
 	}
@@ -127,13 +155,14 @@ static uint64_t tick(struct management *management, uint64_t now_ns)
 
 static void turn(struct management *management)
 {
+	bool has_received = management->tcp && receive_over_tcp(management);
 	uint64_t now_ns = clock_now_ns(NULL);
 	uint64_t due_ns = tick(management, now_ns);
 	bool was_busy = management->control && control_advance(management->control);
 	/* Last, so that it sees whatever the others have sent. */
 	uint64_t wait_ns = worker_doze(ctx_worker(management->ctx));
 
-	if (was_busy || !wait_ns || due_ns <= now_ns) {
+	if (has_received || was_busy || !wait_ns || due_ns <= now_ns) {
 		uv_run(&management->loop, UV_RUN_NOWAIT);
 		return;
 	}
@@ -180,9 +209,21 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static int watch_tcp(struct management *management)
+{
+	const brant_node *node = management->node;
+
+	if (!node->link || node->config->link != KERNEL_LINK_TCP)
+		return 0;
+	management->tcp = tcp_control_queue(node->link);
+	return uv_poll_init(&management->loop, &management->tcp_ready, management->tcp->wake_fd)
+		       ?: uv_poll_start(&management->tcp_ready, UV_READABLE, on_work);
+}
+
 int management_start(struct management *management, brant_error *error)
 {
-	int rc = thread_start(&management->thread, "brant-mgmt", NULL, run, management);
+	int rc = watch_tcp(management)
+			 ?: thread_start(&management->thread, "brant-mgmt", NULL, run, management);
 
 	if (rc == 0) {
 		TEMP_FAILURE_RETRY(sem_wait(&management->attached));
@@ -222,7 +263,7 @@ static const char *bind_advice(int rc)
 
 static int open_socket(struct management *management, const char *listen, brant_error *error)
 {
-	struct sockaddr_in address = socket_address(config_address(listen));
+	struct sockaddr_in address = to_socket_address(config_address(listen));
 	int rc = uv_udp_init(&management->loop, &management->socket);
 
 	if (rc == 0)
@@ -253,7 +294,7 @@ int management_create(brant_node *node, brant_error *error)
 	}
 	if (rc < 0)
 		return error_set(error, rc, "cannot make the management loop: %s", uv_strerror(rc));
-	if (config->listen)
+	if (config->listen && config->link != KERNEL_LINK_TCP)
 		rc = config_blame(config, "listen", open_socket(management, config->listen, error),
 				  error);
 	if (rc < 0 || !config->control)

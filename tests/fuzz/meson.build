@@ -1,6 +1,7 @@
 # Each entry is `name: more sources`, for fuzz_NAME.c.
 fuzz_targets = {}
 fuzz_targets += {'path': []}
+fuzz_targets += {'tcp': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -1,0 +1,1 @@
+unit_tests += {'link_tcp': files('test_tcp.c', '../link/traffic.c')}
