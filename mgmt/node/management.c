@@ -36,7 +36,7 @@ struct management {
 
 	/* Written by the management thread. */
 	brant_ctx *ctx;
-	uint64_t remoting_due_ns;
+	uint64_t protocols_due_ns;
 	uint64_t upkeep_due_ns;
 	bool accepts_clients;
 	struct unanswered unanswered;
@@ -77,7 +77,7 @@ static void on_wake(uv_async_t *wake)
 {
 	struct management *management = wake->loop->data;
 
-	management->remoting_due_ns = 0;
+	management->protocols_due_ns = 0;
 }
 
 static void on_alarm(uv_timer_t *alarm)
@@ -104,8 +104,8 @@ static void lend_buffer(uv_handle_t *socket, size_t suggested_size, uv_buf_t *bu
 static void receive(struct management *management, struct net_address from, const void *data,
 		    size_t size)
 {
-	remoting_receive(management->node->remoting, from, data, size, clock_now_ns(NULL));
-	management->remoting_due_ns = 0;
+	node_receive(management->node, from, data, size, clock_now_ns(NULL));
+	management->protocols_due_ns = 0;
 }
 
 /* @return Whether there was anything, in which case there may be more. */
@@ -147,10 +147,9 @@ static uint64_t tick(struct management *management, uint64_t now_ns)
 		if (management->control && has_served)
 			control_serve(management->control, management->ctx, now_ns);
 	}
-	if (now_ns >= management->remoting_due_ns)
-		management->remoting_due_ns =
-			node->remoting ? remoting_tick(node->remoting, now_ns) : TIME_NEVER;
-	return MIN(management->upkeep_due_ns, management->remoting_due_ns);
+	if (now_ns >= management->protocols_due_ns)
+		management->protocols_due_ns = node_tick(node, management->ctx, now_ns);
+	return MIN(management->upkeep_due_ns, management->protocols_due_ns);
 }
 
 static void turn(struct management *management)
@@ -200,8 +199,7 @@ static void *run(void *argument)
 	while (!atomic_load(&management->stopping))
 		turn(management);
 	worker_pass(ctx_worker(management->ctx)); /* For the actors' last replies. */
-	if (management->node->remoting)
-		remoting_goodbye(management->node->remoting);
+	node_leave(management->node);
 	if (management->control)
 		control_close(management->control);
 	uv_close((uv_handle_t *)&management->work, NULL);
