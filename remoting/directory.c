@@ -2,19 +2,26 @@
 
 #include <string.h>
 
+#define NOTICES_MAX ((uint64_t)4 * REMOTING_PEERS_MAX)
+
 bool directory_open(struct directory *directory)
 {
 	directory->listings = table_create();
 	directory->names = table_create();
+	directory->fates = table_create();
+	directory->notices = table_create();
 	directory->requests = table_create();
 	atomic_init(&directory->version, 1);
-	return directory->listings && directory->names && directory->requests;
+	return directory->listings && directory->names && directory->fates && directory->notices &&
+	       directory->requests;
 }
 
 void directory_close(struct directory *directory)
 {
 	table_destroy(directory->listings);
 	table_destroy(directory->names);
+	table_destroy(directory->fates);
+	table_destroy(directory->notices);
 	table_destroy(directory->requests);
 }
 
@@ -58,6 +65,59 @@ const char *directory_name_at(struct directory *directory, struct net_address ad
 	uint64_t key = address_key(address);
 
 	return table_find(directory->names, &key, sizeof(key));
+}
+
+bool directory_put_fate(struct directory *directory, uint64_t incarnation, const struct fate *fate)
+{
+	return directory_changed(directory,
+				 table_put(directory->fates, &incarnation, sizeof(incarnation),
+					   fate, sizeof(*fate)) == 0);
+}
+
+void directory_remove_fate(struct directory *directory, uint64_t incarnation)
+{
+	directory_changed(directory,
+			  table_remove(directory->fates, &incarnation, sizeof(incarnation)));
+}
+
+static bool copy_value(struct table *table, uint64_t key, void *to, size_t size)
+{
+	bool entered = rcu_enter();
+	const void *value = table_find(table, &key, sizeof(key));
+
+	if (value)
+		memcpy(to, value, size);
+	rcu_leave(entered);
+	return value != NULL;
+}
+
+struct fate directory_fate(struct directory *directory, uint64_t incarnation)
+{
+	struct fate fate = { 0 };
+
+	copy_value(directory->fates, incarnation, &fate, sizeof(fate));
+	return fate;
+}
+
+void directory_put_notice(struct directory *directory, const struct notice *notice)
+{
+	uint64_t number = directory->notices_put;
+
+	if (number - atomic_load(&directory->notices_taken) < NOTICES_MAX)
+		directory->notices_put += directory_changed(
+			directory, table_add(directory->notices, &number, sizeof(number), notice,
+					     sizeof(*notice)) == 0);
+}
+
+bool directory_take_notice(struct directory *directory, struct notice *notice)
+{
+	uint64_t number = atomic_load(&directory->notices_taken);
+
+	if (!copy_value(directory->notices, number, notice, sizeof(*notice)))
+		return false;
+	table_remove(directory->notices, &number, sizeof(number));
+	atomic_store(&directory->notices_taken, number + 1);
+	return true;
 }
 
 void directory_set_unmet_seeds(struct directory *directory, bool has_unmet_seeds)

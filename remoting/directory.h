@@ -8,21 +8,47 @@
 #include "dataplane/table.h"
 #include "remoting/session.h"
 
-#define LISTING_FORMER_MAX 8
-
 /** A node that was met. */
 struct listing {
-	struct profile profile;              /* Its data address is never a wildcard. */
-	struct session session;              /* With an id of 0 while the node is lost. */
-	struct net_address address;          /* Where it listens. */
-	uint64_t former[LISTING_FORMER_MAX]; /* The incarnations that it replaced, newest first. */
+	struct profile profile;     /* Its data address is never a wildcard. */
+	struct session session;     /* With an id of 0 unless the node is active. */
+	struct net_address address; /* Where it listens. */
+	enum peer_state state;
+};
+
+/** What becomes of a message for an incarnation with no session. */
+struct fate {
+	brant_reason reason;
+	struct net_address address; /* If there is one, the message first waits for a call to it. */
+	uint64_t until_ns;          /* When a quarantine lapses, or a search may be repeated. */
+	bool is_hearsay;            /* A search found it. */
+	uint64_t serial;            /* The management thread's own. */
+};
+
+/** Whether @p fate is still the last word. A replaced incarnation's stays so until it is met. */
+static inline bool fate_holds(const struct fate *fate, uint64_t now_ns)
+{
+	if (fate->is_hearsay || fate->reason == BRANT_REASON_QUARANTINED)
+		return now_ns < fate->until_ns;
+	return fate->reason != BRANT_REASON_NONE;
+}
+
+/** An event, on its way to the lcore that publishes it. */
+struct notice {
+	uint32_t type;
+	uint32_t size;
+	union {
+		struct brant_peer_changed peer_changed;
+		struct brant_shut_out shut_out;
+	} event;
 };
 
 /** What an lcore asks of the management thread. */
 struct request {
 	enum request_kind {
-		REQUEST_DIAL, /* Call `address`. */
-		REQUEST_FAIL, /* End the session whose id is `subject`, because of `problem`. */
+		REQUEST_DIAL,   /* Call `address`. */
+		REQUEST_FAIL,   /* End the session whose id is `subject`, because of `problem`. */
+		REQUEST_SEARCH, /* Ask the peers about the incarnation `subject`. */
 	} kind;
 	uint64_t subject; /* Requests of one kind and subject count as one. */
 	struct net_address address;
@@ -34,8 +60,12 @@ typedef void request_server(const struct request *request, void *argument);
 struct directory {
 	struct table *listings; /* By name. */
 	struct table *names;    /* Who answered at each address. */
+	struct table *fates;    /* By incarnation. */
+	struct table *notices;  /* By their number. */
 	struct table *requests;
-	_Atomic uint64_t version; /* Moves after every change to the listings or the names. */
+	uint64_t notices_put;
+	_Atomic uint64_t notices_taken;
+	_Atomic uint64_t version; /* Moves after every change but a request. */
 	_Atomic bool has_unmet_seeds;
 	_Atomic bool has_requests;
 };
@@ -44,9 +74,13 @@ struct directory {
 bool directory_open(struct directory *directory);
 void directory_close(struct directory *directory);
 
-/* Thread: management. The first two return false without memory, and then change nothing. */
+/* Thread: management. The first three return false without memory, and then change nothing. */
 bool directory_put(struct directory *directory, const struct listing *listing);
 bool directory_put_name(struct directory *directory, struct net_address address, const char *name);
+bool directory_put_fate(struct directory *directory, uint64_t incarnation, const struct fate *fate);
+void directory_remove_fate(struct directory *directory, uint64_t incarnation);
+/** Like any event, it is dropped if too many wait. */
+void directory_put_notice(struct directory *directory, const struct notice *notice);
 void directory_remove(struct directory *directory, const char *name);
 void directory_remove_name(struct directory *directory, struct net_address address);
 void directory_set_unmet_seeds(struct directory *directory, bool has_unmet_seeds);
@@ -55,6 +89,10 @@ void directory_take_requests(struct directory *directory, request_server *serve,
 
 /** Thread: any, inside a read section. @return The name, or NULL. */
 const char *directory_name_at(struct directory *directory, struct net_address address);
+/** Thread: any. @return Zeros if it has none. */
+struct fate directory_fate(struct directory *directory, uint64_t incarnation);
+/** Thread: lcore 0. @return false if none waits. */
+bool directory_take_notice(struct directory *directory, struct notice *notice);
 /** Thread: any. The caller then wakes the management thread. */
 void directory_request(struct directory *directory, const struct request *request);
 

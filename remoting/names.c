@@ -6,7 +6,9 @@ const char *peer_state_name(enum peer_state state)
 	static const char *const names[] = {
 		[PEER_CONNECTING] = "connecting",
 		[PEER_ACTIVE] = "active",
-		[PEER_LOST] = "lost",
+		[PEER_IDLE] = "idle",
+		[PEER_GATED] = "gated",
+		[PEER_QUARANTINED] = "quarantined",
 	};
 
 	return names[state];

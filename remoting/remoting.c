@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,6 +24,9 @@ struct remoting {
 	struct handshake *handshake;
 	struct counts counts;
 	struct endpoint *endpoints[SYSTEM_LCORES_MAX];
+
+	pthread_mutex_t keys_lock;
+	struct keyring next_keys; /* Under that lock, and empty once a tick has taken them. */
 };
 
 static void system_random(void *argument, void *bytes, size_t size)
@@ -41,6 +45,10 @@ static struct remoting_config with_defaults(struct remoting_config config)
 		config.heartbeat_ns = MIN(REMOTING_DEFAULT_HEARTBEAT_NS, config.silence_ns / 2 + 1);
 	if (!config.connect_ns)
 		config.connect_ns = REMOTING_DEFAULT_CONNECT_NS;
+	if (!config.gate_ns)
+		config.gate_ns = REMOTING_DEFAULT_GATE_NS;
+	if (!config.quarantine_ns)
+		config.quarantine_ns = REMOTING_DEFAULT_QUARANTINE_NS;
 	if (!config.random)
 		config.random = system_random;
 	return config;
@@ -109,17 +117,17 @@ static struct profile own_profile(const struct remoting_config *config)
 	return profile;
 }
 
-static bool create_parts(struct remoting *remoting, const struct remoting_config *config)
+static bool create_parts(struct remoting *remoting, const struct remoting_config *config,
+			 const struct keyring *keys)
 {
-	remoting->aead = aead_create();
 	remoting->shared = (struct endpoint_config){ *config, own_profile(config), remoting->aead,
 						     &remoting->directory };
-	if (!remoting->aead || !directory_open(&remoting->directory))
+	if (!directory_open(&remoting->directory))
 		return false;
 	remoting->handshake = handshake_create(&(struct handshake_config){
 		.node = *config,
 		.profile = remoting->shared.profile,
-		.aead = remoting->aead,
+		.keys = keys,
 		.directory = &remoting->directory,
 		.counts = &remoting->counts,
 		.log = system_log(config->system),
@@ -130,6 +138,24 @@ static bool create_parts(struct remoting *remoting, const struct remoting_config
 			return false;
 	}
 	return remoting->handshake;
+}
+
+static int open_parts(struct remoting *remoting, const struct remoting_config *config,
+		      brant_error *error)
+{
+	struct keyring keys;
+	int rc = -ENOMEM;
+
+	if (remoting) {
+		pthread_mutex_init(&remoting->keys_lock, NULL);
+		remoting->aead = aead_create();
+	}
+	if (remoting && remoting->aead)
+		rc = keyring_open(&keys, remoting->aead, config->key, config->newer_key, error);
+	if (rc == 0 && !create_parts(remoting, config, &keys))
+		rc = -ENOMEM;
+	explicit_bzero(&keys, sizeof(keys));
+	return rc == -ENOMEM ? error_set(error, rc, "no memory to start remoting") : rc;
 }
 
 int remoting_create(const struct remoting_config *config, struct remoting **remoting,
@@ -144,9 +170,10 @@ int remoting_create(const struct remoting_config *config, struct remoting **remo
 	if (rc < 0)
 		return rc;
 	created = calloc(1, sizeof(*created));
-	if (!created || !create_parts(created, &full)) {
+	rc = open_parts(created, &full, error);
+	if (rc < 0) {
 		remoting_destroy(created);
-		return error_set(error, -ENOMEM, "no memory to start remoting");
+		return rc;
 	}
 	for (unsigned i = 0; i < created->shared.profile.lcores; i++)
 		endpoint_install(created->endpoints[i]);
@@ -166,6 +193,8 @@ void remoting_destroy(struct remoting *remoting)
 	handshake_destroy(remoting->handshake);
 	directory_close(&remoting->directory);
 	free(remoting->aead);
+	pthread_mutex_destroy(&remoting->keys_lock);
+	explicit_bzero(&remoting->next_keys, sizeof(remoting->next_keys));
 	free(remoting);
 }
 
@@ -187,10 +216,46 @@ void remoting_receive(struct remoting *remoting, struct net_address from, const 
 	announce_changes(remoting);
 }
 
+int remoting_set_keys(struct remoting *remoting, const uint8_t *key, const uint8_t *newer_key,
+		      struct key_ids *ids, brant_error *error)
+{
+	const struct remoting_config *node = &remoting->shared.node;
+	struct keyring keys;
+	int rc = keyring_open(&keys, remoting->aead, key, newer_key, error);
+
+	if (rc == 0) {
+		*ids = keyring_ids(&keys);
+		pthread_mutex_lock(&remoting->keys_lock);
+		remoting->next_keys = keys;
+		pthread_mutex_unlock(&remoting->keys_lock);
+		if (node->wake)
+			node->wake(node->argument);
+	}
+	explicit_bzero(&keys, sizeof(keys));
+	return rc;
+}
+
+struct key_ids remoting_key_ids(const struct remoting *remoting)
+{
+	return handshake_key_ids(remoting->handshake);
+}
+
+static void take_next_keys(struct remoting *remoting, uint64_t now_ns)
+{
+	pthread_mutex_lock(&remoting->keys_lock);
+	if (remoting->next_keys.count) {
+		handshake_set_keys(remoting->handshake, &remoting->next_keys, now_ns);
+		explicit_bzero(&remoting->next_keys, sizeof(remoting->next_keys));
+	}
+	pthread_mutex_unlock(&remoting->keys_lock);
+}
+
 uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns)
 {
-	uint64_t due_ns = handshake_tick(remoting->handshake, now_ns);
+	uint64_t due_ns;
 
+	take_next_keys(remoting, now_ns);
+	due_ns = handshake_tick(remoting->handshake, now_ns);
 	announce_changes(remoting);
 	return due_ns;
 }
@@ -198,6 +263,21 @@ uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns)
 void remoting_goodbye(struct remoting *remoting)
 {
 	handshake_goodbye(remoting->handshake);
+}
+
+int remoting_quarantine(struct remoting *remoting, uint64_t incarnation, uint64_t duration_ns,
+			uint64_t now_ns)
+{
+	int rc = handshake_quarantine(remoting->handshake, incarnation, duration_ns, now_ns);
+
+	announce_changes(remoting);
+	return rc;
+}
+
+struct refusal_status remoting_read_refusal(const struct remoting *remoting,
+					    enum remoting_counter reason)
+{
+	return handshake_read_refusal(remoting->handshake, reason);
 }
 
 size_t remoting_read_peers(const struct remoting *remoting, struct peer_status *peers, size_t max)

@@ -16,11 +16,18 @@ struct profile {
 	uint16_t credit; /* The segments that each channel to it may have unacknowledged. */
 };
 
-/** One meeting of two incarnations. Channels start afresh with each. */
+/** What the channels' keys come from under one cluster key. */
+struct session_key {
+	uint32_t id; /* The cluster key's. */
+	uint8_t secret[SECRET_BYTES];
+};
+
+/** One meeting of two incarnations. Channels start afresh with each, but not with its keys. */
 struct session {
 	uint32_t id; /* Never 0. */
-	uint8_t key_id;
 	uint8_t secret[SECRET_BYTES];
+	/* The first seals. The second, unless its id is 0, is accepted too. */
+	struct session_key keys[REMOTING_KEYS_MAX];
 };
 
 #endif

@@ -61,7 +61,7 @@ static char *add_commands_to_help(int part, const char *text, void *input)
 		return (char *)text;
 	fputs("Commands:\n", out);
 	for (size_t i = 0; command_at(i); i++)
-		fprintf(out, "  %-6s %-19s %s\n", command_at(i)->name, command_at(i)->usage,
+		fprintf(out, "  %-11s %-19s %s\n", command_at(i)->name, command_at(i)->usage,
 			command_at(i)->help);
 	fprintf(out, "\n%s", text);
 	fclose(out);

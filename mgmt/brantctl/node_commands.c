@@ -1,4 +1,4 @@
-/* ready, status, ledger, stalls and asks. */
+/* Commands that make one request of the node, and print its result. */
 #include <string.h>
 #include <unistd.h>
 
@@ -131,10 +131,25 @@ static enum exit_status run_table(const struct invocation *invocation)
 	return query(invocation, table_print);
 }
 
+static enum exit_status run_quarantine(const struct invocation *invocation)
+{
+	json_t *parameters = json_pack("{s:s}", "node", invocation->arguments[0]);
+	struct client client;
+	/* Text that JSON cannot carry is no node's name, and the daemon says so. */
+	enum exit_status status = client_call(&client, invocation, parameters,
+					      clock_now_ns(NULL) + invocation->timeout_ns);
+
+	json_decref(parameters);
+	return conclude(invocation, &client, status, table_print);
+}
+
 const struct cli_command cli_node_commands[] = {
 	{ "ready", "", 0, "Wait until the node serves messages", run_ready },
 	{ "status", "", 0, "Show the node, its link and its peers", run_status },
 	{ "ledger", "", 0, "Show where every message went", run_ledger },
+	{ "peers", "", 0, "Show the other nodes, and the keys in use", run_table },
+	{ "quarantine", "NODE", 1, "Shut a peer out for a while", run_quarantine },
+	{ "reload-keys", "", 0, "Read the key file again", run_table },
 	{ "stalls", "", 0, "Show the handlers that held a worker up", run_table },
 	{ "asks", "", 0, "Show the actors that wait for replies", run_table },
 	{ 0 },

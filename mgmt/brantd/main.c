@@ -10,21 +10,23 @@
 static int run(const brant_config *config, brant_error *error)
 {
 	brant_node *node;
-	sigset_t stops;
+	sigset_t awaited;
 	int received;
 
 	/* One that comes during the start waits for it, so that the node always cleans up. */
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGTERM);
-	sigaddset(&stops, SIGINT);
-	pthread_sigmask(SIG_BLOCK, &stops, NULL);
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGTERM);
+	sigaddset(&awaited, SIGINT);
+	sigaddset(&awaited, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	brant_report_crashes();
 	if (brant_node_start(config, &node, error) < 0) {
 		text_complain("%s", error->text);
 		return EXIT_FAILURE;
 	}
-	sigwait(&stops, &received);
+	while (sigwait(&awaited, &received) == 0 && received == SIGHUP)
+		brant_node_reload_keys(node, NULL);
 	/* Exit handlers must not pull libraries from under a handler that is stuck. */
 	if (brant_node_stop(node) < 0)
 		_exit(EXIT_FAILURE);

@@ -18,21 +18,41 @@
 #define KEY_FILE_MODE 0600
 #define WHITESPACE TEXT_BLANKS "\r\n"
 
-static bool decode(char *text, uint8_t key[REMOTING_KEY_BYTES])
+/* Joining two files with cat leaves a byte order mark in the middle, or no line end. */
+static const char *skip_gap(const char *text)
 {
-	char *end;
-
+	text += strspn(text, WHITESPACE);
 	if (!strncmp(text, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)))
 		text += strlen(TEXT_BYTE_ORDER_MARK);
-	text += strspn(text, WHITESPACE);
-	end = text + strspn(text, "0123456789abcdefABCDEF");
-	if (end - text != KEY_DIGITS || end[strspn(end, WHITESPACE)])
-		return false;
-	*end = '\0';
-	return OPENSSL_hexstr2buf_ex(key, REMOTING_KEY_BYTES, NULL, text, '\0');
+	return text + strspn(text, WHITESPACE);
 }
 
-int key_file_read(const char *path, uint8_t key[REMOTING_KEY_BYTES], brant_error *error)
+static int decode(const char *path, const char *text, struct key_file *file, brant_error *error)
+{
+	file->count = 0;
+	text = skip_gap(text);
+	do {
+		size_t digits = strspn(text, "0123456789abcdefABCDEF");
+
+		if (!digits || digits % KEY_DIGITS)
+			return error_set(error, -EINVAL,
+					 "the key file %s does not hold %zu hex digits%s", path,
+					 KEY_DIGITS, file->count ? " on each line" : "");
+		if (file->count == REMOTING_KEYS_MAX)
+			return error_set(error, -E2BIG,
+					 "the key file %s holds more than %d keys; finish one "
+					 "change of key before the next",
+					 path, REMOTING_KEYS_MAX);
+		for (size_t i = 0; i < REMOTING_KEY_BYTES; i++, text += 2)
+			file->keys[file->count][i] = (uint8_t)(OPENSSL_hexchar2int(text[0]) << 4 |
+							       OPENSSL_hexchar2int(text[1]));
+		file->count++;
+		text = skip_gap(text);
+	} while (*text);
+	return 0;
+}
+
+int key_file_read(const char *path, struct key_file *file, brant_error *error)
 {
 	brant_error cause;
 	char *text;
@@ -40,13 +60,12 @@ int key_file_read(const char *path, uint8_t key[REMOTING_KEY_BYTES], brant_error
 	int rc = MIN(size, 0);
 
 	if (size >= 0) {
-		if (!decode(text, key))
-			rc = error_set(&cause, -EINVAL,
-				       "the key file %s does not hold %zu hex digits", path,
-				       KEY_DIGITS);
+		rc = decode(path, text, file, &cause);
 		explicit_bzero(text, size);
 		free(text);
 	}
+	if (rc == -E2BIG)
+		return error_set(error, -EINVAL, "%s", cause.text);
 	if (rc < 0)
 		error_format(error,
 			     "%s; copy the cluster's key there, or make one with "

@@ -1,8 +1,10 @@
 /* Reads a request and finds its command. */
 #include "mgmt/control/command.h"
 
-static const struct command *const groups[] = { node_commands, message_commands,
-						diagnosis_commands };
+#include <inttypes.h>
+
+static const struct command *const groups[] = { node_commands, message_commands, diagnosis_commands,
+						peer_commands };
 
 json_t *json_text(const char *text)
 {
@@ -16,6 +18,27 @@ json_t *json_text(const char *text)
 		if (*at & 0x80)
 			*at = '?';
 	return json_string(plain);
+}
+
+json_t *json_address(struct net_address address)
+{
+	char text[NET_ADDRESS_TEXT_BYTES];
+
+	return json_string(net_address_format(address, text));
+}
+
+json_t *json_incarnation(uint64_t incarnation)
+{
+	return incarnation ? json_sprintf("%" PRIx64, incarnation) : json_null();
+}
+
+json_t *json_time(time_t time)
+{
+	char text[sizeof("2000-01-01T00:00:00Z")] = "";
+	struct tm date;
+
+	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&time, &date));
+	return json_string(text);
 }
 
 static const struct command *find_command(const char *name)

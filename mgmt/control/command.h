@@ -28,6 +28,7 @@ struct command {
 extern const struct command node_commands[];
 extern const struct command message_commands[];
 extern const struct command diagnosis_commands[];
+extern const struct command peer_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {
@@ -74,6 +75,13 @@ void connection_refund(struct connection *connection, size_t bytes);
 
 /** JSON null for no text, and '?' for bytes that JSON cannot carry. */
 json_t *json_text(const char *text);
+json_t *json_address(struct net_address address);
+/** As text, since many readers of JSON round a 64-bit number; null for 0. */
+json_t *json_incarnation(uint64_t incarnation);
+/** Such as "2026-01-05T09:30:12Z". */
+json_t *json_time(time_t time);
+/** A row for each peer. */
+json_t *describe_peers(const struct remoting *remoting);
 
 /** Answer the request in @p frame, or start to. @return Its command, or NULL if there is none. */
 const struct command *command_dispatch(struct connection *connection, const struct frame *frame);

@@ -14,11 +14,8 @@ static json_t *describe_worker(const brant_system *system, unsigned index)
 
 static json_t *describe_stall(const brant_system *system, const struct stall *stall)
 {
-	char began[sizeof("2000-01-01T00:00:00Z")] = "";
-	struct tm date;
-
-	strftime(began, sizeof(began), "%FT%TZ", gmtime_r(&stall->began, &date));
-	return json_pack("{s:s, s:I, s:b, s:o, s:o, s:o, s:s, s:o}", "began", began, "length_ms",
+	return json_pack("{s:o, s:I, s:b, s:o, s:o, s:o, s:s, s:o}", "began",
+			 json_time(stall->began), "length_ms",
 			 (json_int_t)(stall->length_ns / BRANT_MS(1)), "ongoing", !stall->is_over,
 			 "worker", describe_worker(system, stall->worker), "actor",
 			 json_text(stall->actor), "actor_type", json_text(stall->actor_type), "in",

@@ -1,6 +1,4 @@
 /* Commands that read the node's state: ready, status and ledger. */
-#include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "dataplane/clock.h"
@@ -10,19 +8,6 @@
 
 #define DROPPED_PREFIX "dropped_"
 #define COUNTER_NAME(id, name, help) name,
-
-static json_t *json_address(struct net_address address)
-{
-	char text[NET_ADDRESS_TEXT_BYTES];
-
-	return json_string(net_address_format(address, text));
-}
-
-/* As text, since many readers of JSON round a 64-bit number. */
-static json_t *json_incarnation(uint64_t incarnation)
-{
-	return incarnation ? json_sprintf("%" PRIx64, incarnation) : json_null();
-}
 
 static void set_count(json_t *object, const char *name, uint64_t count)
 {
@@ -87,24 +72,6 @@ static json_t *describe_link(const brant_node *node)
 			 json_text(node->config->port), "address", json_address(link->address),
 			 "up", link->is_up(link), "hugepages",
 			 node->config->port && eal_uses_hugepages(), "counters", counters);
-}
-
-static json_t *describe_peers(const struct remoting *remoting)
-{
-	struct peer_status *peers = calloc(REMOTING_PEERS_MAX, sizeof(*peers));
-	size_t count = peers ? remoting_read_peers(remoting, peers, REMOTING_PEERS_MAX) : 0;
-	json_t *list = peers ? json_array() : NULL;
-
-	for (const struct peer_status *peer = peers; count--; peer++)
-		json_array_append_new(list, json_pack("{s:o, s:o, s:s, s:i, s:o, s:s?}", "name",
-						      json_text(peer->name), "address",
-						      json_address(peer->address), "state",
-						      peer_state_name(peer->state), "lcores",
-						      peer->lcores, "incarnation",
-						      json_incarnation(peer->incarnation),
-						      "problem", peer->problem));
-	free(peers);
-	return list;
 }
 
 static json_t *describe_network(const brant_node *node)

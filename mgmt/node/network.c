@@ -2,12 +2,20 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "dataplane/error.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/node/management.h"
 
-static int create_remoting(brant_node *node, const uint8_t *key, brant_error *error)
+#define LOG_SOURCE "node"
+
+static const uint8_t *nth_key(const struct key_file *file, unsigned index)
+{
+	return index < file->count ? file->keys[index] : NULL;
+}
+
+static int create_remoting(brant_node *node, const struct key_file *keys, brant_error *error)
 {
 	const brant_config *config = node->config;
 	struct net_address *seeds = calloc(config->seeds.count + 1, sizeof(*seeds));
@@ -15,7 +23,8 @@ static int create_remoting(brant_node *node, const uint8_t *key, brant_error *er
 		.system = node->system,
 		.link = node->link,
 		.cluster_name = config->cluster,
-		.key = key,
+		.key = nth_key(keys, 0),
+		.newer_key = nth_key(keys, 1),
 		.listen = config_address(config->listen),
 		.seeds = seeds,
 		.seed_count = config->seeds.count,
@@ -42,13 +51,62 @@ static int create_remoting(brant_node *node, const uint8_t *key, brant_error *er
 int network_open_remoting(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;
-	uint8_t key[REMOTING_KEY_BYTES];
-	int rc = config->key_file ? key_file_read(config->key_file, key, error) : 0;
+	struct key_file keys = { 0 };
+	int rc = config->key_file ? key_file_read(config->key_file, &keys, error) : 0;
 
 	if (rc < 0)
-		return config_blame(config, "key_file", rc, error);
-	if (config->listen)
-		rc = create_remoting(node, config->key_file ? key : NULL, error);
-	explicit_bzero(key, sizeof(key));
+		config_blame(config, "key_file", rc, error);
+	else if (config->listen)
+		rc = create_remoting(node, &keys, error);
+	explicit_bzero(&keys, sizeof(keys));
 	return rc;
+}
+
+static int reload_keys(brant_node *node, struct key_ids *ids, brant_error *error)
+{
+	const char *path = node->config->key_file;
+	struct key_file keys;
+	struct stat status;
+	int rc;
+
+	if (!path || !node->remoting)
+		return error_set(
+			error, -EINVAL,
+			"this node uses no key file; start it with --listen and --key-file");
+	/* A pipe would hold up the heartbeats. */
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_set(error, -EINVAL,
+				 "the key file %s cannot be read again; put a regular file there",
+				 path);
+	rc = key_file_read(path, &keys, error);
+	if (rc == 0)
+		rc = remoting_set_keys(node->remoting, nth_key(&keys, 0), nth_key(&keys, 1), ids,
+				       error);
+	explicit_bzero(&keys, sizeof(keys));
+	return rc;
+}
+
+int network_reload_keys(brant_node *node, struct key_ids *ids, brant_error *error)
+{
+	brant_error cause;
+	int rc = reload_keys(node, ids, &cause);
+
+	if (rc < 0) {
+		log_write(node->log, BRANT_ERROR, LOG_SOURCE, "the keys stay as they were: %s",
+			  cause.text);
+		return error_set(error, rc, "%s", cause.text);
+	}
+	if (ids->ids[1])
+		log_write(node->log, BRANT_INFO, LOG_SOURCE, "reloaded the keys %08x and %08x",
+			  ids->ids[0], ids->ids[1]);
+	else
+		log_write(node->log, BRANT_INFO, LOG_SOURCE, "reloaded the key %08x", ids->ids[0]);
+	return 0;
+}
+
+int brant_node_reload_keys(brant_node *node, brant_error *error)
+{
+	struct key_ids ids;
+
+	return network_reload_keys(node, &ids, error);
 }

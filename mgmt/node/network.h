@@ -8,5 +8,7 @@
 int network_open_link(brant_node *node, brant_error *error);
 /** Read the cluster key, and set `node->remoting`. Call it before the system starts. */
 int network_open_remoting(brant_node *node, brant_error *error);
+/** As brant_node_reload_keys(), and give the @p ids of the new keys. */
+int network_reload_keys(brant_node *node, struct key_ids *ids, brant_error *error);
 
 #endif

@@ -14,15 +14,18 @@ static void key_close(const struct guard *guard, struct epoch_key *key)
 void guard_close(struct guard *guard)
 {
 	key_close(guard, &guard->sending);
-	key_close(guard, &guard->receiving[0]);
-	key_close(guard, &guard->receiving[1]);
+	for (unsigned i = 0; i < REMOTING_KEYS_MAX; i++) {
+		key_close(guard, &guard->receiving[i][0]);
+		key_close(guard, &guard->receiving[i][1]);
+	}
 }
 
-static bool key_move(const struct guard *guard, struct epoch_key *key, uint64_t epoch)
+static bool key_move(const struct guard *guard, struct epoch_key *key,
+		     const struct session_key *source, uint64_t epoch)
 {
 	bool is_sending = key == &guard->sending;
 	uint8_t salt[24];
-	const struct derivation derivation = { guard->session->secret, "brant 1 channel", salt,
+	const struct derivation derivation = { source->secret, "brant 1 channel", salt,
 					       sizeof(salt) };
 
 	store64(salt, is_sending ? guard->local_place : guard->remote_place);
@@ -42,7 +45,7 @@ bool guard_prepare(struct guard *guard)
 		return true;
 	if (guard->sending.is_open)
 		counts_add(guard->counts, REMOTING_REKEYS);
-	return key_move(guard, &guard->sending, epoch);
+	return key_move(guard, &guard->sending, &guard->session->keys[0], epoch);
 }
 
 void guard_seal(struct guard *guard, uint8_t *datagram, const uint8_t *body, size_t body_bytes,
@@ -51,7 +54,7 @@ void guard_seal(struct guard *guard, uint8_t *datagram, const uint8_t *body, siz
 	const struct packet_header header = {
 		.number = ++guard->sent,
 		.session = guard->session->id,
-		.key_id = guard->session->key_id,
+		.key_id = (uint8_t)guard->session->keys[0].id,
 		.lcore = (uint8_t)place_worker(guard->local_place),
 		.ack_is_partial = ack_is_partial,
 	};
@@ -87,26 +90,39 @@ static void mark_seen(struct guard *guard, uint64_t number)
 	guard->seen[word % GUARD_SEEN_WORDS] |= UINT64_C(1) << number % WORD_BITS;
 }
 
-verdict guard_unseal(struct guard *guard, const struct packet_header *header,
-		     const uint8_t *datagram, size_t body_bytes, uint8_t *body)
+static verdict unseal_with(struct guard *guard, unsigned which, const struct aead_job *job)
 {
-	uint64_t epoch = header->number >> PACKET_EPOCH_SHIFT;
-	struct epoch_key *key = &guard->receiving[epoch % 2];
+	uint64_t epoch = job->number >> PACKET_EPOCH_SHIFT;
+	struct epoch_key *key = &guard->receiving[which][epoch % 2];
 
-	if (header->key_id != guard->session->key_id)
-		return REMOTING_WRONG_KEY;
 	/* Keys only move forward, by one, so forged numbers cannot keep us deriving them. */
-	if (was_seen(guard, header->number) || epoch < key->epoch)
+	if (was_seen(guard, job->number) || epoch < key->epoch)
 		return REMOTING_REPLAYED;
 	if (epoch > (guard->highest >> PACKET_EPOCH_SHIFT) + 1)
 		return REMOTING_UNAUTHENTIC;
-	if (UNLIKELY(!key->is_open || key->epoch != epoch) && !key_move(guard, key, epoch))
+	if (UNLIKELY(!key->is_open || key->epoch != epoch) &&
+	    !key_move(guard, key, &guard->session->keys[which], epoch))
 		return REMOTING_NO_ROOM;
-	if (!guard->aead->unseal(guard->aead, &key->key,
-				 &(struct aead_job){ header->number, datagram, PACKET_HEADER_BYTES,
-						     datagram + PACKET_HEADER_BYTES, body,
-						     body_bytes }))
+	if (!guard->aead->unseal(guard->aead, &key->key, job))
 		return REMOTING_UNAUTHENTIC;
-	mark_seen(guard, header->number);
+	mark_seen(guard, job->number);
 	return ACCEPTED;
+}
+
+verdict guard_unseal(struct guard *guard, const struct packet_header *header,
+		     const uint8_t *datagram, size_t body_bytes, uint8_t *body)
+{
+	const struct aead_job job = {
+		header->number, datagram,  PACKET_HEADER_BYTES, datagram + PACKET_HEADER_BYTES,
+		body,           body_bytes
+	};
+	const struct session_key *keys = guard->session->keys;
+	verdict outcome = REMOTING_WRONG_KEY;
+
+	if (LIKELY(header->key_id == (uint8_t)keys[0].id))
+		outcome = unseal_with(guard, 0, &job);
+	/* Two ids may end in the same byte. */
+	if (UNLIKELY(outcome != ACCEPTED) && keys[1].id && header->key_id == (uint8_t)keys[1].id)
+		outcome = unseal_with(guard, 1, &job);
+	return outcome;
 }

@@ -25,9 +25,11 @@ struct guard {
 	uint64_t highest; /* The highest that was accepted. */
 	uint64_t seen[GUARD_SEEN_WORDS];
 	struct epoch_key sending;
-	struct epoch_key receiving[2]; /* By key phase. */
+	struct epoch_key receiving[REMOTING_KEYS_MAX]
+				  [2]; /* By the session's key, and by key phase. */
 };
 
+/** Wipe the keys. Call it also when the session's have changed: they are derived again on use. */
 void guard_close(struct guard *guard);
 
 /** Have the key for the next packet ready. @return false without memory. */

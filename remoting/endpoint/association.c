@@ -1,8 +1,6 @@
 /* An lcore's own view of the peers. */
 #include "remoting/endpoint/state.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_names(const struct association *a, const struct association *b)
 {
 	return strcmp(a->listing.profile.name, b->listing.profile.name);
@@ -18,7 +16,6 @@ static int compare_sessions(const struct association *a, const struct associatio
 	return COMPARE(a->listing.session.id, b->listing.session.id);
 }
 
-#define TREE_FUNCTIONS __attribute__((unused)) static
 /* NOLINTBEGIN: the library's own code. */
 RB_GENERATE_INTERNAL(name_tree, association, by_name, compare_names, TREE_FUNCTIONS)
 RB_GENERATE_INTERNAL(incarnation_tree, association, by_incarnation, compare_incarnations,
@@ -51,22 +48,6 @@ struct association *association_of_name(struct endpoint *endpoint, const char *n
 	memcpy(wanted.listing.profile.name, name, size);
 	wanted.listing.profile.name[size] = '\0';
 	return RB_FIND(name_tree, &endpoint->names, &wanted);
-}
-
-brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation)
-{
-	struct association *at = RB_MIN(name_tree, &endpoint->names);
-
-	for (; at; at = RB_NEXT(name_tree, &endpoint->names, at)) {
-		const struct listing *listing = &at->listing;
-
-		if (listing->profile.incarnation == incarnation)
-			return BRANT_REASON_CONNECTION_LOST;
-		for (size_t i = 0; i < LISTING_FORMER_MAX && listing->former[i]; i++)
-			if (listing->former[i] == incarnation)
-				return BRANT_REASON_STALE_INCARNATION;
-	}
-	return BRANT_REASON_UNKNOWN_NODE;
 }
 
 void association_fail(struct endpoint *endpoint, struct association *association,
@@ -106,6 +87,26 @@ static void begin_session(struct endpoint *endpoint, struct association *associa
 	RB_INSERT(session_tree, &endpoint->sessions, association);
 }
 
+static void change_keys(struct association *association, const struct session *session)
+{
+	struct session *own = &association->listing.session;
+
+	if (memcmp(own->keys, session->keys, sizeof(own->keys)) == 0)
+		return;
+	*own = *session;
+	for (unsigned i = 0; i < association->listing.profile.lcores; i++)
+		if (association->conduits[i])
+			guard_close(&association->conduits[i]->channel.guard);
+}
+
+static brant_reason why_ended(const struct listing *last, const struct listing *next)
+{
+	if (last->profile.incarnation != next->profile.incarnation)
+		return BRANT_REASON_STALE_INCARNATION;
+	return next->state == PEER_QUARANTINED ? BRANT_REASON_QUARANTINED
+					       : BRANT_REASON_CONNECTION_LOST;
+}
+
 static void copy_listing(const void *value, void *argument)
 {
 	const struct listing *listing = value;
@@ -120,13 +121,12 @@ static void copy_listing(const void *value, void *argument)
 		RB_INSERT(name_tree, &endpoint->names, association);
 	}
 	association->version = endpoint->version;
-	if (listing->session.id &&
-	    memcmp(association->listing.session.secret, listing->session.secret, SECRET_BYTES) == 0)
+	if (listing->session.id && memcmp(association->listing.session.secret,
+					  listing->session.secret, SECRET_BYTES) == 0) {
+		change_keys(association, &listing->session);
 		return;
-	end_session(endpoint, association,
-		    association->listing.profile.incarnation == listing->profile.incarnation
-			    ? BRANT_REASON_CONNECTION_LOST
-			    : BRANT_REASON_STALE_INCARNATION);
+	}
+	end_session(endpoint, association, why_ended(&association->listing, listing));
 	if (listing->session.id)
 		begin_session(endpoint, association, listing);
 	else
@@ -149,14 +149,30 @@ static void remove_unseen(struct endpoint *endpoint, brant_reason reason)
 	}
 }
 
+static void publish_notices(struct endpoint *endpoint)
+{
+	struct notice notice;
+
+	while (directory_take_notice(endpoint->config->directory, &notice))
+		brant_publish(endpoint->sink.ctx, &(brant_letter){ .type = notice.type,
+								   .data = &notice.event,
+								   .size = notice.size,
+								   .sender = &BRANT_NOBODY });
+}
+
 void associations_update(struct endpoint *endpoint)
 {
 	struct directory *directory = endpoint->config->directory;
 
+	if (!endpoint->version)
+		endpoint->young_until_ns =
+			time_after(endpoint->worker->now_ns, endpoint->config->node.connect_ns);
 	endpoint->version = directory_version(directory);
 	endpoint->has_unmet_seeds = atomic_load(&directory->has_unmet_seeds);
 	table_each(directory->listings, copy_listing, endpoint);
 	remove_unseen(endpoint, BRANT_REASON_CONNECTION_LOST);
+	if (place_worker(endpoint->place) == 0)
+		publish_notices(endpoint);
 }
 
 void associations_clear(struct endpoint *endpoint)

@@ -1,6 +1,7 @@
 /* From a ref or a node's name to a route, with a waiting room while the answer is not known. */
 #include "remoting/endpoint/state.h"
 
+/* For paths, and as many for refs, so that garbage in one cannot shut out the other. */
 #define WAITING_ROOMS_MAX 256
 
 /** What is known of a destination now. */
@@ -9,8 +10,28 @@ struct finding {
 	brant_reason reason; /* Without a route: why not, now or when the wait is over. */
 	bool may_wait;
 	bool is_self;
-	struct net_address dial; /* Who should be called meanwhile, if anybody. */
+	struct request request; /* What should be done meanwhile, if it has a subject. */
 };
+
+static int compare_rooms(const struct waiting_room *left, const struct waiting_room *right)
+{
+	const struct destination *a = &left->destination;
+	const struct destination *b = &right->destination;
+
+	return COMPARE(a->place, b->place)
+		?: COMPARE(address_key(a->address), address_key(b->address))
+		?: COMPARE(a->name_size, b->name_size)
+		?: (a->name_size ? memcmp(a->name, b->name, a->name_size) : 0);
+}
+
+/* NOLINTBEGIN: the library's own code. */
+RB_GENERATE_INTERNAL(room_tree, waiting_room, by_destination, compare_rooms, TREE_FUNCTIONS)
+/* NOLINTEND */
+
+static struct request dial(struct net_address address)
+{
+	return (struct request){ REQUEST_DIAL, address_key(address), .address = address };
+}
 
 static struct finding found(struct endpoint *endpoint, struct association *association,
 			    unsigned worker)
@@ -26,21 +47,41 @@ static bool view_is_old(const struct endpoint *endpoint)
 
 static struct finding find_place(struct endpoint *endpoint, uint64_t place)
 {
-	struct association *association =
-		association_of_incarnation(endpoint, place_incarnation(place));
-	brant_reason reason;
+	uint64_t incarnation = place_incarnation(place);
+	struct association *association = association_of_incarnation(endpoint, incarnation);
+	uint64_t now_ns = endpoint->worker->now_ns;
+	struct fate fate;
 
 	if (association)
 		return found(endpoint, association, place_worker(place));
-	reason = association_fate(endpoint, place_incarnation(place));
+	fate = directory_fate(endpoint->config->directory, incarnation);
+	if (!fate_holds(&fate, now_ns))
+		return (struct finding){ .reason = BRANT_REASON_UNKNOWN_NODE,
+					 .may_wait = incarnation != 0,
+					 .request = { REQUEST_SEARCH, .subject = incarnation } };
 	return (struct finding){
-		.reason = reason,
-		.may_wait = view_is_old(endpoint) ||
-			    (reason == BRANT_REASON_UNKNOWN_NODE && endpoint->has_unmet_seeds),
+		.reason = fate.reason,
+		.may_wait = fate.address.port || view_is_old(endpoint) ||
+			    (fate.reason == BRANT_REASON_UNKNOWN_NODE &&
+			     endpoint->has_unmet_seeds && now_ns < endpoint->young_until_ns),
+		.request = dial(fate.address),
 	};
 }
 
-/* A path outlives a restart, so it waits even for a node that is lost. */
+/* A path outlives a restart, so it waits even for a node that has left. */
+static struct finding find_inactive(const struct endpoint *endpoint, const struct listing *listing)
+{
+	if (listing->state != PEER_GATED && listing->state != PEER_QUARANTINED)
+		return (struct finding){ .reason = BRANT_REASON_CONNECTION_LOST,
+					 .may_wait = true,
+					 .request = dial(listing->address) };
+	return (struct finding){
+		.reason = listing->state == PEER_GATED ? BRANT_REASON_GATED
+						       : BRANT_REASON_QUARANTINED,
+		.may_wait = view_is_old(endpoint),
+	};
+}
+
 static struct finding find_name(struct endpoint *endpoint, const char *name, size_t size)
 {
 	struct association *association = association_of_name(endpoint, name, size);
@@ -50,9 +91,7 @@ static struct finding find_name(struct endpoint *endpoint, const char *name, siz
 	if (association && association->listing.session.id)
 		return found(endpoint, association, place_worker(endpoint->place));
 	if (association)
-		return (struct finding){ .reason = BRANT_REASON_CONNECTION_LOST,
-					 .may_wait = true,
-					 .dial = association->listing.address };
+		return find_inactive(endpoint, &association->listing);
 	is_self = size == strlen(own_name) && memcmp(name, own_name, size) == 0;
 	return (struct finding){
 		.reason = BRANT_REASON_UNKNOWN_NODE,
@@ -70,9 +109,11 @@ static struct finding find_address(struct endpoint *endpoint, struct net_address
 	if (name)
 		finding = find_name(endpoint, name, strlen(name));
 	rcu_leave(entered);
+	if (finding.reason == BRANT_REASON_GATED || finding.reason == BRANT_REASON_QUARANTINED)
+		return finding;
 	finding.may_wait = true;
 	if (!finding.is_self)
-		finding.dial = address;
+		finding.request = dial(address);
 	return finding;
 }
 
@@ -92,7 +133,9 @@ static struct route *room_remove(struct waiting_room *room)
 	struct route *route = room->route;
 
 	TAILQ_REMOVE(&endpoint->rooms, room, in_endpoint);
+	RB_REMOVE(room_tree, &endpoint->room_index, room);
 	endpoint->room_count--;
+	endpoint->place_room_count -= room->destination.place != 0;
 	timer_stop(&endpoint->worker->timers, &room->deadline);
 	pool_free(&endpoint->worker->pool, room, sizeof(*room));
 	return route;
@@ -114,14 +157,25 @@ static void loop_back(struct endpoint *endpoint, struct route *route)
 	}
 }
 
+static void room_request(struct waiting_room *room, const struct request *request)
+{
+	if (!request->subject ||
+	    (request->kind == room->request.kind && request->subject == room->request.subject))
+		return;
+	room->request = *request;
+	endpoint_request(room->endpoint, request);
+}
+
 static void room_review(struct waiting_room *room, bool is_overdue)
 {
 	struct endpoint *endpoint = room->endpoint;
 	struct finding finding = find(endpoint, &room->destination);
 	struct route *route;
 
-	if (!finding.route && !finding.is_self && finding.may_wait && !is_overdue)
+	if (!finding.route && !finding.is_self && finding.may_wait && !is_overdue) {
+		room_request(room, &finding.request);
 		return;
+	}
 	route = room_remove(room);
 	if (finding.route) {
 		transport_merge_route(endpoint->sink.ctx, route, finding.route);
@@ -178,20 +232,29 @@ static struct route *room_open(struct endpoint *endpoint, const struct destinati
 	room->deadline.fire = room_overdue;
 	timer_start(&worker->timers, &room->deadline, time_after(worker->now_ns, node->connect_ns));
 	TAILQ_INSERT_TAIL(&endpoint->rooms, room, in_endpoint);
+	RB_INSERT(room_tree, &endpoint->room_index, room);
 	endpoint->room_count++;
+	endpoint->place_room_count += destination->place != 0;
 	endpoint->must_review_rooms |= finding->is_self;
-	if (finding->dial.port)
-		endpoint_request(endpoint,
-				 &(struct request){ REQUEST_DIAL, address_key(finding->dial),
-						    .address = finding->dial });
+	room_request(room, &finding->request);
 	return room->route;
 }
 
-static bool same_destination(const struct destination *a, const struct destination *b)
+static struct waiting_room *room_find(struct endpoint *endpoint,
+				      const struct destination *destination)
 {
-	return a->place == b->place && address_key(a->address) == address_key(b->address) &&
-	       a->name_size == b->name_size &&
-	       (!a->name_size || memcmp(a->name, b->name, a->name_size) == 0);
+	struct waiting_room wanted;
+
+	wanted.destination = *destination;
+	return RB_FIND(room_tree, &endpoint->room_index, &wanted);
+}
+
+static bool rooms_are_full(const struct endpoint *endpoint, const struct destination *destination)
+{
+	unsigned for_places = endpoint->place_room_count;
+
+	return (destination->place ? for_places : endpoint->room_count - for_places) ==
+	       WAITING_ROOMS_MAX;
 }
 
 static brant_reason route_to(struct endpoint *endpoint, const struct destination *destination,
@@ -203,16 +266,15 @@ static brant_reason route_to(struct endpoint *endpoint, const struct destination
 	if (endpoint->is_closing)
 		return BRANT_REASON_SHUTDOWN;
 	/* Nothing may overtake what already waits. */
-	TAILQ_FOREACH(room, &endpoint->rooms, in_endpoint) {
-		if (same_destination(&room->destination, destination)) {
-			*route = room->route;
-			return BRANT_REASON_NONE;
-		}
+	room = room_find(endpoint, destination);
+	if (room) {
+		*route = room->route;
+		return BRANT_REASON_NONE;
 	}
 	finding = find(endpoint, destination);
 	if (!finding.route && !finding.may_wait)
 		return finding.reason;
-	if (!finding.route && endpoint->room_count == WAITING_ROOMS_MAX)
+	if (!finding.route && rooms_are_full(endpoint, destination))
 		return BRANT_REASON_CONGESTED;
 	*route = finding.route ? finding.route : room_open(endpoint, destination, &finding);
 	return BRANT_REASON_NONE;

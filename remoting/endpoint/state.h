@@ -8,6 +8,9 @@
 #include "remoting/channel/channel.h"
 #include "remoting/endpoint/endpoint.h"
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define TREE_FUNCTIONS __attribute__((unused)) static
+
 /** A channel, and what joins it to the actors and the link. It is made on first use. */
 struct conduit {
 	struct endpoint *endpoint;
@@ -44,11 +47,13 @@ struct destination {
 /** Messages for a node that has not answered yet. */
 struct waiting_room {
 	TAILQ_ENTRY(waiting_room) in_endpoint;
+	RB_ENTRY(waiting_room) by_destination;
 	struct endpoint *endpoint;
 	struct destination destination;
 	char name[SYSTEM_NAME_MAX];
 	struct route *route;
 	struct timer deadline;
+	struct request request; /* The last that was made for it. */
 };
 
 struct endpoint {
@@ -65,12 +70,15 @@ struct endpoint {
 
 	uint64_t version; /* Of the directory, when it was last copied. */
 	bool has_unmet_seeds;
+	uint64_t young_until_ns; /* Until then, a ref that nobody knows waits for the seeds. */
 	RB_HEAD(name_tree, association) names;
 	RB_HEAD(incarnation_tree, association) incarnations;
 	RB_HEAD(session_tree, association) sessions;
 
 	TAILQ_HEAD(, waiting_room) rooms;
+	RB_HEAD(room_tree, waiting_room) room_index;
 	unsigned room_count;
+	unsigned place_room_count; /* Those of them that are for refs. */
 	bool must_review_rooms;
 
 	struct counts counts;
@@ -104,8 +112,6 @@ struct association *association_of_session(struct endpoint *endpoint, uint32_t i
 struct association *association_of_incarnation(struct endpoint *endpoint, uint64_t incarnation);
 /** Unlike those two, this also finds a node that is lost. */
 struct association *association_of_name(struct endpoint *endpoint, const char *name, size_t size);
-/** Why an incarnation with no session cannot be reached. */
-brant_reason association_fate(struct endpoint *endpoint, uint64_t incarnation);
 /**
  * The data path to a peer is dead. The management thread ends the session and gates the peer, so
  * nothing is freed in this call, and repeating it is harmless.

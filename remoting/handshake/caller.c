@@ -2,7 +2,6 @@
 #include "remoting/handshake/state.h"
 #include "remoting/wire/bytes.h"
 
-#define RETRY_FIRST_NS BRANT_MS(25)
 #define ATTEMPT_LIFE_NS BRANT_SECONDS(2)
 
 void caller_dial(struct handshake *handshake, struct net_address address)
@@ -22,26 +21,40 @@ void caller_dial(struct handshake *handshake, struct net_address address)
 	contact->retry_ns = 0;
 }
 
+/* The hello or the confirm that a contact's attempt has come to. */
+static struct control next_call(const struct contact *contact)
+{
+	const struct attempt *attempt = &contact->attempt;
+	struct control call = {
+		.kind = attempt->stage == ATTEMPT_CONFIRMING ? CONTROL_CONFIRM : CONTROL_HELLO,
+		.key_id = contact->key_id,
+	};
+
+	memcpy(call.nonce, attempt->nonce, sizeof(call.nonce));
+	memcpy(call.cookie, attempt->cookie, sizeof(call.cookie));
+	memcpy(call.share, attempt->share, sizeof(call.share));
+	return call;
+}
+
 static void send_next(struct handshake *handshake, struct contact *contact)
 {
 	uint64_t heartbeat_ns = handshake->config.node.heartbeat_ns;
 	struct attempt *attempt = &contact->attempt;
-	struct control control = { .kind = CONTROL_HELLO };
 	uint64_t first_retry_ns = RETRY_FIRST_NS;
+	struct control control;
 
 	if (attempt->stage == ATTEMPT_NONE || handshake->now_ns >= attempt->ends_ns) {
 		*attempt = (struct attempt){ .stage = ATTEMPT_GREETING,
+					     .began_ns = handshake->now_ns,
 					     .ends_ns = handshake->now_ns + ATTEMPT_LIFE_NS,
 					     .meetings = handshake->meetings };
 		handshake_random(handshake, attempt->nonce, sizeof(attempt->nonce));
 	}
-	if (attempt->stage == ATTEMPT_CONFIRMING)
-		control.kind = CONTROL_CONFIRM;
-	else if (peer_is_active(contact->peer))
+	if (attempt->stage == ATTEMPT_GREETING && peer_is_active(contact->peer))
 		first_retry_ns = heartbeat_ns / 4;
-	memcpy(control.nonce, attempt->nonce, sizeof(control.nonce));
-	memcpy(control.cookie, attempt->cookie, sizeof(control.cookie));
+	control = next_call(contact);
 	handshake_send(handshake, contact->address, &control);
+	contact->key_id = control.key_id;
 	memcpy(contact->salt, control.salt, sizeof(contact->salt));
 	contact->retry_ns = MIN(MAX(2 * contact->retry_ns, first_retry_ns), heartbeat_ns);
 	contact->due_ns = time_after(handshake->now_ns, contact->retry_ns);
@@ -53,7 +66,8 @@ uint64_t caller_tick(struct handshake *handshake)
 	struct contact *contact;
 
 	TAILQ_FOREACH(contact, &handshake->contacts, in_roster) {
-		if (contact->is_self)
+		if (contact->is_self ||
+		    (contact->peer && contact->peer->listing.state == PEER_GATED))
 			continue;
 		if (handshake->now_ns >= contact->due_ns)
 			send_next(handshake, contact);
@@ -86,17 +100,58 @@ static struct contact *find_attempt(const struct handshake *handshake, const str
 	return contact;
 }
 
-static verdict note_problem(struct handshake *handshake, struct contact *contact, verdict problem)
+/* @return Whether it is news. */
+static bool note_problem(struct handshake *handshake, struct contact *contact, const char *problem,
+			 const char *remedy)
 {
 	char address[NET_ADDRESS_TEXT_BYTES];
 
-	if (!refusal_remedy(problem) || problem == contact->problem)
-		return problem;
+	if (contact->problem && strcmp(problem, contact->problem) == 0)
+		return false;
 	contact->problem = problem;
 	log_write(handshake->config.log, BRANT_WARNING, LOG_SOURCE, "cannot meet %s: %s; %s",
-		  net_address_format(contact->address, address), refusal_name(problem),
-		  refusal_remedy(problem));
-	return problem;
+		  net_address_format(contact->address, address), problem, remedy);
+	return true;
+}
+
+static verdict note_refusal(struct handshake *handshake, struct contact *contact, verdict reason)
+{
+	if (refusal_remedy(reason))
+		note_problem(handshake, contact, refusal_name(reason), refusal_remedy(reason));
+	return reason;
+}
+
+static void hear_shut_out(struct handshake *handshake, struct contact *contact,
+			  const struct profile *by)
+{
+	const struct remoting_config *node = &handshake->config.node;
+	struct peer *peer = roster_find_incarnation(handshake, by->incarnation);
+	struct notice notice = { BRANT_ID(brant_shut_out), sizeof(struct brant_shut_out),
+				 .event.shut_out.incarnation = by->incarnation };
+
+	if (peer_is_active(peer))
+		peer_gate(handshake, peer, "shut_out", "has quarantined this node");
+	contact->attempt = (struct attempt){ 0 };
+	if (!note_problem(handshake, contact, "shut_out",
+			  "it refuses this node until the quarantine lapses or this node restarts"))
+		return;
+	memcpy(notice.event.shut_out.name, by->name, sizeof(by->name));
+	directory_put_notice(handshake->config.directory, &notice);
+	if (node->shut_out)
+		node->shut_out(node->argument, by->name);
+}
+
+static void hear_heartbeat(struct handshake *handshake, struct contact *contact, struct peer *peer,
+			   const struct control *challenge)
+{
+	const struct key_ids keys = control_key_ids(challenge);
+
+	peer->heard_ns = handshake->now_ns;
+	if (memcmp(&keys, &peer->keys, sizeof(keys)) != 0) {
+		peer->keys = keys;
+		peer_rekey(handshake, peer);
+	}
+	roster_bind(handshake, contact, peer);
 }
 
 static verdict begin_confirming(struct handshake *handshake, struct contact *contact,
@@ -107,7 +162,8 @@ static verdict begin_confirming(struct handshake *handshake, struct contact *con
 	/* One session at a time, however many of its addresses were dialled. */
 	if (caller_confirming(handshake, challenge->profile.incarnation))
 		return ACCEPTED;
-	if (!handshake_session(handshake, challenge, &attempt->session))
+	handshake_random(handshake, attempt->private_key, sizeof(attempt->private_key));
+	if (!exchange_share(attempt->private_key, attempt->share))
 		return REMOTING_NO_ROOM;
 	attempt->stage = ATTEMPT_CONFIRMING;
 	attempt->ends_ns = handshake->now_ns + ATTEMPT_LIFE_NS;
@@ -130,7 +186,11 @@ verdict caller_challenged(struct handshake *handshake, const struct control *cha
 		return ACCEPTED;
 	vetting = handshake_vet(handshake, challenge, contact->address);
 	if (vetting != ACCEPTED)
-		return note_problem(handshake, contact, vetting);
+		return note_refusal(handshake, contact, vetting);
+	if (fates_is_quarantined(handshake, incarnation)) {
+		contact->problem = refusal_name(REMOTING_QUARANTINED);
+		return REMOTING_QUARANTINED;
+	}
 	if (incarnation == handshake->config.profile.incarnation) {
 		roster_bind(handshake, contact, NULL);
 		return ACCEPTED;
@@ -138,8 +198,7 @@ verdict caller_challenged(struct handshake *handshake, const struct control *cha
 	peer = roster_find_peer(handshake, challenge->profile.name);
 	if (peer_is_active(peer) && peer->listing.session.id == challenge->session &&
 	    peer->listing.profile.incarnation == incarnation) {
-		peer->heard_ns = handshake->now_ns;
-		roster_bind(handshake, contact, peer);
+		hear_heartbeat(handshake, contact, peer, challenge);
 		return ACCEPTED;
 	}
 	/* An answer that may be older than the session says nothing about it, so ask again. */
@@ -148,23 +207,48 @@ verdict caller_challenged(struct handshake *handshake, const struct control *cha
 		contact->due_ns = MIN(contact->due_ns, handshake->now_ns + RETRY_FIRST_NS);
 		return ACCEPTED;
 	}
+	if (challenge->is_shut_out) {
+		hear_shut_out(handshake, contact, &challenge->profile);
+		return ACCEPTED;
+	}
 	return begin_confirming(handshake, contact, challenge);
+}
+
+static verdict meet(struct handshake *handshake, struct contact *contact,
+		    const struct control *accept)
+{
+	struct agreement agreement = { contact->attempt.profile, .keys = control_key_ids(accept) };
+	const struct control confirm = next_call(contact);
+	verdict outcome = REMOTING_MALFORMED;
+	uint8_t secret[SECRET_BYTES];
+
+	if (exchange_agree(contact->attempt.private_key, accept->share, secret) &&
+	    handshake_agree(handshake, &confirm, accept->share, secret, &agreement) &&
+	    agreement.session.id == accept->session)
+		outcome = roster_meet(handshake, contact->address, &agreement);
+	explicit_bzero(secret, sizeof(secret));
+	explicit_bzero(&agreement, sizeof(agreement));
+	return outcome;
 }
 
 verdict caller_accepted(struct handshake *handshake, const struct control *accept)
 {
 	struct contact *contact = find_attempt(handshake, accept, ATTEMPT_CONFIRMING);
-	struct attempt attempt;
+	verdict outcome = REMOTING_REPLAYED;
+	const struct peer *peer;
 
-	if (!contact || contact->attempt.session.id != accept->session)
+	if (!contact)
 		return roster_find_session(handshake, accept->session) ? ACCEPTED
 								       : REMOTING_REPLAYED;
-	attempt = contact->attempt;
-	contact->attempt = (struct attempt){ 0 };
-	return roster_meet(handshake, contact->address, &attempt.profile, &attempt.session);
+	/* An accept that was long on its way must not displace a node that has been met since. */
+	peer = roster_find_peer(handshake, contact->attempt.profile.name);
+	if (!peer || contact->attempt.meetings >= peer->meeting)
+		outcome = meet(handshake, contact, accept);
+	explicit_bzero(&contact->attempt, sizeof(contact->attempt));
+	return outcome;
 }
 
-/* It is not sealed, so it only ever informs the operator. */
+/* It is not sealed, so it only informs the operator, or chooses between this node's keys. */
 verdict caller_refused(struct handshake *handshake, const struct control *refusal)
 {
 	struct contact *contact;
@@ -174,7 +258,11 @@ verdict caller_refused(struct handshake *handshake, const struct control *refusa
 		    memcmp(contact->salt, refusal->salt, sizeof(contact->salt)) != 0)
 			continue;
 		handshake_random(handshake, contact->salt, sizeof(contact->salt));
-		return note_problem(handshake, contact, refusal->refusal);
+		if (refusal->refusal == REMOTING_OTHER_KEY) {
+			contact->key_id = keyring_other_id(&handshake->keys, contact->key_id);
+			contact->due_ns = MIN(contact->due_ns, handshake->now_ns + RETRY_FIRST_NS);
+		}
+		return note_refusal(handshake, contact, refusal->refusal);
 	}
 	return REMOTING_REPLAYED;
 }

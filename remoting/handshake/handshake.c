@@ -39,8 +39,8 @@ struct handshake *handshake_create(const struct handshake_config *config)
 	TAILQ_INIT(&handshake->contacts);
 	snprintf(handshake->cluster, sizeof(handshake->cluster), "%s", config->node.cluster_name);
 	handshake_random(handshake, handshake->cookie_secret, SECRET_BYTES);
-	if (control_key_open(&handshake->key, config->aead, config->node.key) &&
-	    add_seeds(handshake, &config->node))
+	handshake->keys = *config->keys;
+	if (add_seeds(handshake, &config->node))
 		return handshake;
 	handshake_destroy(handshake);
 	return NULL;
@@ -67,28 +67,30 @@ void handshake_send(struct handshake *handshake, struct net_address to, struct c
 		control->profile = handshake->config.profile;
 		memcpy(control->cluster, handshake->cluster, sizeof(control->cluster));
 	}
-	size = control_write(&handshake->key, control, datagram);
+	size = keyring_write(&handshake->keys, control, datagram);
 	if (size)
 		node->send(node->argument, to, datagram, size);
 }
 
-bool handshake_session(const struct handshake *handshake, const struct control *control,
-		       struct session *session)
+bool handshake_agree(const struct handshake *handshake, const struct control *confirm,
+		     const uint8_t *answerers_share, const uint8_t *secret,
+		     struct agreement *agreement)
 {
-	uint8_t salt[CONTROL_NONCE_BYTES + CONTROL_COOKIE_BYTES];
+	struct session *session = &agreement->session;
+	uint8_t salt[CONTROL_NONCE_BYTES + CONTROL_COOKIE_BYTES + 2 * SHARE_BYTES];
 	uint8_t bytes[SECRET_BYTES + sizeof(session->id)];
+	uint8_t *at = mempcpy(salt, confirm->nonce, CONTROL_NONCE_BYTES);
 
-	memcpy(salt, control->nonce, CONTROL_NONCE_BYTES);
-	memcpy(salt + CONTROL_NONCE_BYTES, control->cookie, CONTROL_COOKIE_BYTES);
-	if (!derive_bytes(&(struct derivation){ handshake->key.secret, "brant 1 session", salt,
-						sizeof(salt) },
+	at = mempcpy(at, confirm->cookie, CONTROL_COOKIE_BYTES);
+	at = mempcpy(at, confirm->share, SHARE_BYTES);
+	memcpy(at, answerers_share, SHARE_BYTES);
+	if (!derive_bytes(&(struct derivation){ secret, "brant 1 session", salt, sizeof(salt) },
 			  bytes, sizeof(bytes)))
 		return false;
 	memcpy(session->secret, bytes, SECRET_BYTES);
 	session->id = load32(bytes + SECRET_BYTES) | 1;
-	session->key_id = (uint8_t)handshake->key.id;
 	explicit_bzero(bytes, sizeof(bytes));
-	return true;
+	return keyring_equip(&handshake->keys, agreement->keys, session);
 }
 
 static bool profile_is_sound(const struct profile *profile)
@@ -150,12 +152,17 @@ const char *refusal_name(verdict reason)
 static void refuse(struct handshake *handshake, struct net_address from,
 		   const struct control *control, verdict reason)
 {
+	struct refusal_status *status = &handshake->refusals[reason];
 	struct control refusal = { .kind = CONTROL_REFUSAL, .refusal = reason };
 	char address[NET_ADDRESS_TEXT_BYTES];
 	char who[sizeof(control->profile.name) + sizeof(control->cluster) + 32] = "a node";
 
 	memcpy(refusal.salt, control->salt, sizeof(refusal.salt));
 	handshake_send(handshake, from, &refusal);
+	if (reason == REMOTING_OTHER_KEY)
+		return;
+	*status = (struct refusal_status){ refusal_name(reason), from, handshake->now_ns,
+					   status->count + 1 };
 	if (handshake->now_ns < handshake->quiet_until_ns[reason])
 		return;
 	handshake->quiet_until_ns[reason] = handshake->now_ns + COMPLAINT_INTERVAL_NS;
@@ -172,7 +179,7 @@ static verdict hear_goodbye(struct handshake *handshake, const struct control *g
 
 	if (!peer || peer->listing.profile.incarnation != goodbye->profile.incarnation)
 		return REMOTING_UNKNOWN_SESSION;
-	roster_lose(handshake, peer, BRANT_INFO, "said goodbye");
+	peer_dismiss(handshake, peer, NULL, "said goodbye");
 	return ACCEPTED;
 }
 
@@ -192,6 +199,10 @@ static verdict dispatch(struct handshake *handshake, struct net_address from,
 		return caller_accepted(handshake, control);
 	case CONTROL_GOODBYE:
 		return hear_goodbye(handshake, control);
+	case CONTROL_QUERY:
+		return search_queried(handshake, from, control);
+	case CONTROL_REPORT:
+		return search_reported(handshake, control);
 	default:
 		return ACCEPTED; /* From a newer node. */
 	}
@@ -206,26 +217,35 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 	if (handshake->has_left)
 		return;
 	handshake->now_ns = now_ns;
-	outcome = control_read(&handshake->key, data, size, &control);
+	outcome = keyring_read(&handshake->keys, data, size, &control);
 	if (!address_is_unicast(from) ||
 	    (outcome == ACCEPTED && control.kind == CONTROL_HELLO && size < CONTROL_HELLO_BYTES))
 		outcome = REMOTING_MALFORMED;
 	if (outcome == ACCEPTED)
 		outcome = dispatch(handshake, from, &control);
 	counts_add(handshake->config.counts, outcome);
-	if (refusal_remedy(outcome) &&
+	if ((refusal_remedy(outcome) || outcome == REMOTING_OTHER_KEY) &&
 	    (control.kind == CONTROL_HELLO || control.kind == CONTROL_CONFIRM))
 		refuse(handshake, from, &control, outcome);
 }
 
 static void serve_request(const struct request *request, void *argument)
 {
+	struct handshake *handshake = argument;
+	struct peer *peer;
+
 	switch (request->kind) {
 	case REQUEST_DIAL:
-		caller_dial(argument, request->address);
+		caller_dial(handshake, request->address);
 		break;
 	case REQUEST_FAIL:
-		roster_fail(argument, request->subject, request->problem);
+		peer = roster_find_session(handshake, request->subject);
+		if (peer)
+			peer_gate(handshake, peer, request->problem,
+				  "does not acknowledge messages");
+		break;
+	case REQUEST_SEARCH:
+		search_begin(handshake, request->subject);
 		break;
 	}
 }
@@ -234,6 +254,7 @@ uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns)
 {
 	uint64_t roster_due_ns;
 	uint64_t caller_due_ns;
+	uint64_t search_due_ns;
 
 	if (handshake->has_left)
 		return TIME_NEVER;
@@ -241,7 +262,33 @@ uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns)
 	directory_take_requests(handshake->config.directory, serve_request, handshake);
 	roster_due_ns = roster_tick(handshake);
 	caller_due_ns = caller_tick(handshake);
-	return MIN(roster_due_ns, caller_due_ns);
+	search_due_ns = search_tick(handshake);
+	return MIN(MIN(roster_due_ns, caller_due_ns), search_due_ns);
+}
+
+void handshake_set_keys(struct handshake *handshake, const struct keyring *keys, uint64_t now_ns)
+{
+	struct contact *contact;
+	struct peer *peer;
+
+	handshake->now_ns = now_ns;
+	handshake->keys = *keys;
+	TAILQ_FOREACH(peer, &handshake->peers, in_roster)
+		if (peer_is_active(peer))
+			peer_rekey(handshake, peer);
+	/* The answers say which keys the peers hold now. */
+	TAILQ_FOREACH(contact, &handshake->contacts, in_roster)
+		contact->due_ns = 0;
+}
+
+struct key_ids handshake_key_ids(const struct handshake *handshake)
+{
+	return keyring_ids(&handshake->keys);
+}
+
+struct refusal_status handshake_read_refusal(const struct handshake *handshake, verdict reason)
+{
+	return handshake->refusals[reason];
 }
 
 void handshake_goodbye(struct handshake *handshake)
@@ -252,6 +299,7 @@ void handshake_goodbye(struct handshake *handshake)
 	TAILQ_FOREACH(peer, &handshake->peers, in_roster) {
 		struct control goodbye = {
 			.kind = CONTROL_GOODBYE,
+			.key_id = peer->listing.session.keys[0].id,
 			.session = peer->listing.session.id,
 			.profile.incarnation = handshake->config.profile.incarnation,
 		};

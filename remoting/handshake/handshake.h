@@ -7,15 +7,16 @@
 
 #include "remoting/counters.h"
 #include "remoting/directory.h"
+#include "remoting/handshake/keyring.h"
 
 struct handshake;
 
-/** The key, the cluster's name and the seeds are copied, and the rest is borrowed. */
+/** The keys, the cluster's name and the seeds are copied, and the rest is borrowed. */
 struct handshake_config {
-	struct remoting_config
-		node; /* With no default left open. Its system and link are unused. */
+	/* With no default left open. Its system, link and keys are unused. */
+	struct remoting_config node;
 	struct profile profile;
-	const struct aead *aead;
+	const struct keyring *keys;
 	struct directory *directory;
 	struct counts *counts;
 	struct log *log;
@@ -31,6 +32,11 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 		       size_t size, uint64_t now_ns);
 uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns);
 void handshake_goodbye(struct handshake *handshake);
+int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint64_t duration_ns,
+			 uint64_t now_ns);
+void handshake_set_keys(struct handshake *handshake, const struct keyring *keys, uint64_t now_ns);
+struct key_ids handshake_key_ids(const struct handshake *handshake);
+struct refusal_status handshake_read_refusal(const struct handshake *handshake, verdict reason);
 size_t handshake_read_peers(const struct handshake *handshake, struct peer_status *peers,
 			    size_t max);
 

@@ -17,6 +17,16 @@ struct peer *roster_find_peer(const struct handshake *handshake, const char *nam
 	return peer;
 }
 
+struct peer *roster_find_incarnation(const struct handshake *handshake, uint64_t incarnation)
+{
+	struct peer *peer;
+
+	TAILQ_FOREACH(peer, &handshake->peers, in_roster)
+		if (peer->listing.profile.incarnation == incarnation)
+			break;
+	return peer;
+}
+
 struct peer *roster_find_session(const struct handshake *handshake, uint32_t id)
 {
 	struct peer *peer;
@@ -47,7 +57,7 @@ struct contact *roster_add_contact(struct handshake *handshake, struct net_addre
 	if (!contact)
 		return NULL;
 	contact->address = address;
-	contact->problem = ACCEPTED;
+	contact->since_ns = handshake->now_ns;
 	TAILQ_INSERT_TAIL(&handshake->contacts, contact, in_roster);
 	handshake->contact_count++;
 	return contact;
@@ -76,7 +86,11 @@ static void unbind_contacts(struct handshake *handshake, const struct peer *peer
 
 static void remove_peer(struct handshake *handshake, struct peer *peer)
 {
+	uint64_t incarnation = peer->listing.profile.incarnation;
+
 	unbind_contacts(handshake, peer);
+	if (!directory_fate(handshake->config.directory, incarnation).serial)
+		directory_remove_fate(handshake->config.directory, incarnation);
 	directory_remove(handshake->config.directory, peer->listing.profile.name);
 	TAILQ_REMOVE(&handshake->peers, peer, in_roster);
 	handshake->peer_count--;
@@ -113,19 +127,13 @@ static struct peer *add_peer(struct handshake *handshake, const struct profile *
 	return peer;
 }
 
-void roster_lose(struct handshake *handshake, struct peer *peer, brant_log_level level,
-		 const char *why)
+void roster_keep_calling(struct handshake *handshake, const struct peer *peer)
 {
-	char address[NET_ADDRESS_TEXT_BYTES];
+	struct contact *contact = roster_find_contact(handshake, peer->listing.address);
 
-	peer->listing.session = (struct session){ 0 };
-	peer->heard_ns = handshake->now_ns;
-	if (!directory_put(handshake->config.directory, &peer->listing))
-		directory_remove(handshake->config.directory, peer->listing.profile.name);
-	counts_add(handshake->config.counts, REMOTING_PEERS_LOST);
-	log_write(handshake->config.log, level, LOG_SOURCE, "lost %s at %s, which %s",
-		  peer->listing.profile.name, net_address_format(peer->listing.address, address),
-		  why);
+	if (contact)
+		contact->wanted_until_ns =
+			MAX(contact->wanted_until_ns, handshake->now_ns + PEER_MEMORY_NS);
 }
 
 void roster_bind(struct handshake *handshake, struct contact *contact, struct peer *peer)
@@ -133,7 +141,9 @@ void roster_bind(struct handshake *handshake, struct contact *contact, struct pe
 	const struct profile *profile = peer ? &peer->listing.profile : &handshake->config.profile;
 	struct peer *before = contact->peer;
 
-	contact->problem = ACCEPTED;
+	contact->problem = NULL;
+	contact->key_id = peer ? peer->listing.session.keys[0].id : 0;
+	contact->verified_ns = contact->attempt.began_ns;
 	contact->attempt = (struct attempt){ 0 };
 	contact->retry_ns = 0;
 	contact->due_ns = time_after(handshake->now_ns, handshake->config.node.heartbeat_ns);
@@ -141,37 +151,32 @@ void roster_bind(struct handshake *handshake, struct contact *contact, struct pe
 		return;
 	if (peer_is_active(before) &&
 	    address_key(before->listing.address) == address_key(contact->address))
-		roster_lose(handshake, before, BRANT_WARNING, "was replaced by another node");
+		peer_dismiss(handshake, before, "replaced", "was replaced by another node");
 	contact->peer = peer;
 	contact->is_self = !peer;
 	if (!directory_put_name(handshake->config.directory, contact->address, profile->name))
 		directory_remove_name(handshake->config.directory, contact->address);
 }
 
-static struct listing next_listing(const struct listing *last, struct net_address address,
-				   const struct profile *profile, const struct session *session)
+/* Call it while the peer still has its last listing. */
+static void announce(struct handshake *handshake, struct peer *peer, const struct listing *next)
 {
-	struct listing listing = { .profile = *profile, .session = *session, .address = address };
-	size_t restarts = last->profile.incarnation != profile->incarnation;
-
-	if (!listing.profile.data_address.ip)
-		listing.profile.data_address.ip = address.ip;
-	listing.former[0] = last->profile.incarnation;
-	memcpy(listing.former + restarts, last->former,
-	       (LISTING_FORMER_MAX - restarts) * sizeof(listing.former[0]));
-	return listing;
-}
-
-static void announce(struct handshake *handshake, const struct listing *last,
-		     const struct listing *next)
-{
+	const struct listing *last = &peer->listing;
 	char address[NET_ADDRESS_TEXT_BYTES];
 	const char *note = "";
 
-	if (last->profile.incarnation != next->profile.incarnation)
+	if (last->profile.incarnation != next->profile.incarnation) {
 		note = ", which has restarted";
-	else if (address_key(last->address))
+		if (last->state != PEER_QUARANTINED)
+			peer_announce(handshake, peer, PEER_QUARANTINED, "replaced");
+		peer->problem = NULL;
+	} else if (address_key(last->address)) {
 		note = " again";
+		if (last->session.id) {
+			peer->problem = "session_replaced";
+			peer_announce(handshake, peer, PEER_IDLE, peer->problem);
+		}
+	}
 	if (last->session.id)
 		counts_add(handshake->config.counts, REMOTING_PEERS_LOST);
 	counts_add(handshake->config.counts, REMOTING_PEERS_MET);
@@ -180,60 +185,46 @@ static void announce(struct handshake *handshake, const struct listing *last,
 }
 
 verdict roster_meet(struct handshake *handshake, struct net_address address,
-		    const struct profile *profile, const struct session *session)
+		    const struct agreement *agreement)
 {
-	struct contact *contact = roster_add_contact(handshake, address);
+	const struct profile *profile = &agreement->profile;
+	struct listing listing = { *profile, agreement->session, address, PEER_ACTIVE };
 	struct contact *overtaken;
-	struct listing listing;
+	struct contact *contact;
 	struct peer *peer;
 
+	if (fates_is_quarantined(handshake, profile->incarnation))
+		return REMOTING_QUARANTINED;
+	contact = roster_add_contact(handshake, address);
 	/* Should two sessions draw one id, the caller tries again and draws another. */
-	if (!contact || roster_find_session(handshake, session->id))
+	if (!contact || roster_find_session(handshake, listing.session.id))
 		return REMOTING_NO_ROOM;
 	peer = add_peer(handshake, profile);
+	if (!listing.profile.data_address.ip)
+		listing.profile.data_address.ip = address.ip;
 	if (!peer)
 		return REMOTING_NO_ROOM;
-	listing = next_listing(&peer->listing, address, profile, session);
+	if (peer->listing.profile.incarnation != profile->incarnation) {
+		fates_replace(handshake, peer->listing.profile.incarnation);
+		/* Whoever is at the old addresses must not pass for this node, restarted. */
+		unbind_contacts(handshake, peer);
+	}
 	if (!directory_put(handshake->config.directory, &listing))
 		return REMOTING_NO_ROOM;
-	announce(handshake, &peer->listing, &listing);
-	/* Whoever is at the old addresses must not pass for this node, restarted. */
-	if (peer->listing.profile.incarnation != profile->incarnation)
-		unbind_contacts(handshake, peer);
+	directory_remove_fate(handshake->config.directory, profile->incarnation);
+	announce(handshake, peer, &listing);
 	peer->listing = listing;
+	peer->keys = agreement->keys;
 	peer->meeting = ++handshake->meetings;
-	peer->heard_ns = handshake->now_ns;
-	overtaken = caller_confirming(handshake, listing.profile.incarnation);
-	if (overtaken)
+	peer->heard_ns = peer->since_ns = handshake->now_ns;
+	peer->is_gone = false;
+	memset(peer->confirmed_cookie, 0, sizeof(peer->confirmed_cookie));
+	peer_announce(handshake, peer, PEER_ACTIVE, NULL);
+	overtaken = caller_confirming(handshake, profile->incarnation);
+	if (overtaken && overtaken != contact)
 		roster_bind(handshake, overtaken, peer);
 	roster_bind(handshake, contact, peer);
 	return ACCEPTED;
-}
-
-static void give_up(struct handshake *handshake, struct peer *peer, const char *why)
-{
-	struct contact *contact = roster_find_contact(handshake, peer->listing.address);
-
-	roster_lose(handshake, peer, BRANT_WARNING, why);
-	if (contact)
-		contact->wanted_until_ns =
-			MAX(contact->wanted_until_ns, handshake->now_ns + PEER_MEMORY_NS);
-}
-
-void roster_fail(struct handshake *handshake, uint32_t id, const char *problem)
-{
-	struct peer *peer = roster_find_session(handshake, id);
-
-	if (!peer)
-		return;
-	peer->problem = problem;
-	give_up(handshake, peer, "does not acknowledge messages");
-}
-
-static uint64_t peer_deadline_ns(const struct handshake *handshake, const struct peer *peer)
-{
-	return time_after(peer->heard_ns, peer_is_active(peer) ? handshake->config.node.silence_ns
-							       : PEER_MEMORY_NS);
 }
 
 static uint64_t age_peers(struct handshake *handshake)
@@ -243,14 +234,12 @@ static uint64_t age_peers(struct handshake *handshake)
 	struct peer *next;
 
 	TAILQ_FOREACH_SAFE(peer, &handshake->peers, in_roster, next) {
-		if (handshake->now_ns >= peer_deadline_ns(handshake, peer)) {
-			if (!peer_is_active(peer)) {
-				remove_peer(handshake, peer);
-				continue;
-			}
-			give_up(handshake, peer, "stopped answering");
-		}
-		due_ns = MIN(due_ns, peer_deadline_ns(handshake, peer));
+		uint64_t peer_due_ns = peer_age(handshake, peer);
+
+		if (peer_due_ns)
+			due_ns = MIN(due_ns, peer_due_ns);
+		else
+			remove_peer(handshake, peer);
 	}
 	return due_ns;
 }
@@ -263,6 +252,9 @@ uint64_t roster_tick(struct handshake *handshake)
 	struct contact *next;
 
 	TAILQ_FOREACH_SAFE(contact, &handshake->contacts, in_roster, next) {
+		if (!contact->since_ns)
+			contact->since_ns =
+				handshake->now_ns; /* A seed is older than the first tick. */
 		if (contact->is_self || peer_is_active(contact->peer))
 			continue;
 		if (handshake->now_ns >= contact->wanted_until_ns)
@@ -287,22 +279,30 @@ void roster_clear(struct handshake *handshake)
 		remove_contact(handshake, contact);
 }
 
-static struct peer_status describe(const struct peer *peer, const struct contact *contact)
+static struct peer_status describe(const struct handshake *handshake, const struct peer *peer,
+				   const struct contact *contact)
 {
 	struct peer_status status = { .state = PEER_CONNECTING };
 
 	if (contact) {
 		status.address = contact->address;
-		status.problem =
-			contact->problem == ACCEPTED ? NULL : refusal_name(contact->problem);
+		status.problem = contact->problem;
+		status.since_ns = contact->since_ns;
 	}
 	if (peer) {
-		memcpy(status.name, peer->listing.profile.name, sizeof(status.name));
-		status.address = peer->listing.address;
-		status.incarnation = peer->listing.profile.incarnation;
+		const struct listing *listing = &peer->listing;
+
+		memcpy(status.name, listing->profile.name, sizeof(status.name));
+		status.address = listing->address;
+		status.incarnation = listing->profile.incarnation;
+		status.state = listing->state;
+		status.since_ns = peer->since_ns;
+		status.lcores = listing->profile.lcores;
+		status.datagram_max_bytes = MIN(listing->profile.datagram_max_bytes,
+						handshake->config.profile.datagram_max_bytes);
+		status.key_id = listing->session.keys[0].id;
+		status.held_keys = peer->keys;
 		status.problem = status.problem ?: peer->problem;
-		status.lcores = peer->listing.profile.lcores;
-		status.state = peer_is_active(peer) ? PEER_ACTIVE : PEER_LOST;
 	}
 	return status;
 }
@@ -316,10 +316,11 @@ size_t handshake_read_peers(const struct handshake *handshake, struct peer_statu
 
 	TAILQ_FOREACH(peer, &handshake->peers, in_roster)
 		if (count++ < max)
-			peers[count - 1] = describe(
-				peer, roster_find_contact(handshake, peer->listing.address));
+			peers[count - 1] =
+				describe(handshake, peer,
+					 roster_find_contact(handshake, peer->listing.address));
 	TAILQ_FOREACH(contact, &handshake->contacts, in_roster)
 		if (!contact->peer && !contact->is_self && count++ < max)
-			peers[count - 1] = describe(NULL, contact);
+			peers[count - 1] = describe(handshake, NULL, contact);
 	return MIN(count, REMOTING_PEERS_MAX);
 }

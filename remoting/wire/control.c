@@ -35,17 +35,24 @@ static const struct field {
 	[10] = FIELD(FORM_NUMBER, profile.datagram_max_bytes),
 	[11] = FIELD(FORM_NUMBER, profile.message_max_bytes),
 	[12] = FIELD(FORM_NUMBER, profile.credit),
+	[13] = FIELD(FORM_BYTES, share),
+	[14] = FIELD(FORM_NUMBER, is_shut_out),
+	[15] = FIELD(FORM_BYTES, subjects),
 };
 
 /* By their numbers on the wire. */
 static const verdict refusals[] = { REMOTING_WRONG_VERSION, REMOTING_WRONG_KEY,
-				    REMOTING_WRONG_CLUSTER, REMOTING_DUPLICATE_NAME };
+				    REMOTING_WRONG_CLUSTER, REMOTING_DUPLICATE_NAME,
+				    REMOTING_OTHER_KEY };
 
 _Static_assert(__BYTE_ORDER == __LITTLE_ENDIAN, "numbers are copied as they are, like payloads");
-_Static_assert(CONTROL_HEADER_BYTES + sizeof(struct control) +
+_Static_assert(CONTROL_HEADER_BYTES + offsetof(struct control, subjects) +
 			       ARRAY_COUNT(fields) * FIELD_HEAD_BYTES + AEAD_TAG_BYTES <=
 		       CONTROL_HELLO_BYTES,
 	       "an answer could be longer than a hello");
+_Static_assert(sizeof(struct control) + ARRAY_COUNT(fields) * FIELD_HEAD_BYTES <=
+		       CONTROL_FIELDS_MAX_BYTES,
+	       "the fields could overflow a datagram");
 
 static bool is_zero(const uint8_t *bytes, size_t size)
 {
@@ -113,7 +120,7 @@ bool control_key_open(struct control_key *key, const struct aead *aead, const ui
 	if (!derive_bytes(&(struct derivation){ key->secret, "brant 1 key id", "brant", 5 }, id,
 			  sizeof(id)))
 		return false;
-	key->id = load32(id);
+	key->id = MAX(load32(id), 1);
 	return true;
 }
 
@@ -138,7 +145,7 @@ static uint32_t refusal_number(verdict refusal)
 size_t control_write(const struct control_key *key, const struct control *control,
 		     uint8_t datagram[REMOTING_CONTROL_MAX_BYTES])
 {
-	uint8_t body[CONTROL_HELLO_BYTES - CONTROL_HEADER_BYTES - AEAD_TAG_BYTES] = { 0 };
+	uint8_t body[CONTROL_FIELDS_MAX_BYTES] = { 0 };
 	bool is_refusal = control->kind == CONTROL_REFUSAL;
 	struct aead_key datagram_key;
 	size_t size;
@@ -148,13 +155,14 @@ size_t control_write(const struct control_key *key, const struct control *contro
 	datagram[3] = control->kind;
 	store32(datagram + 4, is_refusal ? refusal_number(control->refusal) : key->id);
 	memcpy(datagram + 8, control->salt, CONTROL_SALT_BYTES);
+	store32(datagram + 24, control->other_key_id);
 	if (is_refusal)
 		return CONTROL_HEADER_BYTES;
 	if (!open_datagram_key(key, control, &datagram_key))
 		return 0;
 	size = control_write_fields(control, body);
 	if (control->kind == CONTROL_HELLO)
-		size = sizeof(body);
+		size = CONTROL_HELLO_BYTES - CONTROL_HEADER_BYTES - AEAD_TAG_BYTES;
 	key->aead->seal(key->aead, &datagram_key,
 			&(struct aead_job){ 0, datagram, CONTROL_HEADER_BYTES, body,
 					    datagram + CONTROL_HEADER_BYTES, size });
@@ -171,7 +179,7 @@ static verdict read_sealed(const struct control_key *key, const uint8_t *datagra
 
 	if (size < CONTROL_HEADER_BYTES + AEAD_TAG_BYTES)
 		return REMOTING_MALFORMED;
-	if (load32(datagram + 4) != key->id)
+	if (control->key_id != key->id)
 		return REMOTING_WRONG_KEY;
 	if (!open_datagram_key(key, control, &datagram_key))
 		return REMOTING_NO_ROOM;
@@ -200,6 +208,8 @@ verdict control_read(const struct control_key *key, const uint8_t *datagram, siz
 		control->refusal = refusals[load32(datagram + 4)];
 		return ACCEPTED;
 	}
+	control->key_id = load32(datagram + 4);
+	control->other_key_id = load32(datagram + 24);
 	if (datagram[2] != WIRE_VERSION)
 		return REMOTING_WRONG_VERSION;
 	if (size > REMOTING_CONTROL_MAX_BYTES)

@@ -96,7 +96,7 @@ def test_a_peer_that_stops_says_goodbye(udp_pair):
     udp_pair.start_both("--set", "remoting.silence_timeout=1h")
     assert udp_pair.echoes()
     assert udp_pair.app.stop() == 0
-    udp_pair.access.await_peer(udp_pair.app, "lost")
+    udp_pair.access.await_peer(udp_pair.app, "idle")
 
 
 def test_a_remote_dead_letter_fails_the_ask_by_name(udp_pair):

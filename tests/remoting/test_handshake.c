@@ -10,7 +10,7 @@
 #define VERSION_AT 2
 
 static struct lab *lab;
-static struct flight *caught[CONTROL_GOODBYE + 1]; /* The first of each kind. */
+static struct flight *caught[CONTROL_REPORT + 1]; /* The first of each kind. */
 
 static bool catch_control(struct lab *tapped, struct flight *flight)
 {
@@ -180,9 +180,9 @@ TEST(a_replayed_handshake_displaces_nobody)
 	remoting_goodbye(lab->nodes[B].remoting);
 	lab_kill(lab, B);
 	lab_run(lab, BRANT_MS(1));
-	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_LOST);
+	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_IDLE);
 	replay_everything();
-	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_LOST);
+	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_IDLE);
 
 	lab_start(lab, B, (struct node_plan){ .seeds = LAB_SEED(A) });
 	lab_run(lab, BRANT_MS(1));
@@ -213,8 +213,8 @@ TEST(a_one_way_cut_is_noticed_on_both_sides_and_heals)
 	lab_run(lab, REMOTING_DEFAULT_SILENCE_NS - BRANT_MS(2));
 	CU_ASSERT(lab_have_met(lab, A, B));
 	lab_run(lab, BRANT_MS(3));
-	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_LOST);
-	CHECK_EQUAL(lab_peer(lab, B, A).state, PEER_LOST);
+	CHECK_EQUAL(lab_peer(lab, A, B).state, PEER_GATED);
+	CHECK_EQUAL(lab_peer(lab, B, A).state, PEER_GATED);
 	lab->tap = NULL;
 	lab_run(lab, BRANT_SECONDS(2));
 	CU_ASSERT(lab_have_met(lab, A, B));

@@ -127,12 +127,12 @@ TEST(a_cut_past_the_limit_settles_every_message_and_then_heals)
 	start(16, DEFAULTS, DEFAULTS);
 	lab->nodes[B].is_cut = true;
 	probe_send(&here, (struct errand){ there.ref, .count = 2000, .size = 700 });
-	lab_run(lab, REMOTING_DEFAULT_SILENCE_NS + BRANT_SECONDS(1));
+	lab_run(lab, REMOTING_DEFAULT_SILENCE_NS + BRANT_MS(500));
 	ledger = lab_ledger(lab, A);
 	CU_ASSERT(ledger.unconfirmed > 0 && ledger.unconfirmed < 2000);
 	CHECK_EQUAL(ledger.unconfirmed + ledger.dead_letters[BRANT_REASON_CONNECTION_LOST], 2000);
 	probe_send(&here, (struct errand){ there.ref, .asks = true });
-	CHECK_EQUAL(here.last_failure, BRANT_REASON_CONNECTION_LOST);
+	CHECK_EQUAL(here.last_failure, BRANT_REASON_GATED);
 
 	lab->nodes[B].is_cut = false;
 	lab_run(lab, BRANT_SECONDS(2));

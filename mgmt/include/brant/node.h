@@ -65,6 +65,13 @@ BRANT_API brant_system *brant_node_system(brant_node *node);
 BRANT_API int brant_node_load(brant_node *node, const char *module, brant_error *error);
 
 /**
+ * Read `key_file` again, and use its one or two keys from now on. Sessions go on, and the outcome
+ * is logged. Thread: any but a node's own.
+ * @return 0; or, with nothing changed, -EINVAL for a wrong file or none, or why it cannot be read.
+ */
+BRANT_API int brant_node_reload_keys(brant_node *node, brant_error *error);
+
+/**
  * Stop every actor and then every module, tell the peers, and free the node. NULL is harmless.
  * Thread: any but a node's own, once every attached thread has detached.
  * @return 0, or -ETIMEDOUT if a handler is stuck; its thread and the node's memory then remain.
