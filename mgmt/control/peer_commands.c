@@ -3,7 +3,6 @@
 
 #include "dataplane/clock.h"
 #include "mgmt/control/command.h"
-#include "mgmt/node/management.h"
 #include "mgmt/node/network.h"
 
 #define IP_AND_UDP_HEADER_BYTES 28
@@ -144,7 +143,7 @@ static void start_quarantine(struct connection *connection, const json_t *reques
 	} else if (remoting_quarantine(remoting, peer.incarnation, duration_ns, now_ns) < 0) {
 		connection_answer(connection, NULL);
 	} else {
-		management_wake(connection->node->management);
+		node_wake(connection->node);
 		connection_answer(connection,
 				  json_pack("{s:o, s:o, s:I}", "name", json_text(peer.name),
 					    "incarnation", json_incarnation(peer.incarnation),

@@ -6,7 +6,6 @@
 
 #include "dataplane/error.h"
 #include "mgmt/config/key_file.h"
-#include "mgmt/node/management.h"
 
 #define LOG_SOURCE "node"
 
@@ -33,9 +32,10 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.connect_ns = config->remoting.connect_ns,
 		.gate_ns = config->remoting.gate_ns,
 		.queue_bytes = config->remoting.queue_bytes,
-		.send = management_send,
-		.wake = management_wake,
-		.argument = node->management,
+		.send = node_send,
+		.wake = node_wake,
+		.random = node_random,
+		.argument = node,
 	};
 	int rc;
 
