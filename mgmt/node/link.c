@@ -16,6 +16,23 @@
 
 _Static_assert(TCP_KEY_BYTES == REMOTING_KEY_BYTES, "connections prove the cluster key");
 
+static void copy_keys(struct tcp_keys *keys, const struct key_file *file)
+{
+	memcpy(keys->keys[0], file->keys[0], TCP_KEY_BYTES);
+	memcpy(keys->keys[1], file->keys[file->count > 1], TCP_KEY_BYTES);
+}
+
+void network_rekey_link(brant_node *node, const struct key_file *file)
+{
+	struct tcp_keys keys;
+
+	if (node->config->link != KERNEL_LINK_TCP)
+		return;
+	copy_keys(&keys, file);
+	tcp_link_set_keys(node->link, &keys);
+	explicit_bzero(&keys, sizeof(keys));
+}
+
 static int open_tcp(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;
@@ -27,12 +44,14 @@ static int open_tcp(brant_node *node, brant_error *error)
 		.patience_ns = MIN(MAX(patience_ns, TCP_PATIENCE_MIN_NS), TCP_PATIENCE_MAX_NS),
 		.log = node->log,
 	};
-	struct tcp_keys keys = { 0 };
-	int rc = config->key_file ? key_file_read(config->key_file, keys.keys[0], error) : 0;
+	struct key_file file = { 0 };
+	int rc = config->key_file ? key_file_read(config->key_file, &file, error) : 0;
+	struct tcp_keys keys;
 
 	if (rc < 0)
 		return config_blame(config, "key_file", rc, error);
-	memcpy(keys.keys[1], keys.keys[0], TCP_KEY_BYTES);
+	copy_keys(&keys, &file);
+	explicit_bzero(&file, sizeof(file));
 	rc = tcp_link_open(&tcp, &keys, &node->link, error);
 	explicit_bzero(&keys, sizeof(keys));
 	return config_blame(config, "listen", rc, error);

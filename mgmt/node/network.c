@@ -82,6 +82,8 @@ static int reload_keys(brant_node *node, struct key_ids *ids, brant_error *error
 	if (rc == 0)
 		rc = remoting_set_keys(node->remoting, nth_key(&keys, 0), nth_key(&keys, 1), ids,
 				       error);
+	if (rc == 0)
+		network_rekey_link(node, &keys);
 	explicit_bzero(&keys, sizeof(keys));
 	return rc;
 }

@@ -3,6 +3,8 @@
 #include "remoting/wire/bytes.h"
 
 #define ATTEMPT_LIFE_NS BRANT_SECONDS(2)
+/* The peer may already be using the session, and would lose it if the attempt ran out. */
+#define CONFIRM_RETRY_MAX_NS BRANT_MS(100)
 
 void caller_dial(struct handshake *handshake, struct net_address address)
 {
@@ -57,6 +59,8 @@ static void send_next(struct handshake *handshake, struct contact *contact)
 	contact->key_id = control.key_id;
 	memcpy(contact->salt, control.salt, sizeof(contact->salt));
 	contact->retry_ns = MIN(MAX(2 * contact->retry_ns, first_retry_ns), heartbeat_ns);
+	if (attempt->stage == ATTEMPT_CONFIRMING)
+		contact->retry_ns = MIN(contact->retry_ns, CONFIRM_RETRY_MAX_NS);
 	contact->due_ns = time_after(handshake->now_ns, contact->retry_ns);
 }
 
