@@ -258,8 +258,11 @@ void system_destroy(brant_system *system)
 	dispatchers_close(system);
 	modules_free(system);
 	watchdog_destroy(system->watchdog);
+	/* The guardians' cells are refunded like any other, though they were never charged. */
 	if (system->config.driver)
-		system->config.driver->unreturned_bytes = atomic_load(&system->budget.used_bytes);
+		system->config.driver->unreturned_bytes =
+			atomic_load(&system->budget.used_bytes) +
+			(size_t)host_count * (SLOT_FIRST_FREE - SLOT_ROOT_GUARDIAN) * CELL_CHARGE_BYTES;
 	budget_close(&system->budget);
 	pthread_mutex_destroy(&system->lock);
 	free(system);

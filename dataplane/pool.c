@@ -121,7 +121,8 @@ static void pool_fetch_pages(struct pool *pool)
 	struct budget *budget = pool->budget;
 
 	pthread_mutex_lock(&budget->lock);
-	while (pool->page_count < PAGES_PER_EXCHANGE) {
+	/* Listing a new page touches it, so a worker that needs few is not given many. */
+	while (pool->page_count < (budget->free_pages ? PAGES_PER_EXCHANGE : 1)) {
 		void *page =
 			budget->free_pages ? pop(&budget->free_pages) : budget_carve_page(budget);
 

@@ -68,6 +68,21 @@ static const brant_actor_type probe_type = { .name = "probe",
 					     .receive = probe_receive,
 					     .post_stop = probe_stopped };
 
+void probes_abandon(brant_system *system)
+{
+	for (unsigned i = 0; i < system_host_count(system); i++) {
+		struct host *host = system->hosts[i];
+		uint32_t end = host->kind == HOST_GUEST ? host->cells.first_unused : 0;
+
+		for (uint32_t slot = SLOT_FIRST_FREE; slot < end; slot++) {
+			struct cell *cell = cell_at(&host->cells, slot);
+
+			if (cell->type == &probe_type)
+				probe_stopped(&host->ctx, cell_state(cell));
+		}
+	}
+}
+
 int brant_probe_create_sized(brant_ctx *ctx, const brant_probe_options *given,
 			     brant_probe **created, size_t options_size)
 {

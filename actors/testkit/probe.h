@@ -22,5 +22,7 @@ struct brant_probe {
 /** Make the oldest message the last one taken. @return NULL if there is none. */
 const brant_msg *probe_take(brant_probe *probe);
 int probe_unwatch(brant_probe *probe, brant_ref actor);
+/** Count the probes of a system as stopped, when it ends without stopping its actors. */
+void probes_abandon(brant_system *system);
 
 #endif

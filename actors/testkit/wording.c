@@ -109,25 +109,76 @@ void phrase_add_message(struct phrase *phrase, const brant_ctx *ctx, const brant
 	phrase_add_ref(phrase, ctx, msg->sender);
 }
 
+int fail_with_seed(brant_error *error, int code, uint64_t seed, const char *expected,
+		   const char *instead)
+{
+	return error_set(error, code, "expected %s, but %s (seed %" PRIu64 ")", expected, instead,
+			 seed);
+}
+
+static uint64_t seed_of(const brant_system *system)
+{
+	return system->config.driver ? system->config.driver->seed : system->config.seed;
+}
+
 int fail_expectation(brant_error *error, int code, const brant_ctx *ctx, const char *expected,
 		     const char *instead)
 {
-	const struct system_config *config = &brant_system_of(ctx)->config;
+	const brant_system *system = brant_system_of(ctx);
 
-	if (!config->clock)
+	if (!system->config.clock)
 		return error_set(error, code, "expected %s, but %s", expected, instead);
-	return error_set(error, code, "expected %s, but %s (seed %" PRIu64 ")", expected, instead,
-			 config->driver ? config->driver->seed : config->seed);
+	return fail_with_seed(error, code, seed_of(system), expected, instead);
+}
+
+int fail_ledger(brant_system *system, const char *expected, brant_error *error)
+{
+	struct phrase instead = { 0 };
+	struct system_status status;
+	brant_ledger ledger;
+	uint64_t dead = 0;
+
+	system_read_status(system, &status);
+	brant_ledger_read(system, &ledger);
+	for (unsigned reason = 0; reason < BRANT_REASON_LIMIT; reason++)
+		dead += ledger.dead_letters[reason];
+	phrase_add(&instead,
+		   "%" PRIu64 " actor(s) are left, and of %" PRIu64 " message(s) sent, %" PRIu64
+		   " were handled, %" PRIu64 " are dead letters and %" PRIu64 " are in flight",
+		   status.actors, ledger.sent, ledger.handled, dead, ledger.in_flight);
+	if (system->config.driver)
+		phrase_add(&instead,
+			   "; node %s also received %" PRIu64 ", transmitted %" PRIu64
+			   " and left %" PRIu64 " unconfirmed",
+			   system->name, ledger.received, ledger.transmitted, ledger.unconfirmed);
+	return fail_with_seed(error, -EPROTO, seed_of(system), expected, instead.text);
+}
+
+int check_end(brant_system *system, brant_error *error)
+{
+	struct system_status status;
+	brant_ledger ledger;
+
+	system_read_status(system, &status);
+	brant_ledger_read(system, &ledger);
+	if (!status.actors && !ledger.in_flight && brant_ledger_balances(&ledger))
+		return 0;
+	return fail_ledger(system, "every actor to stop and the ledger to balance", error);
+}
+
+void phrase_add_livelock(struct phrase *phrase, uint64_t steps)
+{
+	phrase_add(phrase,
+		   "the actors were still busy after %" PRIu64 " steps in which no time passed: "
+		   "that is a livelock, or else raise steps_max",
+		   steps);
 }
 
 int fail_livelock(brant_error *error, const struct patience *patience, const char *expected)
 {
 	struct phrase instead = { 0 };
 
-	phrase_add(&instead,
-		   "the actors were still busy after %" PRIu64 " steps in which no time passed: "
-		   "that is a livelock, or else raise steps_max",
-		   patience->steps);
+	phrase_add_livelock(&instead, patience->steps);
 	return fail_expectation(error, -ELOOP, patience->ctx, expected, instead.text);
 }
 

@@ -18,11 +18,19 @@ void phrase_add_payload(struct phrase *phrase, const brant_ctx *ctx, uint32_t ty
 void phrase_add_ref(struct phrase *phrase, const brant_ctx *ctx, brant_ref ref);
 /** Its type, its payload and its sender. */
 void phrase_add_message(struct phrase *phrase, const brant_ctx *ctx, const brant_msg *msg);
+void phrase_add_livelock(struct phrase *phrase, uint64_t steps);
 
 /** Write "expected ..., but ..." with the seed of a simulated system. @return @p code. */
 int fail_expectation(brant_error *error, int code, const brant_ctx *ctx, const char *expected,
 		     const char *instead);
 int fail_livelock(brant_error *error, const struct patience *patience, const char *expected);
 int fail_wrong_thread(brant_error *error);
+/** As fail_expectation(), with no context to take the seed from. */
+int fail_with_seed(brant_error *error, int code, uint64_t seed, const char *expected,
+		   const char *instead);
+/** Say what a simulated system's ledger holds instead. @return -EPROTO. */
+int fail_ledger(brant_system *system, const char *expected, brant_error *error);
+/** Fail so unless every actor has stopped and every message has ended. */
+int check_end(brant_system *system, brant_error *error);
 
 #endif

@@ -1,0 +1,4 @@
+unit_tests += {
+  'sim': files('test_sim.c'),
+  'sim_remoting': files('test_remoting.c', 'audit.c', 'storm.c', 'traffic.c'),
+}
