@@ -161,7 +161,7 @@ void tcp_fail(struct tcp_queue *queue, struct connection *connection, int cause)
 		rest(queue, connection, cause);
 	else
 		tcp_enter(queue, connection, CONNECTION_ENDED);
-	if (!was_open || cause != ETIMEDOUT)
+	if (!was_open || (cause != ETIMEDOUT && cause != EHOSTUNREACH && cause != ENETUNREACH))
 		return;
 	/* One that was dialled the other way took the same path, and would cost a second wait. */
 	twin = tcp_find(queue, connection->address, !connection->is_dialled);
