@@ -27,7 +27,7 @@ void inbox_put(struct inbox *inbox, struct flight *flight)
 		free(flight);
 		return;
 	}
-	TAILQ_INSERT_TAIL(&inbox->flights, flight, in_list);
+	TAILQ_INSERT_TAIL(&inbox->flights, flight, in_air);
 	inbox->count++;
 }
 
@@ -49,7 +49,7 @@ static unsigned queue_receive(struct link_queue *base, struct datagram *datagram
 	flights_free(&queue->lent);
 	while (count < max && (flight = inbox_take(&queue->inbox))) {
 		datagrams[count++] = (struct datagram){ flight->bytes, flight->size, flight->from };
-		TAILQ_INSERT_TAIL(&queue->lent, flight, in_list);
+		TAILQ_INSERT_TAIL(&queue->lent, flight, in_air);
 	}
 	link_count(base, LINK_RECEIVED, count);
 	return count;
@@ -65,7 +65,7 @@ static uint8_t *queue_reserve(struct link_queue *base, struct net_address to, si
 	flight = flight_create(queue->address, to, size);
 	if (!flight)
 		return NULL;
-	TAILQ_INSERT_TAIL(&queue->reserved, flight, in_list);
+	TAILQ_INSERT_TAIL(&queue->reserved, flight, in_air);
 	return flight->bytes;
 }
 

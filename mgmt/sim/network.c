@@ -30,7 +30,7 @@ struct flight *flights_pop(struct flight_list *list)
 	struct flight *flight = TAILQ_FIRST(list);
 
 	if (flight)
-		TAILQ_REMOVE(list, flight, in_list);
+		TAILQ_REMOVE(list, flight, in_air);
 	return flight;
 }
 
@@ -39,34 +39,32 @@ void flights_free(struct flight_list *list)
 	struct flight *next;
 
 	for (struct flight *flight = TAILQ_FIRST(list); flight; flight = next) {
-		next = TAILQ_NEXT(flight, in_list);
+		next = TAILQ_NEXT(flight, in_air);
 		free(flight);
 	}
 	TAILQ_INIT(list);
 }
 
-static bool happens(struct network *network, double chance)
+static bool happens(uint64_t *random_state, double chance)
 {
-	return chance > 0 && (double)(random_next(&network->random_state) >> 11) * 0x1p-53 < chance;
+	return chance > 0 && (double)(random_next(random_state) >> 11) * 0x1p-53 < chance;
 }
 
-static uint64_t up_to(struct network *network, uint64_t most)
+static uint64_t up_to(uint64_t *random_state, uint64_t most)
 {
-	return most ? 1 + random_next(&network->random_state) % most : 0;
+	return most ? 1 + random_next(random_state) % most : 0;
 }
 
-static void launch(struct network *network, const brant_sim_link *link, struct flight *flight,
-		   uint64_t sent_ns)
+static uint64_t pick_arrival_ns(const struct wire *wire, uint64_t *random_state)
 {
+	const brant_sim_link *link = &wire->link;
 	uint64_t delay_ns = link->delay_ns ?: NETWORK_DEFAULT_DELAY_NS;
 	uint64_t held_max_ns = link->reordering_ns ?: DEFAULT_REORDERING_DELAYS * delay_ns;
 
-	if (!flight)
-		return;
-	delay_ns = time_after(delay_ns, up_to(network, link->jitter_ns));
-	if (happens(network, link->reordering))
-		delay_ns = time_after(delay_ns, up_to(network, held_max_ns));
-	timer_start(&network->air, &flight->landing, time_after(sent_ns, delay_ns));
+	delay_ns = time_after(delay_ns, up_to(random_state, link->jitter_ns));
+	if (happens(random_state, link->reordering))
+		delay_ns = time_after(delay_ns, up_to(random_state, held_max_ns));
+	return time_after(wire->busy_until_ns, delay_ns);
 }
 
 /* A packet that finds the wire idle is taken, however small the queue. @return Whether it fits. */
@@ -87,20 +85,35 @@ static bool enqueue(struct wire *wire, size_t packet_bytes, uint64_t now_ns)
 	return true;
 }
 
-void network_send(struct network *network, struct wire *wire, struct flight *flight,
-		  uint64_t now_ns)
+void wire_carry(struct wire *wire, uint64_t *random_state, struct flight *flight, uint64_t now_ns,
+		struct flight_list *survivors)
 {
 	const brant_sim_link *link = &wire->link;
 	size_t packet_bytes = flight->size + LINK_IP_UDP_HEADER_BYTES;
+	struct flight *copy;
 
 	if (wire->is_cut || (link->mtu_bytes && packet_bytes > link->mtu_bytes) ||
-	    !enqueue(wire, packet_bytes, now_ns) || happens(network, link->loss)) {
+	    !enqueue(wire, packet_bytes, now_ns) || happens(random_state, link->loss)) {
 		free(flight);
 		return;
 	}
-	if (happens(network, link->duplication))
-		launch(network, link, flight_copy(flight), wire->busy_until_ns);
-	launch(network, link, flight, wire->busy_until_ns);
+	copy = happens(random_state, link->duplication) ? flight_copy(flight) : NULL;
+	if (copy) {
+		copy->arrives_ns = pick_arrival_ns(wire, random_state);
+		TAILQ_INSERT_TAIL(survivors, copy, in_air);
+	}
+	flight->arrives_ns = pick_arrival_ns(wire, random_state);
+	TAILQ_INSERT_TAIL(survivors, flight, in_air);
+}
+
+void network_send(struct network *network, struct wire *wire, struct flight *flight,
+		  uint64_t now_ns)
+{
+	struct flight_list survivors = TAILQ_HEAD_INITIALIZER(survivors);
+
+	wire_carry(wire, &network->random_state, flight, now_ns, &survivors);
+	while ((flight = flights_pop(&survivors)))
+		timer_start(&network->air, &flight->landing, flight->arrives_ns);
 }
 
 struct flight *network_take(struct network *network, uint64_t now_ns)

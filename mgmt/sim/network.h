@@ -14,7 +14,8 @@
 /** A datagram. Whoever holds it may free() it. */
 struct flight {
 	struct timer landing;
-	TAILQ_ENTRY(flight) in_list;
+	TAILQ_ENTRY(flight) in_air;
+	uint64_t arrives_ns;
 	struct net_address from;
 	struct net_address to;
 	size_t size;
@@ -42,6 +43,10 @@ struct flight *flight_copy(const struct flight *flight);
 /** @return The first of @p list, which leaves it, or NULL. */
 struct flight *flights_pop(struct flight_list *list);
 void flights_free(struct flight_list *list);
+
+/** Decide the fate of @p flight: it is freed, or joins @p survivors with any copy of it. */
+void wire_carry(struct wire *wire, uint64_t *random_state, struct flight *flight, uint64_t now_ns,
+		struct flight_list *survivors);
 
 /** Ownership: takes @p flight. */
 void network_send(struct network *network, struct wire *wire, struct flight *flight,

@@ -1,22 +1,10 @@
-/* Datagrams in flight in memory, lost, repeated and reordered as a seed decides. */
+/* One wire of the simulator's network, for tests that look at each datagram on it. */
 #ifndef TESTS_REMOTING_ETHER_H
 #define TESTS_REMOTING_ETHER_H
 
-#include <sys/queue.h>
+#include "mgmt/sim/network.h"
 
-#include "dataplane/clock.h"
-#include "dataplane/link/link.h"
-
-#define ETHER_DELAY_NS BRANT_US(10)
-
-struct flight {
-	TAILQ_ENTRY(flight) in_air;
-	uint64_t arrives_ns;
-	struct net_address from;
-	struct net_address to;
-	size_t size;
-	uint8_t bytes[];
-};
+#define ETHER_DELAY_NS NETWORK_DEFAULT_DELAY_NS
 
 struct weather {
 	unsigned loss_percent;
@@ -27,16 +15,11 @@ struct weather {
 struct ether {
 	unsigned seed;
 	struct weather weather;
-	TAILQ_HEAD(flight_list, flight) air;
+	struct flight_list air; /* In the order of arrival. */
 };
 
 void ether_open(struct ether *ether, unsigned seed);
 void ether_close(struct ether *ether);
-
-/** Ownership: the caller's, to free() or to give to ether_send(). */
-struct flight *flight_create(struct net_address from, struct net_address to, size_t size);
-struct flight *flight_copy(const struct flight *flight);
-void flights_free(struct flight_list *list);
 
 void ether_send(struct ether *ether, struct flight *flight, uint64_t now_ns);
 /** @return A datagram that has arrived, for the caller to free(), or NULL. */

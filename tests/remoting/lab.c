@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "mgmt/sim/link.h"
 #include "tests/remoting/dice.h"
 
 #define FIRST_IP 0x0a000001
@@ -27,75 +28,30 @@ static void node_send(struct lab_node *node, struct flight *flight)
 		ether_send(&lab->ether, flight, lab->clock.now_ns);
 }
 
-static struct flight *pop(struct flight_list *list)
+static void data_send(void *argument, struct flight *flight)
 {
-	struct flight *flight = TAILQ_FIRST(list);
+	struct lab_node *node = argument;
 
-	if (flight)
-		TAILQ_REMOVE(list, flight, in_air);
-	return flight;
-}
-
-static unsigned queue_receive(struct link_queue *link_queue, struct datagram *datagrams,
-			      unsigned max, uint64_t now_ns, bool idle)
-{
-	struct lab_queue *queue = (struct lab_queue *)link_queue;
-	struct flight *flight;
-	unsigned count = 0;
-
-	(void)now_ns;
-	(void)idle;
-	flights_free(&queue->lent);
-	while (count < max && (flight = pop(&queue->inbox))) {
-		datagrams[count++] = (struct datagram){ flight->bytes, flight->size, flight->from };
-		TAILQ_INSERT_TAIL(&queue->lent, flight, in_air);
-	}
-	return count;
-}
-
-static uint8_t *queue_reserve(struct link_queue *link_queue, struct net_address to, size_t size)
-{
-	struct lab_queue *queue = (struct lab_queue *)link_queue;
-	struct flight *flight = flight_create(queue->address, to, size);
-
-	if (size > queue->node->link.datagram_max_bytes)
+	if (flight->size > node->link.datagram_max_bytes)
 		CU_FAIL("a datagram is over the link's limit");
-	queue->node->data_datagrams++;
-	queue->node->data_bytes += size;
-	TAILQ_INSERT_TAIL(&queue->outbox, flight, in_air);
-	return flight->bytes;
-}
-
-static void queue_flush(struct link_queue *link_queue)
-{
-	struct lab_queue *queue = (struct lab_queue *)link_queue;
-	struct flight *flight;
-
-	while ((flight = pop(&queue->outbox)))
-		node_send(queue->node, flight);
+	node->data_datagrams++;
+	node->data_bytes += flight->size;
+	node_send(node, flight);
 }
 
 static void open_link(struct lab_node *node, const struct node_plan *plan)
 {
-	node->link = (struct link){
-		.address = { 0, LAB_PORT + 1 },
-		.datagram_max_bytes = plan->datagram_bytes ? plan->datagram_bytes : 1472,
-		.queue_count = LAB_LCORES_MAX,
-		.queues = node->queue_list,
-	};
-	for (unsigned i = 0; i < LAB_LCORES_MAX; i++) {
-		struct lab_queue *queue = &node->queues[i];
+	struct memory_link_config config = { .address = { node->address.ip, LAB_PORT + 1 },
+					     .queue_count = LAB_LCORES_MAX,
+					     .mtu_bytes = LINK_MTU_MAX_BYTES,
+					     .send = data_send,
+					     .argument = node };
 
-		*queue = (struct lab_queue){
-			.queue = { queue_receive, queue_reserve, queue_flush, .wake_fd = -1 },
-			.node = node,
-			.address = { node->address.ip, LAB_PORT + 1 + i },
-		};
-		TAILQ_INIT(&queue->inbox);
-		TAILQ_INIT(&queue->lent);
-		TAILQ_INIT(&queue->outbox);
-		node->queue_list[i] = &queue->queue;
-	}
+	REQUIRE(memory_link_open(&config, &node->memory_link, NULL) == 0);
+	node->memory_link->datagram_max_bytes = UINT16_MAX; /* Tests inject oversized ones. */
+	node->link = *node->memory_link;
+	node->link.address.ip = 0;
+	node->link.datagram_max_bytes = plan->datagram_bytes ? plan->datagram_bytes : 1472;
 }
 
 static void control_send(void *argument, struct net_address to, const void *data, size_t size)
@@ -192,10 +148,7 @@ void lab_kill(struct lab *lab, unsigned index)
 	node->system = NULL;
 	log_close(node->log);
 	close(node->log_fd);
-	for (unsigned i = 0; i < LAB_LCORES_MAX; i++) {
-		flights_free(&node->queues[i].inbox);
-		flights_free(&node->queues[i].lent);
-	}
+	node->memory_link->close(node->memory_link);
 }
 
 struct lab *lab_create(unsigned seed)
@@ -223,7 +176,7 @@ static void land(struct lab *lab, struct flight *flight)
 	unsigned lcore = flight->to.port - LAB_PORT - 1U;
 
 	if (node && !node->is_cut && lcore < LAB_LCORES_MAX) {
-		TAILQ_INSERT_TAIL(&node->queues[lcore].inbox, flight, in_air);
+		memory_link_deliver(node->memory_link, flight);
 		return;
 	}
 	if (node && !node->is_cut && flight->to.port == LAB_PORT) {

@@ -1,4 +1,4 @@
-/* Whole nodes in one thread, on a simulated clock, joined by an in-memory link. */
+/* Whole nodes in one thread, on a simulated clock, joined by the simulator's link. */
 #ifndef TESTS_REMOTING_LAB_H
 #define TESTS_REMOTING_LAB_H
 
@@ -33,15 +33,6 @@ struct node_plan {
 
 #define DEFAULTS ((struct node_plan){ 0 })
 
-struct lab_queue {
-	struct link_queue queue;
-	struct lab_node *node;
-	struct net_address address;
-	struct flight_list inbox;
-	struct flight_list lent;
-	struct flight_list outbox;
-};
-
 struct lab_node {
 	struct lab *lab;
 	struct net_address address;
@@ -55,9 +46,8 @@ struct lab_node {
 	uint64_t control_datagrams;
 	struct log *log;
 	int log_fd;
-	struct link link;
-	struct link_queue *queue_list[LAB_LCORES_MAX];
-	struct lab_queue queues[LAB_LCORES_MAX];
+	struct link *memory_link;
+	struct link link; /* A copy of that, with what the plan changes. */
 };
 
 struct lab {
