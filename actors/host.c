@@ -48,6 +48,8 @@ static unsigned host_flush(struct stage *stage)
 	unsigned work = LIST_EMPTY(&host->watched_routes) ? 0 : pressure_check_routes(host);
 
 	work |= routes_flush(host);
+	if (UNLIKELY(host->objects.is_used))
+		objects_end_pass(host);
 	/* Between passes nothing would publish an inline send. */
 	if (host->kind == HOST_GUEST) {
 		set_inline_thread(host, NULL);
@@ -166,6 +168,7 @@ void host_empty(struct host *host)
 	for (uint32_t slot = SLOT_NONE; slot < host->cells.first_unused; slot++)
 		cell_discard(host, slot);
 	pressure_close(host);
+	objects_close(host);
 	map_close(&host->ties, host_pool(host));
 	map_close(&host->topics, host_pool(host));
 	map_close(&host->aliases, host_pool(host));

@@ -5,6 +5,7 @@
 #include "actors/cell.h"
 #include "actors/system.h"
 #include "actors/transport.h"
+#include "actors/types/objects.h"
 #include "actors/types/screen.h"
 #include "dataplane/map.h"
 #include "dataplane/random.h"
@@ -51,8 +52,9 @@ struct host {
 	uint64_t tag;            /* Of the message being handled. */
 	_Atomic bool is_suspect; /* But this by the watchdog, which may then take `inspection`. */
 	unsigned unhandled;      /* Messages of this batch that counted as something else. */
-	brant_msg no_msg;        /* `ctx.msg` outside a handler. */
-	brant_msg spent_msg;     /* `ctx.msg` once the message has been disposed of. */
+	unsigned batch_has_decoded; /* Beside that, so that one store clears both. */
+	brant_msg no_msg;           /* `ctx.msg` outside a handler. */
+	brant_msg spent_msg;        /* `ctx.msg` once the message has been disposed of. */
 	struct brant_outlet no_outlet;
 	struct route *home;
 	LIST_HEAD(, route) open_routes;
@@ -86,6 +88,7 @@ struct host {
 	struct worker worker;
 	struct cells cells;
 	struct screen screen;
+	struct objects objects;
 	struct route *routes[HOSTS_MAX];
 
 	/* Written once, or seldom. */
@@ -259,6 +262,7 @@ static inline void host_end_batch(struct host *host, unsigned delivered)
 		host_await_inspection(host);
 	counter_add(&host->tally.handled, delivered - host->unhandled);
 	host->unhandled = 0;
+	host->batch_has_decoded = false;
 }
 
 #endif

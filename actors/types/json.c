@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "actors/types/codec.h"
 #include "actors/types/json_field.h"
 #include "actors/types/json_syntax.h"
 #include "dataplane/error.h"
@@ -173,10 +174,14 @@ int payload_from_json(const brant_message_type *type, const char *text, size_t t
 {
 	char *made = NULL;
 	size_t made_size = text_size;
-	int rc = type->id == BRANT_JSON
-			 ? copy_checked(text, text_size, &made, error)
-			 : struct_from_json(type, text, text_size, &made, &made_size, error);
+	int rc;
 
+	if (type->id == BRANT_JSON)
+		rc = copy_checked(text, text_size, &made, error);
+	else if (type->codec)
+		rc = codec_from_json(type, text, text_size, &made, &made_size, error);
+	else
+		rc = struct_from_json(type, text, text_size, &made, &made_size, error);
 	if (rc < 0) {
 		free(made);
 		return explain_failure(rc, type, error);
@@ -189,12 +194,20 @@ int payload_from_json(const brant_message_type *type, const char *text, size_t t
 int payload_to_json(const brant_message_type *type, const void *payload, size_t size, char **text,
 		    size_t *text_size, brant_error *error)
 {
-	int rc = type->id == BRANT_JSON
-			 ? copy_checked(payload, size, text, error)
-			 : struct_to_json(type, size ? payload : "", size, text, error);
+	char *made = NULL;
+	int rc;
 
-	if (rc < 0)
+	if (type->id == BRANT_JSON)
+		rc = copy_checked(payload, size, &made, error);
+	else if (type->codec)
+		rc = codec_to_json(type, payload, size, &made, error);
+	else
+		rc = struct_to_json(type, size ? payload : "", size, &made, error);
+	if (rc < 0) {
+		free(made);
 		return explain_failure(rc, type, error);
+	}
+	*text = made;
 	/* JSON has line breaks only between its tokens, where a space means the same. */
 	for (char *at = strpbrk(*text, "\r\n"); at; at = strpbrk(at, "\r\n"))
 		*at = ' ';

@@ -1,4 +1,4 @@
-/* Payloads to and from JSON, by their types' field descriptions. Thread: any. */
+/* Payloads to and from JSON, by their types' field descriptions or codecs. Thread: any. */
 #ifndef ACTORS_TYPES_JSON_H
 #define ACTORS_TYPES_JSON_H
 

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <brant/json.h>
+
+#include "actors/types/json_scan.h"
 #include "dataplane/error.h"
 #include "dataplane/utf8.h"
 
@@ -14,6 +17,7 @@ struct scanner {
 	const char *end;
 	char *closers; /* The bracket that ends each open array or object. */
 	size_t depth;
+	size_t depth_max;
 	const char *expected; /* What was wanted where the scan stopped. */
 };
 
@@ -51,13 +55,13 @@ static bool take_word(struct scanner *scanner, const char *word)
 
 static void skip_space(struct scanner *scanner)
 {
-	while (take_one_of(scanner, " \t\r\n"))
-		;
+	while (scanner->at < scanner->end && json_is_space(*scanner->at))
+		scanner->at++;
 }
 
 static bool at_digit(const struct scanner *scanner)
 {
-	return scanner->at < scanner->end && *scanner->at >= '0' && *scanner->at <= '9';
+	return scanner->at < scanner->end && json_is_digit(*scanner->at);
 }
 
 static bool scan_digits(struct scanner *scanner)
@@ -76,7 +80,7 @@ static bool scan_number(struct scanner *scanner)
 		return false;
 	if (take(scanner, '.') && !scan_digits(scanner))
 		return false;
-	if (!take_one_of(scanner, "eE"))
+	if (!take(scanner, 'e') && !take(scanner, 'E'))
 		return true;
 	take_one_of(scanner, "+-");
 	return scan_digits(scanner);
@@ -97,17 +101,18 @@ static bool scan_escape(struct scanner *scanner)
 /** What follows the opening quote. */
 static bool scan_string(struct scanner *scanner)
 {
-	while (scanner->at < scanner->end) {
+	while ((scanner->at = json_skip_plain(scanner->at, scanner->end, true)) < scanner->end) {
 		uint32_t code;
-		size_t length = utf8_decode(scanner->at, scanner->end - scanner->at, &code);
+		size_t length;
 
+		if (LIKELY(take(scanner, '"')))
+			return true;
+		length = utf8_decode(scanner->at, scanner->end - scanner->at, &code);
 		if (!length)
 			return expected(scanner, "UTF-8");
 		if (code < 0x20)
 			return expected(scanner, "an escape in place of the control character");
 		scanner->at += length;
-		if (code == '"')
-			return true;
 		if (code == '\\' && !scan_escape(scanner))
 			return false;
 	}
@@ -149,8 +154,10 @@ static bool scan_element(struct scanner *scanner)
 		if (in_object(scanner) && !scan_key(scanner))
 			return false;
 		skip_space(scanner);
-		if (!take_one_of(scanner, "[{"))
+		if (!take(scanner, '{') && !take(scanner, '['))
 			return scan_scalar(scanner);
+		if (scanner->depth == scanner->depth_max)
+			return expected(scanner, "less nesting");
 		closer = scanner->at[-1] == '[' ? ']' : '}';
 		skip_space(scanner);
 		if (take(scanner, closer))
@@ -175,9 +182,18 @@ static bool scan_text(struct scanner *scanner)
 	return scanner->at == scanner->end || expected(scanner, "nothing after the value");
 }
 
+/* As one function, the scanner stays in registers. */
+__attribute__((flatten)) bool json_syntax_is_readable(const char *text, size_t size)
+{
+	char closers[BRANT_JSON_DEPTH_MAX];
+
+	return size && scan_text(&(struct scanner){ text, text + size, closers,
+						    .depth_max = sizeof(closers) });
+}
+
 int json_syntax_check(const char *text, size_t size, brant_error *error)
 {
-	struct scanner scanner = { .at = text, .end = text + size };
+	struct scanner scanner = { .at = text, .end = text + size, .depth_max = size };
 	bool valid;
 
 	if (!size)

@@ -10,4 +10,7 @@
 /** @return 0, -EINVAL with the place and the cause in @p error, or -ENOMEM. */
 int json_syntax_check(const char *text, size_t size, brant_error *error);
 
+/** The same within BRANT_JSON_DEPTH_MAX levels, with no allocation. */
+bool json_syntax_is_readable(const char *text, size_t size);
+
 #endif

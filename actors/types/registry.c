@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <brant/codec.h>
 #include <brant/send.h> /* Lists its messages in this library's section. */
 
 #include "dataplane/error.h"
@@ -90,6 +91,29 @@ static bool field_is_inside(const brant_message_type *type, const brant_field *f
 	return end <= (type->tail_element_size ? type->tail_offset : type->size);
 }
 
+static int fields_check(const brant_message_type *type, const char *module, brant_error *error)
+{
+	for (const brant_field *field = type->fields; field && field->name; field++)
+		if (!field_is_inside(type, field))
+			return error_set(error, -EINVAL,
+					 "field %s lies outside message type %s of module %s; "
+					 "a tail needs both BRANT_TAIL and BRANT_TAIL_FIELD",
+					 field->name, type->name, module);
+	return 0;
+}
+
+static int codec_check(const brant_message_type *type, const char *module, brant_error *error)
+{
+	const brant_codec *codec = type->codec;
+
+	if (!codec->name || !codec->encode || !codec->decode || type->fields)
+		return error_set(error, -EINVAL,
+				 "message type %s of module %s needs a codec with a name, encode "
+				 "and decode, and no BRANT_FIELDS beside it",
+				 type->name, module);
+	return codec == &brant_json_codec ? fields_check(type->schema, module, error) : 0;
+}
+
 static int type_check(const brant_message_type *type, const char *module, brant_error *error)
 {
 	if (!type || !type->name || !*type->name)
@@ -100,13 +124,7 @@ static int type_check(const brant_message_type *type, const char *module, brant_
 				 "message type %s of module %s has the id %#x, which is reserved; "
 				 "choose one from %#x up",
 				 type->name, module, type->id, BRANT_FIRST_USER_ID);
-	for (const brant_field *field = type->fields; field && field->name; field++)
-		if (!field_is_inside(type, field))
-			return error_set(error, -EINVAL,
-					 "field %s lies outside message type %s of module %s; "
-					 "a tail needs both BRANT_TAIL and BRANT_TAIL_FIELD",
-					 field->name, type->name, module);
-	return 0;
+	return type->codec ? codec_check(type, module, error) : fields_check(type, module, error);
 }
 
 static bool same_fields(const brant_field *a, const brant_field *b)
@@ -120,6 +138,9 @@ static bool same_fields(const brant_field *a, const brant_field *b)
 
 static bool same_layout(const brant_message_type *a, const brant_message_type *b)
 {
+	/* Schemas may differ, since each module decodes by its own. */
+	if (a->codec || b->codec)
+		return a->codec && b->codec && strcmp(a->codec->name, b->codec->name) == 0;
 	return a->size == b->size && a->tail_offset == b->tail_offset &&
 	       a->tail_element_size == b->tail_element_size &&
 	       (!a->fields || !b->fields || same_fields(a->fields, b->fields));

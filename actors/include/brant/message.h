@@ -78,7 +78,7 @@ typedef struct brant_field {
 
 #define BRANT_FIELD_IS_TAIL UINT32_MAX
 
-/** A layout with a stable id. Make it with BRANT_MESSAGE. */
+/** A layout or an encoding with a stable id. Make it with BRANT_MESSAGE or its like. */
 typedef struct brant_message_type {
 	const char *name;
 	uint32_t id;
@@ -86,7 +86,13 @@ typedef struct brant_message_type {
 	uint32_t tail_offset;
 	uint32_t tail_element_size; /* 0 without a tail. */
 	const brant_field *fields;  /* Ends with a zeroed field; NULL if not described. */
-	const void *reserved[4];
+
+	/* Of a type from <brant/codec.h>, whose payload is any number of bytes. */
+	const struct brant_codec *codec;
+	const void *schema;       /* For the codec. */
+	size_t decoded_max_bytes; /* By default 1 MiB plus 64 times the payload, up to 128 MiB. */
+
+	const void *reserved[1];
 } brant_message_type;
 
 /**
