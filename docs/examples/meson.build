@@ -5,3 +5,7 @@ foreach name : ['hello', 'philosophers', 'workers']
 endforeach
 executable('hello_main', 'hello_main.c', 'hello.c', dependencies: brant)
 executable('philosophers_test', 'philosophers_test.c', 'philosophers.c', dependencies: brant)
+shop_proto = custom_target(input: 'shop.proto', output: ['shop.pb-c.c', 'shop.pb-c.h'],
+  command: [protoc, '--proto_path', meson.current_source_dir(), '--c_out=@OUTDIR@', '@PLAINNAME@'])
+shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
+  dependencies: [brant, brant_protobuf], gnu_symbol_visibility: 'hidden')

@@ -1,6 +1,7 @@
 # Each entry is `name: more sources`, for fuzz_NAME.c.
 fuzz_targets = {}
 fuzz_targets += {'path': []}
+fuzz_targets += {'json_reader': files('../actors/types/json_oracle.c'), 'json_struct': []}
 fuzz_targets += {'tcp': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
@@ -11,3 +12,8 @@ foreach name, sources : fuzz_targets
     link_args: is_fuzzing ? ['-fsanitize=fuzzer'] : [],
     link_with: test_support, dependencies: [brant_internal, cunit])
 endforeach
+
+build_target('fuzz_codec_protobuf', 'fuzz_codec_protobuf.c', test_protos,
+  target_type: is_fuzzing ? 'executable' : 'static_library',
+  link_args: is_fuzzing ? ['-fsanitize=fuzzer'] : [],
+  dependencies: [brant_protobuf, brant_internal])

@@ -9,3 +9,13 @@ foreach name : ['desk', 'faulty', 'tuned', 'ward']
   shared_module(name, 'modules' / name + '.c', name_prefix: '', dependencies: brant)
 endforeach
 executable('embedder', 'embedder.c', dependencies: brant)
+
+foreach version : ['old', 'new']
+  name = 'depot_' + version
+  generated = custom_target(input: 'modules' / name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc, '--proto_path', meson.current_source_dir() / 'modules', '--c_out=@OUTDIR@',
+      '@PLAINNAME@'])
+  shared_module(name, 'modules/depot.c', generated, name_prefix: '',
+    c_args: '-DIS_' + version.to_upper(), dependencies: [brant, brant_protobuf])
+endforeach
