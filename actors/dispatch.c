@@ -167,6 +167,7 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 	unsigned diverted = 0;
 	uint64_t queued = counter_read(&host->tally.queued);
 
+	host->source_place = route->producer->ctx.self.place;
 	while (delivered < batch && diverted < DIVERTED_PER_BATCH_MAX) {
 		char *end = peek(host, route);
 
@@ -215,5 +216,7 @@ unsigned dispatch_lanes(struct host *host)
 	host->lanes_began_ns = host->worker.now_ns;
 	for (; route; route = route->next_inbound)
 		work |= dispatch_lane(host, route);
-	return work | dispatch_lane(host, host->home);
+	work |= dispatch_lane(host, host->home);
+	host->source_place = 0;
+	return work;
 }

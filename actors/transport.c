@@ -241,6 +241,10 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 
 	if (parcel->is_signal && parcel->type >= SIGNAL_FIRST_LOCAL)
 		return;
+	/* A peer cannot know that an actor of this node has stopped. */
+	if (parcel->is_signal && parcel->type == SIGNAL_TERMINATED &&
+	    host_is_local(host, parcel->sender.place))
+		return;
 	counter_add(&host->tally.received, !parcel->is_signal);
 	reason = find_target(host, parcel, &resolved.to);
 	if (reason != BRANT_REASON_NONE && reason != POST_IS_SELECTION) {

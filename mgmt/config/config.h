@@ -57,6 +57,7 @@ struct brant_config {
 		uint64_t silence_ns;
 		uint64_t connect_ns;
 		uint64_t gate_ns;
+		uint64_t quarantine_ns;
 		uint64_t queue_bytes;
 		uint64_t allow_stop;
 		struct text_list allow_spawn;

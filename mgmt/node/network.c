@@ -31,6 +31,7 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.silence_ns = config->remoting.silence_ns,
 		.connect_ns = config->remoting.connect_ns,
 		.gate_ns = config->remoting.gate_ns,
+		.quarantine_ns = config->remoting.quarantine_ns,
 		.queue_bytes = config->remoting.queue_bytes,
 		.send = node_send,
 		.wake = node_wake,
