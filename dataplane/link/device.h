@@ -12,19 +12,28 @@
 struct device_config {
 	const char *text; /* The name, then any arguments. */
 	unsigned mtu_bytes;
-	unsigned queue_pairs;
+	bool is_tagged;
+	bool shuns_offloads;
+	unsigned queue_pairs_max;
 	unsigned packets_held; /* The most that the lcores keep outside the device's rings. */
 	struct log *log;
 };
 
 struct device {
 	char name[RTE_ETH_NAME_MAX_LEN];
+	const char *driver;
 	uint16_t port_id;
+	int numa_node; /* Or SOCKET_ID_ANY. */
+	unsigned queue_pairs;
+	bool writes_checksums, checks_checksums; /* Of UDP. */
 	struct mac mac;
 	unsigned receive_slots; /* In each hardware queue. */
 	struct rte_mempool *pool;
 	struct rte_device *attached;
 	struct memif *memif; /* NULL for any other driver. */
+	/* The kernel's interface under af_packet, and a socket to ask about it; otherwise -1. */
+	unsigned interface_index;
+	int interface_fd;
 };
 
 /** @return 0, or a negative errno and nothing to close. */

@@ -17,6 +17,7 @@
 #include <rte_pci.h>
 
 #include "dataplane/error.h"
+#include "dataplane/link/pci.h"
 
 #define ARGUMENTS_MAX 16
 
@@ -64,13 +65,28 @@ void eal_forget_complaint(void)
 	complaint[0] = '\0';
 }
 
-bool eal_device_is_pci(const char *device)
+static bool read_pci_address(const char *device, struct rte_pci_addr *address)
 {
-	struct rte_pci_addr address;
 	char name[32];
 
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(device, ","), device);
-	return rte_pci_addr_parse(name, &address) == 0;
+	return rte_pci_addr_parse(name, address) == 0;
+}
+
+bool eal_device_is_pci(const char *device)
+{
+	return read_pci_address(device, &(struct rte_pci_addr){ 0 });
+}
+
+static int check_pci_device(const char *device, brant_error *error)
+{
+	struct rte_pci_addr address;
+	char name[PCI_PRI_STR_SIZE];
+
+	if (!device || !read_pci_address(device, &address))
+		return 0;
+	rte_pci_device_name(&address, name, sizeof(name));
+	return pci_check(name, error);
 }
 
 /* @return The number after @p key in /proc/meminfo, or 0. */
@@ -95,6 +111,10 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 	size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 	size_t page_kib = read_meminfo("Hugepagesize:");
 	size_t free_pages = read_meminfo("HugePages_Free:");
+	/* Nobody should get a slow NIC without having asked for it. */
+	bool insists = config->hugepages == EAL_HUGEPAGES_ON ||
+		       (config->hugepages == EAL_HUGEPAGES_AUTO && launch->pci_device);
+	const char *laxer = launch->pci_device ? "false" : "auto";
 	size_t pages;
 
 	if (bytes < EAL_MEMORY_MIN_BYTES || bytes > host_bytes)
@@ -104,20 +124,20 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 				 bytes / MIB(1), EAL_MEMORY_MIN_BYTES / MIB(1),
 				 host_bytes / MIB(1));
 	launch->memory_mib = howmany(bytes, MIB(1));
-	if (!page_kib && config->hugepages == EAL_HUGEPAGES_ON)
+	if (!page_kib && insists)
 		return error_set(launch->error, -ENOMEM,
-				 "this kernel has no hugepages; set memory.hugepages to auto");
+				 "this kernel has no hugepages; set memory.hugepages to %s", laxer);
 	if (!page_kib)
 		return 0;
 	pages = howmany(howmany(bytes, KIB(1)), page_kib);
 	free_pages -= MIN(free_pages, read_meminfo("HugePages_Rsvd:"));
 	launch->hugepages = config->hugepages != EAL_HUGEPAGES_OFF && free_pages >= pages;
-	if (config->hugepages == EAL_HUGEPAGES_ON && !launch->hugepages)
+	if (insists && !launch->hugepages)
 		return error_set(launch->error, -ENOMEM,
 				 "%zu MiB needs %zu hugepages of %zu KiB, but %zu are free; run "
-				 "`sysctl vm.nr_hugepages=%zu`, or set memory.hugepages to auto",
+				 "`sysctl vm.nr_hugepages=%zu`, or set memory.hugepages to %s",
 				 launch->memory_mib, pages, page_kib, free_pages,
-				 read_meminfo("HugePages_Total:") + pages - free_pages);
+				 read_meminfo("HugePages_Total:") + pages - free_pages, laxer);
 	return 0;
 }
 
@@ -160,7 +180,10 @@ static int call_eal_init(const struct launch *launch)
 	arguments[count++] = launch->hugepages ? "--in-memory" : "--no-shconf";
 	arguments[count++] = launch->hugepages ? "--single-file-segments" : "--no-huge";
 	arguments[count++] = launch->pci_device ? "--allow" : "--no-pci";
-	arguments[count++] = launch->pci_device ? launch->pci_device : "--iova-mode=va";
+	if (launch->pci_device)
+		arguments[count++] = launch->pci_device;
+	if (!launch->pci_device || !launch->hugepages)
+		arguments[count++] = "--iova-mode=va";
 	return rte_eal_init(count, (char **)arguments);
 }
 
@@ -201,7 +224,9 @@ static int start_once(const struct eal_config *config, brant_error *error)
 			error, -EALREADY,
 			"DPDK starts once in a process, and here it %s; restart the process",
 			eal.started ? "started without the PCI bus" : "failed to");
-	rc = plan_memory(config, &launch);
+	rc = check_pci_device(config->device, error);
+	if (rc == 0)
+		rc = plan_memory(config, &launch);
 	if (rc < 0)
 		return rc;
 	rc = pthread_create(&thread, NULL, launch_eal, &launch);

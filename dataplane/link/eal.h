@@ -10,7 +10,7 @@
 #define EAL_MEMORY_MIN_BYTES MIB(32)
 
 enum eal_hugepages {
-	EAL_HUGEPAGES_AUTO, /* Use them if enough are free. */
+	EAL_HUGEPAGES_AUTO, /* Use them if enough are free. A PCI device needs them. */
 	EAL_HUGEPAGES_ON,
 	EAL_HUGEPAGES_OFF,
 };

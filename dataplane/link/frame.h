@@ -1,4 +1,4 @@
-/* Reads and writes the Ethernet frames of a DPDK port: UDP over IPv4, and ARP. It does no I/O. */
+/* Reads and writes the Ethernet frames of a DPDK port: ARP, and UDP and ICMP over IPv4. No I/O. */
 #ifndef DATAPLANE_LINK_FRAME_H
 #define DATAPLANE_LINK_FRAME_H
 
@@ -8,6 +8,8 @@
 #include <string.h>
 
 #include "dataplane/link/link.h"
+
+#define FRAME_TAG_BYTES 4
 
 struct mac {
 	uint8_t bytes[ETHER_ADDR_LEN];
@@ -56,6 +58,7 @@ struct station {
 	uint32_t netmask;
 	unsigned queue_count;
 	size_t datagram_max_bytes;
+	uint16_t vlan; /* Or 0 for no tag. */
 };
 
 struct arp_message {
@@ -65,9 +68,25 @@ struct arp_message {
 	uint32_t target_ip;
 };
 
+struct echo_request {
+	struct mac from_mac;
+	uint32_t from_ip;
+	const uint8_t *message; /* From the ICMP header on. Points into the frame. */
+	size_t size;
+};
+
+/** A router's word that one of the station's datagrams needed fragmenting. */
+struct narrow_path {
+	uint32_t router_ip;
+	struct net_address to;
+	unsigned mtu_bytes;
+};
+
 enum frame_kind {
 	FRAME_DATAGRAM,
 	FRAME_ARP,
+	FRAME_ECHO_REQUEST,
+	FRAME_NARROW_PATH,
 	FRAME_DROPPED,
 };
 
@@ -78,6 +97,8 @@ union frame_content {
 		unsigned queue;
 	};
 	struct arp_message arp;
+	struct echo_request echo;
+	struct narrow_path narrow;
 	enum link_counter drop_reason;
 };
 
@@ -85,9 +106,23 @@ union frame_content {
 enum frame_kind frame_parse(const struct station *station, const uint8_t *frame, size_t size,
 			    union frame_content *content);
 
-/** Write an ARP frame of ETH_ZLEN bytes: a reply to @p asker, or a request if that is NULL. */
-void frame_write_arp(const struct station *station, uint32_t target_ip, const struct mac *asker,
-		     uint8_t *frame);
+/** Write ETH_ZLEN bytes that ask the host @p to for @p target_ip, or everyone if it is NULL. */
+void frame_write_arp_request(const struct station *station, uint32_t target_ip,
+			     const struct mac *to, uint8_t *frame);
+/** Write ETH_ZLEN bytes that answer @p request. */
+void frame_write_arp_reply(const struct station *station, const struct arp_message *request,
+			   uint8_t *frame);
+
+static inline size_t frame_echo_reply_size(const struct echo_request *request)
+{
+	return MAX(ETH_ZLEN, ETHER_HDR_LEN + sizeof(struct ipv4_header) + request->size);
+}
+
+void frame_write_echo_reply(const struct station *station, const struct echo_request *request,
+			    uint8_t *frame);
+
+/** Give a written frame the station's VLAN tag. It then starts FRAME_TAG_BYTES earlier. */
+void frame_add_tag(const struct station *station, uint8_t *frame);
 
 /** Prepare the headers that all of a queue's datagrams to one host share. */
 void frame_prepare(const struct station *station, unsigned queue, uint32_t to_ip,
@@ -110,9 +145,20 @@ static inline uint8_t *frame_write_headers(const struct frame_headers *prepared,
 	return frame + sizeof(*headers);
 }
 
+/** Whether the sender of a parsed datagram gave it a UDP checksum. */
+static inline bool frame_has_udp_checksum(const struct datagram *datagram)
+{
+	return ((const struct udp_header *)datagram->data - 1)->checksum;
+}
+
 static inline bool mac_equal(const struct mac *a, const struct mac *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline bool ip_is_of_a_host(uint32_t ip)
+{
+	return ip && !IN_MULTICAST(ip) && ip != INADDR_BROADCAST;
 }
 
 /** Whether @p ip is another host in the station's subnet. */

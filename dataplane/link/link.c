@@ -52,6 +52,11 @@ const char *net_address_format(struct net_address address, char text[NET_ADDRESS
 	return text;
 }
 
+const char *net_ip_format(uint32_t ip, char text[NET_ADDRESS_TEXT_BYTES])
+{
+	return inet_ntop(AF_INET, &(struct in_addr){ htonl(ip) }, text, NET_ADDRESS_TEXT_BYTES);
+}
+
 int port_address_parse(const char *text, struct port_config *config)
 {
 	unsigned bits;

@@ -25,6 +25,8 @@ struct net_address {
 int net_address_parse(const char *text, size_t size, struct net_address *address);
 /** @return @p text. */
 const char *net_address_format(struct net_address address, char text[NET_ADDRESS_TEXT_BYTES]);
+/** The same without a port. */
+const char *net_ip_format(uint32_t ip, char text[NET_ADDRESS_TEXT_BYTES]);
 
 /** A received UDP payload. It has no particular alignment. */
 struct datagram {
@@ -33,14 +35,17 @@ struct datagram {
 	struct net_address from;
 };
 
-#define LINK_COUNTERS(X)                                                             \
-	X(RECEIVED, "received", "datagrams passed up")                               \
-	X(SENT, "sent", "datagrams given to the port or the kernel")                 \
-	X(SEND_FAILED, "send_failed", "the port or the kernel had no room or route") \
-	X(MALFORMED, "malformed", "frames with broken headers")                      \
-	X(OVERSIZED, "oversized", "datagrams over the link's limit")                 \
-	X(NOT_OURS, "not_ours", "frames for another address, port or protocol")      \
-	X(HANDOVER_FULL, "handover_full", "another lcore's queue had no room")
+#define LINK_COUNTERS(X)                                                              \
+	X(RECEIVED, "received", "datagrams passed up")                                \
+	X(SENT, "sent", "datagrams given to the port or the kernel")                  \
+	X(SEND_FAILED, "send_failed", "the port or the kernel had no room or route")  \
+	X(MALFORMED, "malformed", "frames with broken headers")                       \
+	X(OVERSIZED, "oversized", "datagrams over the link's limit")                  \
+	X(NOT_OURS, "not_ours", "frames for another address, port or protocol")       \
+	X(HANDED_OVER, "handed_over", "datagrams steered to their lcore in software") \
+	X(HANDOVER_FULL, "handover_full", "another lcore's queue had no room")        \
+	X(PINGS_IGNORED, "pings_ignored", "echo requests over the rate limit")        \
+	X(PATH_TOO_NARROW, "path_too_narrow", "a router said that a datagram was too big")
 
 #define LINK_COUNTER_ENUM(id, name, help) LINK_##id,
 enum link_counter {

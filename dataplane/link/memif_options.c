@@ -70,7 +70,7 @@ static const char *read_argument(struct reading *reading, const char *key, const
 	if (strcmp(key, "bsize") == 0)
 		return unless(read_number(value, reading->frame_max_bytes, UINT16_MAX,
 					  &reading->buffer_bytes),
-			      "give a size from the MTU plus 14 to 65535");
+			      "give a size from the MTU plus 14 (18 with a VLAN) to 65535");
 	if (strcmp(key, "mac") == 0)
 		return unless(rte_ether_unformat_addr(value, &mac) == 0 &&
 				      rte_is_valid_assigned_ether_addr(&mac) &&

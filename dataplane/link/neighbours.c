@@ -12,7 +12,7 @@ static struct neighbour *touch(struct neighbours *neighbours, uint32_t ip)
 	entry = set[way];
 	if (entry.ip != ip) {
 		/* An address that we no longer hold could change without our noticing. */
-		if (entry.known)
+		if (entry.expiry_ns)
 			neighbours->version++;
 		entry = (struct neighbour){ .ip = ip };
 	}
@@ -21,35 +21,41 @@ static struct neighbour *touch(struct neighbours *neighbours, uint32_t ip)
 	return set;
 }
 
-enum neighbour_answer neighbours_find(struct neighbours *neighbours, uint32_t ip, uint64_t now_ns,
-				      struct mac *mac)
+struct neighbour_answer neighbours_find(struct neighbours *neighbours, uint32_t ip, uint64_t now_ns)
 {
-	enum neighbour_answer answer = NEIGHBOUR_WAIT;
+	struct neighbour_answer answer;
 	struct neighbour *entry;
 
 	latch_take(&neighbours->latch);
 	entry = touch(neighbours, ip);
-	if (entry->known) {
-		*mac = entry->mac;
-		answer = NEIGHBOUR_KNOWN;
-	} else if (now_ns >= entry->ask_due_ns) {
+	answer = (struct neighbour_answer){ .is_known = now_ns < entry->expiry_ns,
+					    .mac = entry->mac };
+	if (now_ns >= entry->ask_due_ns) {
+		/* A host that is still there answers the first request, which disturbs no other. */
+		answer.question = answer.is_known && !entry->was_asked ? NEIGHBOUR_ASK_DIRECTLY
+								       : NEIGHBOUR_ASK_EVERYONE;
+		entry->was_asked = true;
 		entry->ask_due_ns = now_ns + NEIGHBOUR_ASK_EVERY_NS;
-		answer = NEIGHBOUR_ASK;
 	}
 	latch_release(&neighbours->latch);
 	return answer;
 }
 
-void neighbours_learn(struct neighbours *neighbours, uint32_t ip, const struct mac *mac)
+void neighbours_learn(struct neighbours *neighbours, uint32_t ip, const struct mac *mac,
+		      uint64_t now_ns)
 {
 	struct neighbour *entry;
 
 	latch_take(&neighbours->latch);
 	entry = touch(neighbours, ip);
-	if (entry->known && !mac_equal(&entry->mac, mac))
+	if (entry->expiry_ns && !mac_equal(&entry->mac, mac))
 		neighbours->version++;
-	entry->known = true;
-	entry->mac = *mac;
+	*entry = (struct neighbour){
+		.ip = ip,
+		.mac = *mac,
+		.ask_due_ns = now_ns + NEIGHBOUR_REFRESH_NS,
+		.expiry_ns = now_ns + NEIGHBOUR_EXPIRY_NS,
+	};
 	latch_release(&neighbours->latch);
 }
 

@@ -8,12 +8,16 @@
 #define NEIGHBOUR_SETS 256
 #define NEIGHBOUR_WAYS 4
 #define NEIGHBOUR_ASK_EVERY_NS BRANT_MS(100)
+/* Soon enough that an association outlives a change of address that nobody announced. */
+#define NEIGHBOUR_REFRESH_NS BRANT_SECONDS(1)
+#define NEIGHBOUR_EXPIRY_NS BRANT_SECONDS(10)
 
 struct neighbour {
-	uint32_t ip; /* 0 if the entry is free. */
-	bool known;
+	uint32_t ip;    /* 0 if the entry is free. */
+	bool was_asked; /* Since it last answered. */
 	struct mac mac;
 	uint64_t ask_due_ns;
+	uint64_t expiry_ns; /* `mac` holds until then. 0 if it never answered. */
 };
 
 /** All zeros is an empty cache. Thread: any. */
@@ -25,16 +29,24 @@ struct neighbours {
 	struct neighbour sets[NEIGHBOUR_SETS][NEIGHBOUR_WAYS];
 };
 
-enum neighbour_answer {
-	NEIGHBOUR_KNOWN,
-	NEIGHBOUR_ASK,  /* The caller should send a request. */
-	NEIGHBOUR_WAIT, /* One was sent a moment ago. */
+/** The request that the caller should send. */
+enum neighbour_question {
+	NEIGHBOUR_ASK_NOBODY,
+	NEIGHBOUR_ASK_DIRECTLY,
+	NEIGHBOUR_ASK_EVERYONE,
 };
 
-/** Look up @p ip, which is not 0, and write @p mac if it is known. */
-enum neighbour_answer neighbours_find(struct neighbours *neighbours, uint32_t ip, uint64_t now_ns,
-				      struct mac *mac);
-void neighbours_learn(struct neighbours *neighbours, uint32_t ip, const struct mac *mac);
+struct neighbour_answer {
+	bool is_known;
+	struct mac mac;
+	enum neighbour_question question;
+};
+
+/** Look up @p ip, which is not 0. To keep an answer fresh, look it up again now and then. */
+struct neighbour_answer neighbours_find(struct neighbours *neighbours, uint32_t ip,
+					uint64_t now_ns);
+void neighbours_learn(struct neighbours *neighbours, uint32_t ip, const struct mac *mac,
+		      uint64_t now_ns);
 void neighbours_forget_all(struct neighbours *neighbours);
 
 #endif

@@ -7,23 +7,30 @@
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
 #include "dataplane/link/port_queue.h"
+#include "dataplane/link/steering.h"
 
 static bool port_is_up(const struct link *link)
 {
 	return epoch_is_up(CONTAINER_OF(link, struct port, base)->epoch);
 }
 
-/* Go from down to up or back. Once the link is down, no lcore is inside the driver or will enter.
- */
+/* Go from down to up or back. Once down, no lcore is inside the driver or will enter. */
 static void change_state(struct port *port)
 {
-	latch_take(&port->pair.receiving);
-	latch_take(&port->pair.transmitting);
+	unsigned pairs = port->device.queue_pairs;
+
+	/* An lcore that reads one pair may answer through another. */
+	for (unsigned i = 0; i < pairs; i++)
+		latch_take(&port->pairs[i].receiving);
+	for (unsigned i = 0; i < pairs; i++)
+		latch_take(&port->pairs[i].transmitting);
 	/* Whoever is there next time may have another MAC address. */
 	neighbours_forget_all(&port->neighbours);
 	port->epoch++;
-	latch_release(&port->pair.transmitting);
-	latch_release(&port->pair.receiving);
+	for (unsigned i = 0; i < pairs; i++) {
+		latch_release(&port->pairs[i].transmitting);
+		latch_release(&port->pairs[i].receiving);
+	}
 	log_write(port->log, BRANT_INFO, "port", "%s is %s", port->device.name,
 		  port_is_up(&port->base) ? "up" : "down");
 }
@@ -50,6 +57,31 @@ static void port_close(struct link *link)
 	free(port);
 }
 
+static struct station station_of(const struct port_config *config)
+{
+	return (struct station){
+		.address = config->address,
+		.netmask = ~(UINT32_MAX >> config->prefix_bits),
+		.queue_count = config->queue_count,
+		.vlan = config->vlan,
+	};
+}
+
+static int check_gateway(const struct port_config *config, brant_error *error)
+{
+	char gateway[NET_ADDRESS_TEXT_BYTES], subnet[NET_ADDRESS_TEXT_BYTES];
+	struct station station = station_of(config);
+
+	if (!config->gateway || station_is_neighbour(&station, config->gateway))
+		return 0;
+	return error_set(error, -EINVAL,
+			 "the gateway %s is not another host in the port's subnet %s/%u; set "
+			 "port_gateway to a router in it, or correct port_address",
+			 net_ip_format(config->gateway, gateway),
+			 net_ip_format(config->address.ip & station.netmask, subnet),
+			 config->prefix_bits);
+}
+
 static int check_config(const struct port_config *config, brant_error *error)
 {
 	uint32_t ip = config->address.ip;
@@ -60,7 +92,7 @@ static int check_config(const struct port_config *config, brant_error *error)
 	if (!config->device || !*config->device)
 		return error_set(error, -EINVAL,
 				 "the port has no device; name one, such as net_memif0");
-	if (!ip || IN_MULTICAST(ip) || ip == INADDR_BROADCAST || !config->address.port)
+	if (!ip_is_of_a_host(ip) || !config->address.port)
 		return error_set(
 			error, -EINVAL,
 			"a port cannot have the address %s; give it a host's address, such "
@@ -71,7 +103,44 @@ static int check_config(const struct port_config *config, brant_error *error)
 			error, -EINVAL,
 			"a prefix of /%u leaves the port no peers; use a shorter one, such as /24",
 			config->prefix_bits);
-	return 0;
+	return check_gateway(config, error);
+}
+
+/* @return How frames find their lcore, in words, which may be in @p refusal. */
+static const char *choose_steering(struct port *port, const struct port_config *config,
+				   brant_error *refusal)
+{
+	unsigned pairs = port->device.queue_pairs;
+
+	port->is_steered = config->queue_count == 1;
+	if (port->is_steered)
+		return "not needed";
+	if (pairs == 1 || config->shuns_offloads)
+		return "in software";
+	if (steering_install(&port->device, &port->station, refusal) < 0)
+		return refusal->text;
+	port->is_steered = pairs == config->queue_count;
+	return port->is_steered ? "by flow rules" : "by flow rules and in software";
+}
+
+static void log_choices(const struct port *port, unsigned mtu_bytes, const char *steering)
+{
+	static const char *const checksums[2][2] = {
+		{ "off", "checked by the device" },
+		{ "written by the device", "written and checked by the device" },
+	};
+	const struct device *device = &port->device;
+	unsigned lcores = port->base.queue_count;
+	char memory[sizeof("NUMA node -2147483648")] = "any NUMA node";
+
+	if (device->numa_node != SOCKET_ID_ANY)
+		snprintf(memory, sizeof(memory), "NUMA node %d", device->numa_node);
+	log_write(port->log, BRANT_INFO, "port",
+		  "%s (%s): %u queue pair%s for %u lcore%s; steering %s; UDP checksums %s; MTU %u; "
+		  "memory on %s",
+		  device->name, device->driver, device->queue_pairs,
+		  device->queue_pairs > 1 ? "s" : "", lcores, lcores > 1 ? "s" : "", steering,
+		  checksums[device->writes_checksums][device->checks_checksums], mtu_bytes, memory);
 }
 
 static int open_device(struct port *port, const struct port_config *config, brant_error *error)
@@ -81,24 +150,27 @@ static int open_device(struct port *port, const struct port_config *config, bran
 	struct device_config device = {
 		.text = config->device,
 		.mtu_bytes = link->datagram_max_bytes + LINK_IP_UDP_HEADER_BYTES,
-		.queue_pairs = 1,
+		.is_tagged = config->vlan,
+		.shuns_offloads = config->shuns_offloads,
+		.queue_pairs_max = link->queue_count,
 		.packets_held = link->queue_count * (PORT_QUEUE_PACKETS_MAX + handover_slots),
 		.log = config->log,
 	};
+	brant_error refusal;
 	int rc = device_open(&port->device, &device, error);
 
 	if (rc < 0)
 		return rc;
-	port->station = (struct station){
-		.mac = port->device.mac,
-		.address = link->address,
-		.netmask = ~(UINT32_MAX >> config->prefix_bits),
-		.queue_count = link->queue_count,
-		.datagram_max_bytes = link->datagram_max_bytes,
-	};
-	link->receive_capacity = MAX(1, port->device.receive_slots / link->queue_count);
-	if (handover_slots)
-		link->receive_capacity = MIN(link->receive_capacity, handover_slots);
+	port->station = station_of(config);
+	port->station.mac = port->device.mac;
+	port->station.datagram_max_bytes = link->datagram_max_bytes;
+	for (unsigned i = 0; i < port->device.queue_pairs; i++)
+		port->pairs[i].id = i;
+	log_choices(port, device.mtu_bytes, choose_steering(port, config, &refusal));
+	link->receive_capacity = port->device.receive_slots;
+	if (!port->is_steered)
+		link->receive_capacity =
+			MIN(MAX(1, link->receive_capacity / link->queue_count), handover_slots);
 	return 0;
 }
 
@@ -118,6 +190,7 @@ int port_link_open(const struct port_config *config, struct link **link, brant_e
 		.base.is_up = port_is_up,
 		.base.maintain = port_maintain,
 		.base.close = port_close,
+		.gateway = config->gateway,
 		.log = config->log,
 	};
 	rc = link_describe(&port->base, config->address, config->queue_count, config->mtu_bytes,

@@ -1,4 +1,4 @@
-/* The link over a DPDK Ethernet device. It speaks Ethernet, ARP, IPv4 and UDP itself. */
+/* The link over a DPDK Ethernet device. It speaks Ethernet, ARP, IPv4, ICMP and UDP itself. */
 #ifndef DATAPLANE_LINK_PORT_H
 #define DATAPLANE_LINK_PORT_H
 
@@ -11,10 +11,10 @@ struct port_config {
 	unsigned prefix_bits;       /* Other peers are reached through the gateway. */
 	uint32_t gateway;           /* Or 0. */
 	unsigned vlan;              /* Or 0 for no tag. */
-	bool shuns_offloads; /* Steer and compute checksums in software, whatever the port can. */
+	bool shuns_offloads;        /* Ask the device for no flow rules and no checksums. */
 	unsigned queue_count;
 	unsigned mtu_bytes; /* 0 means LINK_DEFAULT_MTU_BYTES. */
-	struct log *log;    /* Borrowed; told when the link goes up or down. NULL discards. */
+	struct log *log;    /* Borrowed; told of choices and changes. NULL discards. */
 };
 
 /** Read "IP/PREFIX" into `address.ip` and `prefix_bits`. @return 0 or -EINVAL. */

@@ -3,17 +3,11 @@
 
 #include <stdlib.h>
 
-#define NAP_MAX_NS BRANT_MS(1)
+#include "dataplane/link/port_upkeep.h"
 
 static struct port_queue *queue_of(struct link_queue *base)
 {
 	return CONTAINER_OF(base, struct port_queue, base);
-}
-
-/* Exact under a latch, and a hint elsewhere. */
-static unsigned port_epoch(const struct port *port)
-{
-	return atomic_load_explicit(&port->epoch, memory_order_relaxed);
 }
 
 static bool is_datagram(const struct rte_mbuf *packet)
@@ -30,6 +24,36 @@ static unsigned count_datagrams(struct rte_mbuf *const *packets, unsigned count)
 	return datagrams;
 }
 
+static void request_checksum(struct port_queue *queue, struct rte_mbuf *packet, size_t l2_size)
+{
+	packet->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_UDP_CKSUM;
+	packet->l2_len = l2_size;
+	packet->l3_len = sizeof(struct ipv4_header);
+	if (rte_eth_tx_prepare(queue->port->device.port_id, queue->pair->id, &packet, 1) == 1)
+		return;
+	/* A datagram may go without one. */
+	packet->ol_flags = 0;
+	rte_pktmbuf_mtod_offset(packet, struct udp_header *, l2_size + packet->l3_len)->checksum =
+		0;
+}
+
+static __attribute__((noinline)) void finish_frames(struct port_queue *queue)
+{
+	const struct port *port = queue->port;
+	size_t tag_size = port->station.vlan ? FRAME_TAG_BYTES : 0;
+
+	for (unsigned i = queue->finished_count; i < queue->staged_count; i++) {
+		struct rte_mbuf *packet = queue->staged[i];
+
+		if (tag_size) {
+			frame_add_tag(&port->station, rte_pktmbuf_mtod(packet, uint8_t *));
+			rte_pktmbuf_prepend(packet, tag_size);
+		}
+		if (port->device.writes_checksums && is_datagram(packet))
+			request_checksum(queue, packet, ETHER_HDR_LEN + tag_size);
+	}
+}
+
 /* Give the device what it has room for, and keep the rest in order. */
 static void port_flush(struct link_queue *base)
 {
@@ -38,6 +62,8 @@ static void port_flush(struct link_queue *base)
 
 	if (!queue->staged_count)
 		return;
+	if (queue->finishes_frames)
+		finish_frames(queue);
 	datagrams = count_datagrams(queue->staged, queue->staged_count);
 	latch_take(&queue->pair->transmitting);
 	if (LIKELY(port_epoch(queue->port) == queue->epoch))
@@ -45,12 +71,14 @@ static void port_flush(struct link_queue *base)
 					queue->staged_count);
 	latch_release(&queue->pair->transmitting);
 	queue->staged_count -= sent;
+	queue->finished_count = queue->staged_count;
 	if (UNLIKELY(queue->staged_count)) {
 		memmove(queue->staged, queue->staged + sent,
 			queue->staged_count * sizeof(struct rte_mbuf *));
 		datagrams -= count_datagrams(queue->staged, queue->staged_count);
 	}
 	link_count(base, LINK_SENT, datagrams);
+	base->nap_max_ns = PORT_NAP_NS;
 }
 
 /* Stage a frame of @p size bytes. @return Where to write it, or NULL if there is no room. */
@@ -76,36 +104,17 @@ static inline uint8_t *stage_frame(struct port_queue *queue, size_t size, uint32
 	return rte_pktmbuf_mtod(packet, uint8_t *);
 }
 
-static void send_arp(struct port_queue *queue, uint32_t target_ip, const struct mac *asker)
+uint8_t *port_queue_stage(struct port_queue *queue, size_t size)
 {
-	uint8_t *frame = stage_frame(queue, ETH_ZLEN, RTE_PTYPE_L2_ETHER_ARP);
-
-	if (!frame)
-		return;
-	frame_write_arp(&queue->port->station, target_ip, asker, frame);
-	port_flush(&queue->base);
+	return stage_frame(queue, size, RTE_PTYPE_L2_ETHER);
 }
 
-/* Fill @p prepared for @p ip if its next hop is known, and otherwise ask for that. */
-static __attribute__((noinline)) bool resolve(struct port_queue *queue, uint32_t ip,
-					      struct frame_headers *prepared)
+void port_queue_discard(struct port_queue *queue)
 {
-	struct port *port = queue->port;
-	enum neighbour_answer answer;
-	struct mac mac;
-
-	if (!epoch_is_up(queue->epoch))
-		return false;
-	if (!station_is_neighbour(&port->station, ip)) {
-		link_count(&queue->base, LINK_SEND_FAILED, 1);
-		return false;
-	}
-	answer = neighbours_find(&port->neighbours, ip, queue->now_ns, &mac);
-	if (answer == NEIGHBOUR_ASK)
-		send_arp(queue, ip, NULL);
-	else if (answer == NEIGHBOUR_KNOWN)
-		frame_prepare(&port->station, queue->index, ip, &mac, prepared);
-	return answer == NEIGHBOUR_KNOWN;
+	link_count(&queue->base, LINK_SEND_FAILED,
+		   count_datagrams(queue->staged, queue->staged_count));
+	rte_pktmbuf_free_bulk(queue->staged, queue->staged_count);
+	queue->staged_count = queue->finished_count = 0;
 }
 
 static uint8_t *port_reserve(struct link_queue *base, struct net_address to, size_t size)
@@ -117,7 +126,8 @@ static uint8_t *port_reserve(struct link_queue *base, struct net_address to, siz
 
 	if (!link_accepts_size(base, size, queue->port->station.datagram_max_bytes))
 		return NULL;
-	if (UNLIKELY(prepared->ip.to != htonl(to.ip) || !to.ip) && !resolve(queue, to.ip, prepared))
+	if (UNLIKELY(prepared->ip.to != htonl(to.ip) || !to.ip) &&
+	    !port_resolve(queue, to.ip, prepared))
 		return NULL;
 	frame = stage_frame(queue, MAX(frame_size, ETH_ZLEN), RTE_PTYPE_L4_UDP);
 	if (UNLIKELY(!frame))
@@ -128,110 +138,111 @@ static uint8_t *port_reserve(struct link_queue *base, struct net_address to, siz
 	return frame_write_headers(prepared, to.port, size, frame);
 }
 
-/* Drop whatever a change of the link or of a neighbour has made stale. */
-static __attribute__((noinline)) void catch_up(struct port_queue *queue)
+/* Some devices call a datagram that has no checksum bad. */
+static inline bool failed_checksum(const struct rte_mbuf *packet, const struct datagram *datagram)
 {
-	struct port *port = queue->port;
-	unsigned epoch = port_epoch(port);
-
-	queue->neighbours_version = port->neighbours.version;
-	memset(queue->prepared, 0, sizeof(queue->prepared));
-	if (epoch == queue->epoch)
-		return;
-	queue->epoch = epoch;
-	link_count(&queue->base, LINK_SEND_FAILED,
-		   count_datagrams(queue->staged, queue->staged_count));
-	rte_pktmbuf_free_bulk(queue->staged, queue->staged_count);
-	queue->staged_count = 0;
-	/* Announce ourselves, so that a peer's first datagram need not wait for an answer. */
-	if (epoch_is_up(epoch) && queue->index == 0)
-		send_arp(queue, port->station.address.ip, NULL);
-}
-
-static __attribute__((noinline)) void handle_arp(struct port_queue *queue,
-						 const struct arp_message *arp)
-{
-	struct port *port = queue->port;
-
-	if (station_is_neighbour(&port->station, arp->sender_ip))
-		neighbours_learn(&port->neighbours, arp->sender_ip, &arp->sender_mac);
-	if (arp->is_request && arp->target_ip == port->station.address.ip)
-		send_arp(queue, arp->sender_ip, &arp->sender_mac);
+	return (packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_BAD &&
+	       frame_has_udp_checksum(datagram);
 }
 
 /* @return Whether @p packet holds a datagram. Anything else is dealt with here. */
-static inline bool inspect(struct port_queue *queue, const struct rte_mbuf *packet,
+static inline bool inspect(struct port_queue *queue, struct rte_mbuf *packet,
 			   union frame_content *content)
 {
 	enum frame_kind kind;
 
-	if (UNLIKELY(packet->nb_segs > 1)) {
+	/* A device may use less of a buffer than there is, and split a jumbo frame. */
+	if (UNLIKELY(rte_pktmbuf_linearize(packet) < 0)) {
 		link_count(&queue->base, LINK_OVERSIZED, 1);
 		return false;
 	}
 	kind = frame_parse(&queue->port->station, rte_pktmbuf_mtod(packet, const uint8_t *),
 			   packet->data_len, content);
-	if (LIKELY(kind == FRAME_DATAGRAM))
-		return true;
-	if (kind == FRAME_ARP)
-		handle_arp(queue, &content->arp);
+	if (UNLIKELY(kind != FRAME_DATAGRAM))
+		port_handle_frame(queue, kind, content);
+	else if (UNLIKELY(failed_checksum(packet, &content->datagram)))
+		link_count(&queue->base, LINK_MALFORMED, 1);
 	else
-		link_count(&queue->base, content->drop_reason, 1);
+		return true;
 	return false;
 }
 
-/* The caller holds the receiving latch. */
-static unsigned read_device(struct port_queue *queue, struct rte_mbuf **packets, unsigned max)
+/* The caller holds the pair's receiving latch. */
+static inline unsigned read_device(struct port_queue *queue, const struct queue_pair *pair,
+				   struct rte_mbuf **packets, unsigned max)
 {
 	unsigned count;
 
 	if (UNLIKELY(port_epoch(queue->port) != queue->epoch))
 		return 0;
-	count = rte_eth_rx_burst(queue->port->device.port_id, queue->pair->id, packets, max);
+	count = rte_eth_rx_burst(queue->port->device.port_id, pair->id, packets, max);
 	for (unsigned i = 0; i < count; i++)
 		rte_prefetch0(rte_pktmbuf_mtod(packets[i], void *));
 	return count;
 }
 
+/* Ownership: takes @p packet. */
+static void hand_over(struct port_queue *queue, struct rte_mbuf *packet, unsigned owner)
+{
+	if (rte_ring_enqueue(queue_of(queue->port->queues[owner])->handover, packet) == 0) {
+		link_count(&queue->base, LINK_HANDED_OVER, 1);
+		return;
+	}
+	link_count(&queue->base, LINK_HANDOVER_FULL, 1);
+	rte_pktmbuf_free(packet);
+}
+
 /* Sort a burst into the lcores' rings. Our own go through one too, so that none overtakes. */
-static void hand_over(struct port_queue *queue)
+static void sort_burst(struct port_queue *queue, struct queue_pair *pair)
 {
 	struct rte_mbuf *packets[PORT_BURST];
-	unsigned count = read_device(queue, packets, PORT_BURST);
 	union frame_content content;
+	unsigned count;
 
+	if (!latch_try(&pair->receiving))
+		return;
+	count = read_device(queue, pair, packets, PORT_BURST);
 	for (unsigned i = 0; i < count; i++) {
-		if (inspect(queue, packets[i], &content)) {
-			struct port_queue *owner = queue_of(queue->port->queues[content.queue]);
-
-			if (rte_ring_sp_enqueue(owner->handover, packets[i]) == 0)
-				continue;
-			link_count(&queue->base, LINK_HANDOVER_FULL, 1);
-		}
-		rte_pktmbuf_free(packets[i]);
+		if (inspect(queue, packets[i], &content))
+			hand_over(queue, packets[i], content.queue);
+		else
+			rte_pktmbuf_free(packets[i]);
 	}
+	latch_release(&pair->receiving);
 }
 
 static unsigned take_handed_over(struct port_queue *queue, unsigned max)
 {
-	if (!queue->handover)
-		return 0;
 	return rte_ring_sc_dequeue_burst(queue->handover, (void **)queue->lent, max, NULL);
 }
 
-/* Any lcore that finds the device free reads it, so a busy or sleeping one holds up nobody. */
-static unsigned fetch(struct port_queue *queue, unsigned max)
+/* Any lcore that finds a hardware queue free reads it, so a busy or sleeping one holds up nobody.
+ */
+static unsigned fetch_sorted(struct port_queue *queue, unsigned max)
 {
+	struct port *port = queue->port;
 	unsigned count = take_handed_over(queue, max);
 
-	if (count || !epoch_is_up(queue->epoch) || !latch_try(&queue->pair->receiving))
+	if (count || !epoch_is_up(queue->epoch))
 		return count;
-	if (queue->handover)
-		hand_over(queue);
-	else
-		count = read_device(queue, queue->lent, max);
+	sort_burst(queue, queue->pair);
+	if (++queue->visited_pair == port->device.queue_pairs)
+		queue->visited_pair = 0;
+	if (queue->visited_pair != queue->pair->id)
+		sort_burst(queue, &port->pairs[queue->visited_pair]);
+	return take_handed_over(queue, max);
+}
+
+/* Frames that strayed to other lcores get half of a burst at most, so neither source starves. */
+static unsigned fetch_steered(struct port_queue *queue, unsigned max)
+{
+	unsigned count = queue->handover ? take_handed_over(queue, (max + 1) / 2) : 0;
+
+	if (!epoch_is_up(queue->epoch) || !latch_try(&queue->pair->receiving))
+		return count;
+	count += read_device(queue, queue->pair, queue->lent + count, max - count);
 	latch_release(&queue->pair->receiving);
-	return count ? count : take_handed_over(queue, max);
+	return count;
 }
 
 static unsigned port_receive(struct link_queue *base, struct datagram *datagrams, unsigned max,
@@ -244,24 +255,37 @@ static unsigned port_receive(struct link_queue *base, struct datagram *datagrams
 
 	(void)idle;
 	queue->now_ns = now_ns;
-	if (UNLIKELY(port_epoch(port) != queue->epoch ||
+	if (UNLIKELY(port_epoch(port) != queue->epoch || now_ns >= queue->review_due_ns ||
 		     port->neighbours.version != queue->neighbours_version))
-		catch_up(queue);
+		port_catch_up(queue);
 	if (UNLIKELY(queue->staged_count))
 		port_flush(base);
 	if (queue->lent_count)
 		rte_pktmbuf_free_bulk(queue->lent, queue->lent_count);
-	queue->lent_count = fetch(queue, MIN(max, PORT_BURST));
-	for (unsigned i = 0; i < queue->lent_count; i++)
-		if (inspect(queue, queue->lent[i], &content))
+	max = MIN(max, PORT_BURST);
+	queue->lent_count = port->is_steered ? fetch_steered(queue, max) : fetch_sorted(queue, max);
+	if (!queue->lent_count)
+		return 0;
+	for (unsigned i = 0; i < queue->lent_count; i++) {
+		if (!inspect(queue, queue->lent[i], &content))
+			continue;
+		if (LIKELY(content.queue == queue->index)) {
 			datagrams[count++] = content.datagram;
+		} else {
+			hand_over(queue, queue->lent[i], content.queue);
+			queue->lent[i] = NULL;
+		}
+	}
 	link_count(base, LINK_RECEIVED, count);
+	base->nap_max_ns = PORT_NAP_NS;
 	return count;
 }
 
 struct link_queue *port_queue_open(struct port *port, unsigned index)
 {
 	struct port_queue *queue = aligned_alloc(alignof(struct port_queue), sizeof(*queue));
+	/* With one hardware queue, its latch keeps the ring's writers apart. */
+	unsigned writers = port->device.queue_pairs == 1 ? RING_F_SP_ENQ : 0;
 	char name[RTE_RING_NAMESIZE];
 
 	if (!queue)
@@ -271,16 +295,17 @@ struct link_queue *port_queue_open(struct port *port, unsigned index)
 		.base.reserve = port_reserve,
 		.base.flush = port_flush,
 		.base.wake_fd = -1,
-		.base.nap_max_ns = NAP_MAX_NS,
+		.base.nap_max_ns = PORT_NAP_NS,
 		.port = port,
-		.pair = &port->pair,
+		.pair = &port->pairs[index % port->device.queue_pairs],
+		.finishes_frames = port->station.vlan || port->device.writes_checksums,
 		.index = index,
 	};
 	if (port->base.queue_count == 1)
 		return &queue->base;
 	snprintf(name, sizeof(name), "brant-%u-%u", port->device.port_id, index);
-	queue->handover = rte_ring_create(name, PORT_HANDOVER_SLOTS, SOCKET_ID_ANY,
-					  RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
+	queue->handover = rte_ring_create(name, PORT_HANDOVER_SLOTS, port->device.numa_node,
+					  writers | RING_F_SC_DEQ | RING_F_EXACT_SZ);
 	if (queue->handover)
 		return &queue->base;
 	free(queue);

@@ -10,6 +10,8 @@
 #define PORT_BURST 32
 #define PORT_HANDOVER_SLOTS 512
 #define PORT_PREPARED_HOSTS 64
+#define PORT_NAP_NS BRANT_MS(1)
+#define PORT_QUIET_NAP_NS BRANT_MS(3)
 /* Received, staged, spare, and in a pool cache, which may grow by half. */
 #define PORT_QUEUE_PACKETS_MAX (3 * PORT_BURST + 2 * DEVICE_POOL_CACHE)
 
@@ -23,13 +25,18 @@ struct queue_pair {
 struct port {
 	struct link base;
 	struct station station;
+	uint32_t gateway;
+	bool is_steered; /* Each lcore has a hardware queue that the device fills with its frames.
+			  */
 	struct device device;
 	struct log *log;
 	struct link_queue *queues[LINK_QUEUES_MAX];
 	/* Counts the link's changes, so it is odd while up. Written with every latch held. */
 	_Atomic unsigned epoch;
-	struct queue_pair pair;
+	struct queue_pair pairs[LINK_QUEUES_MAX];
 	struct neighbours neighbours;
+	/* When the rate limits will have recovered in full. */
+	_Atomic uint64_t echoes_rested_ns, warnings_rested_ns;
 };
 
 struct port_queue {
@@ -38,13 +45,19 @@ struct port_queue {
 	struct queue_pair *pair;
 	struct rte_ring *handover; /* Frames for this lcore, or NULL if it is the only one. */
 	unsigned index;
+	unsigned visited_pair; /* The last that it read on behalf of other lcores. */
+	bool finishes_frames;  /* With a tag, or a request for a checksum. */
 
 	/* As of the last receive. */
 	uint64_t now_ns;
 	unsigned epoch;
 	unsigned neighbours_version;
 
+	uint64_t review_due_ns;
+	uint64_t reviewed_traffic; /* Datagrams in and out, as of the last review. */
+
 	unsigned lent_count, staged_count, spare_count;
+	unsigned finished_count;           /* The first of the staged. */
 	struct rte_mbuf *lent[PORT_BURST]; /* Behind the datagrams that the caller has. */
 	struct rte_mbuf *staged[PORT_BURST];
 	struct rte_mbuf *spare[PORT_BURST];
@@ -55,6 +68,17 @@ static inline bool epoch_is_up(unsigned epoch)
 {
 	return epoch & 1;
 }
+
+/* Exact under a latch, and a hint elsewhere. */
+static inline unsigned port_epoch(const struct port *port)
+{
+	return atomic_load_explicit(&port->epoch, memory_order_relaxed);
+}
+
+/** Stage a frame that is no datagram. @return Where to write it, or NULL if there is no room. */
+uint8_t *port_queue_stage(struct port_queue *queue, size_t size);
+/** Give up what is staged, and count it. */
+void port_queue_discard(struct port_queue *queue);
 
 /** @return Queue @p index of @p port, or NULL without memory. */
 struct link_queue *port_queue_open(struct port *port, unsigned index);

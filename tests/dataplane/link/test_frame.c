@@ -9,10 +9,10 @@
 #define ACCEPTED (-1)
 
 static const struct station alice = {
-	{ { 2, 0, 0, 0, 0, 1 } }, { 0x0a000001, 7000 }, 0xffffff00, 1, 1472
+	{ { 2, 0, 0, 0, 0, 1 } }, { 0x0a000001, 7000 }, 0xffffff00, 1, 1472, 0
 };
 static const struct station bob = {
-	{ { 2, 0, 0, 0, 0, 2 } }, { 0x0a000002, 8000 }, 0xffffff00, 2, 1472
+	{ { 2, 0, 0, 0, 0, 2 } }, { 0x0a000002, 8000 }, 0xffffff00, 2, 1472, 0
 };
 
 static void write_frame(uint8_t *frame, size_t payload_bytes)
@@ -24,18 +24,23 @@ static void write_frame(uint8_t *frame, size_t payload_bytes)
 }
 
 /* The textbook way, to check the quick one against. */
-static void mend_checksum(uint8_t *frame)
+static void write_checksum(uint8_t *bytes, size_t size, size_t field_at)
 {
-	uint8_t *ip = frame + AT(ip);
 	uint32_t sum = 0;
 
-	ip[10] = ip[11] = 0;
-	for (unsigned at = 0; at < (ip[0] & 0xfU) * 4; at += 2)
-		sum += ip[at] << 8 | ip[at + 1];
+	bytes[field_at] = bytes[field_at + 1] = 0;
+	for (size_t at = 0; at < size; at++)
+		sum += bytes[at] << (at % 2 ? 0 : 8);
 	while (sum >> 16)
 		sum = (sum & 0xffff) + (sum >> 16);
-	ip[10] = ~sum >> 8;
-	ip[11] = ~sum;
+	bytes[field_at] = ~sum >> 8;
+	bytes[field_at + 1] = ~sum;
+}
+
+static void mend_checksum(uint8_t *frame)
+{
+	write_checksum(frame + AT(ip), (frame[AT(ip)] & 0xf) * sizeof(uint32_t),
+		       offsetof(struct ipv4_header, checksum));
 }
 
 /* Parse a copy of the exact size, so that a sanitizer sees any read past its end. */
@@ -116,7 +121,7 @@ TEST(a_frame_cut_anywhere_is_malformed)
 	write_frame(frame, PAYLOAD_BYTES);
 	for (size_t size = 0; size < sizeof(frame); size++)
 		CHECK_EQUAL(verdict(frame, size), LINK_MALFORMED);
-	frame_write_arp(&alice, bob.address.ip, NULL, frame);
+	frame_write_arp_request(&alice, bob.address.ip, NULL, frame);
 	for (size_t size = 0; size < 42; size++)
 		CHECK_EQUAL(verdict(frame, size), LINK_MALFORMED);
 }
@@ -144,7 +149,7 @@ TEST(randomly_damaged_frames_are_read_within_their_bounds)
 	for (unsigned round = 0; round < 200000; round++) {
 		write_frame(frame, PAYLOAD_BYTES);
 		if (round % 4 == 0)
-			frame_write_arp(&alice, bob.address.ip, NULL, frame);
+			frame_write_arp_request(&alice, bob.address.ip, NULL, frame);
 		for (int damage = rand_r(&seed) % 4; damage >= 0; damage--)
 			frame[rand_r(&seed) % sizeof(struct frame_headers)] = rand_r(&seed);
 		if (round % 2)
@@ -160,51 +165,138 @@ TEST(arp_asks_answers_and_announces)
 	uint8_t frame[ETH_ZLEN];
 	union frame_content content;
 
-	frame_write_arp(&alice, bob.address.ip, NULL, frame);
+	frame_write_arp_request(&alice, bob.address.ip, NULL, frame);
 	REQUIRE(frame_parse(&bob, frame, sizeof(frame), &content) == FRAME_ARP);
 	CU_ASSERT(content.arp.is_request && mac_equal(&content.arp.sender_mac, &alice.mac));
-	frame_write_arp(&bob, content.arp.sender_ip, &content.arp.sender_mac, frame);
+	frame_write_arp_reply(&bob, &content.arp, frame);
 	REQUIRE(frame_parse(&alice, frame, sizeof(frame), &content) == FRAME_ARP);
 	CU_ASSERT(!content.arp.is_request && mac_equal(&content.arp.sender_mac, &bob.mac));
 	CHECK_EQUAL(content.arp.sender_ip, bob.address.ip);
 
-	frame_write_arp(&alice, alice.address.ip, NULL, frame);
+	frame_write_arp_request(&alice, alice.address.ip, NULL, frame);
 	CHECK_EQUAL(verdict(frame, sizeof(frame)), ACCEPTED);
-	frame_write_arp(&bob, bob.address.ip, NULL, frame);
+	frame_write_arp_request(&bob, bob.address.ip, NULL, frame);
 	CHECK_EQUAL(verdict(frame, sizeof(frame)), LINK_NOT_OURS);
-	frame_write_arp(&alice, 0x0a000003, NULL, frame);
+	frame_write_arp_request(&alice, 0x0a000003, NULL, frame);
 	CHECK_EQUAL(verdict(frame, sizeof(frame)), LINK_NOT_OURS);
+}
+
+TEST(a_tagged_frame_belongs_to_its_vlan_alone)
+{
+	struct station sender = alice, receiver = bob;
+	uint8_t frame[FRAME_TAG_BYTES + FRAME_BYTES];
+	union frame_content content;
+
+	sender.vlan = receiver.vlan = 0x123;
+	write_frame(frame + FRAME_TAG_BYTES, PAYLOAD_BYTES);
+	CHECK_EQUAL(frame_parse(&receiver, frame + FRAME_TAG_BYTES, FRAME_BYTES, &content),
+		    FRAME_DROPPED);
+	frame_add_tag(&sender, frame + FRAME_TAG_BYTES);
+	CU_ASSERT(memcmp(frame + AT(ethernet.type), "\x81\x00\x01\x23\x08\x00", 6) == 0);
+	frame[AT(ip)] |= 0xe0; /* A switch may set the priority. */
+	REQUIRE(frame_parse(&receiver, frame, sizeof(frame), &content) == FRAME_DATAGRAM);
+	CHECK_EQUAL(content.datagram.size, PAYLOAD_BYTES);
+	CHECK_EQUAL(verdict(frame, sizeof(frame)), LINK_NOT_OURS);
+	CHECK_EQUAL(verdict(frame, ETHER_HDR_LEN + FRAME_TAG_BYTES - 1), LINK_MALFORMED);
+	frame[AT(ip)] = 0xe0;
+	frame[AT(ip) + 1] = 0; /* Such a tag holds only a priority. */
+	CHECK_EQUAL(verdict(frame, sizeof(frame)), ACCEPTED);
+}
+
+/* From Alice to Bob. @return The frame's size. */
+static size_t write_icmp(uint8_t *frame, const uint8_t *message, size_t size)
+{
+	write_frame(frame, 0);
+	frame[AT(ip.protocol)] = IPPROTO_ICMP;
+	frame[AT(ip.size) + 1] = sizeof(struct ipv4_header) + size;
+	mend_checksum(frame);
+	write_checksum(memcpy(frame + AT(udp), message, size), size, 2);
+	return AT(udp) + size;
+}
+
+TEST(an_echo_of_any_size_is_answered_unless_it_is_damaged)
+{
+	uint8_t message[64] = "\x08\0\0\0idsq and some text", frame[128], reply[128];
+	union frame_content content;
+
+	for (size_t size = 8; size <= sizeof(message); size++) {
+		size_t frame_size = write_icmp(frame, message, size);
+
+		REQUIRE(frame_parse(&bob, frame, frame_size, &content) == FRAME_ECHO_REQUEST);
+		frame_write_echo_reply(&bob, &content.echo, reply);
+		frame[AT(udp)] = 0;
+		CHECK_EQUAL(verdict(frame, frame_size), LINK_MALFORMED);
+		write_checksum(frame + AT(udp), size, 2);
+		CU_ASSERT(memcmp(frame + AT(udp), reply + AT(udp), size) == 0);
+		/* Intact, but a reply gets no reply. */
+		REQUIRE(frame_parse(&alice, reply, frame_size, &content) == FRAME_DROPPED);
+		CHECK_EQUAL(content.drop_reason, LINK_NOT_OURS);
+	}
+}
+
+TEST(word_of_a_narrow_path_must_quote_one_of_our_datagrams)
+{
+	uint8_t message[8 + LINK_IP_UDP_HEADER_BYTES] = { 3, 4, [6] = 1400 >> 8, 1400 & 0xff };
+	union frame_content content;
+	struct frame_headers quoted;
+	uint8_t frame[128];
+
+	frame_prepare(&bob, 1, 0x0b000001, &alice.mac, &quoted);
+	memcpy(message + 8, (uint8_t *)&quoted + AT(ip), LINK_IP_UDP_HEADER_BYTES);
+	REQUIRE(frame_parse(&bob, frame, write_icmp(frame, message, sizeof(message)), &content) ==
+		FRAME_NARROW_PATH);
+	CU_ASSERT(content.narrow.mtu_bytes == 1400 && content.narrow.to.ip == 0x0b000001);
+	for (size_t size = 4; size < sizeof(message); size++)
+		CHECK_EQUAL(verdict(frame, write_icmp(frame, message, size)), LINK_MALFORMED);
+	message[8 + sizeof(struct ipv4_header)]++;
+	CHECK_EQUAL(verdict(frame, write_icmp(frame, message, sizeof(message))), LINK_NOT_OURS);
+}
+
+static void check_neighbour(struct neighbours *cache, uint32_t ip, uint64_t at_ns,
+			    const struct mac *mac, enum neighbour_question question)
+{
+	struct neighbour_answer answer = neighbours_find(cache, ip, at_ns);
+
+	CU_ASSERT(mac ? answer.is_known && mac_equal(&answer.mac, mac) : !answer.is_known);
+	CHECK_EQUAL(answer.question, question);
 }
 
 TEST(a_neighbour_is_asked_for_sparingly_and_a_change_is_flagged)
 {
 	static struct neighbours cache;
-	struct mac mac;
 
-	CHECK_EQUAL(neighbours_find(&cache, 5, 1, &mac), NEIGHBOUR_ASK);
-	CHECK_EQUAL(neighbours_find(&cache, 5, NEIGHBOUR_ASK_EVERY_NS, &mac), NEIGHBOUR_WAIT);
-	CHECK_EQUAL(neighbours_find(&cache, 5, NEIGHBOUR_ASK_EVERY_NS + 1, &mac), NEIGHBOUR_ASK);
-	neighbours_learn(&cache, 5, &alice.mac);
-	neighbours_learn(&cache, 5, &alice.mac);
+	check_neighbour(&cache, 5, 1, NULL, NEIGHBOUR_ASK_EVERYONE);
+	check_neighbour(&cache, 5, NEIGHBOUR_ASK_EVERY_NS, NULL, NEIGHBOUR_ASK_NOBODY);
+	check_neighbour(&cache, 5, NEIGHBOUR_ASK_EVERY_NS + 1, NULL, NEIGHBOUR_ASK_EVERYONE);
+	neighbours_learn(&cache, 5, &alice.mac, 0);
+	neighbours_learn(&cache, 5, &alice.mac, 0);
 	CHECK_EQUAL(cache.version, 0);
-	neighbours_learn(&cache, 5, &bob.mac);
+	neighbours_learn(&cache, 5, &bob.mac, 0);
 	CHECK_EQUAL(cache.version, 1);
-	REQUIRE(neighbours_find(&cache, 5, 0, &mac) == NEIGHBOUR_KNOWN);
-	CU_ASSERT(mac_equal(&mac, &bob.mac));
+	check_neighbour(&cache, 5, 0, &bob.mac, NEIGHBOUR_ASK_NOBODY);
 	neighbours_forget_all(&cache);
-	CHECK_EQUAL(neighbours_find(&cache, 5, 0, &mac), NEIGHBOUR_ASK);
+	check_neighbour(&cache, 5, 0, NULL, NEIGHBOUR_ASK_EVERYONE);
+}
+
+TEST(a_silent_neighbour_is_asked_directly_then_widely_and_then_expires)
+{
+	static struct neighbours cache;
+
+	neighbours_learn(&cache, 5, &bob.mac, 0);
+	check_neighbour(&cache, 5, NEIGHBOUR_REFRESH_NS - 1, &bob.mac, NEIGHBOUR_ASK_NOBODY);
+	check_neighbour(&cache, 5, NEIGHBOUR_REFRESH_NS, &bob.mac, NEIGHBOUR_ASK_DIRECTLY);
+	check_neighbour(&cache, 5, 2 * NEIGHBOUR_REFRESH_NS, &bob.mac, NEIGHBOUR_ASK_EVERYONE);
+	check_neighbour(&cache, 5, NEIGHBOUR_EXPIRY_NS, NULL, NEIGHBOUR_ASK_EVERYONE);
 }
 
 TEST(a_neighbour_in_use_outlasts_a_crowd)
 {
 	static struct neighbours cache;
-	struct mac mac;
 
-	neighbours_learn(&cache, 1, &bob.mac);
+	neighbours_learn(&cache, 1, &bob.mac, 0);
 	for (uint32_t ip = 2; ip < 10000; ip++) {
-		neighbours_learn(&cache, ip, &alice.mac);
-		REQUIRE(neighbours_find(&cache, 1, 0, &mac) == NEIGHBOUR_KNOWN);
+		neighbours_learn(&cache, ip, &alice.mac, 0);
+		check_neighbour(&cache, 1, 0, &bob.mac, NEIGHBOUR_ASK_NOBODY);
 	}
-	CU_ASSERT(mac_equal(&mac, &bob.mac));
-	CHECK_EQUAL(neighbours_find(&cache, 2, 0, &mac), NEIGHBOUR_ASK);
+	check_neighbour(&cache, 2, 0, NULL, NEIGHBOUR_ASK_EVERYONE);
 }

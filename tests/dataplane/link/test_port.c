@@ -10,7 +10,7 @@
 #include "tests/dataplane/link/traffic.h"
 #include "tests/support/suite.h"
 
-#define LCORES 3
+#define LCORES 4
 
 static const struct eal_config small_eal = { EAL_HUGEPAGES_OFF, MIB(96), NULL };
 
@@ -121,7 +121,7 @@ static void *run_lcore(void *stream)
 	return NULL;
 }
 
-TEST(several_lcores_share_one_queue_without_loss_or_reordering)
+TEST(four_lcores_share_one_queue_without_offloads_loss_or_reordering)
 {
 	struct port_config config = { .queue_count = LCORES };
 	struct keeper server, client;
@@ -129,6 +129,7 @@ TEST(several_lcores_share_one_queue_without_loss_or_reordering)
 	struct link *b = start(&client, "role=client", config);
 	struct stream streams[LCORES];
 	pthread_t threads[LCORES];
+	uint64_t handed_over = 0;
 
 	for (unsigned i = 0; i < LCORES; i++) {
 		streams[i] = (struct stream){ a, b, i, (i + 1) % LCORES, 10000, size_mixed, false };
@@ -138,6 +139,9 @@ TEST(several_lcores_share_one_queue_without_loss_or_reordering)
 		pthread_join(threads[i], NULL);
 		CU_ASSERT(streams[i].intact);
 	}
+	for (unsigned i = 0; i < LCORES; i++)
+		handed_over += counted(b, i, LINK_HANDED_OVER);
+	CHECK_EQUAL(handed_over, LCORES * 10000);
 	keeper_stop(&client);
 	keeper_stop(&server);
 }
@@ -182,9 +186,9 @@ static size_t size_jumbo(unsigned number)
 	return 8972 - number % 3;
 }
 
-TEST(jumbo_frames_cross_a_small_ring_and_the_socket_file_is_removed)
+TEST(tagged_jumbo_frames_cross_a_small_ring_and_the_socket_file_is_removed)
 {
-	struct port_config config = { .mtu_bytes = 9000 };
+	struct port_config config = { .mtu_bytes = 9000, .vlan = 4094 };
 	char folder[] = "/tmp/brant-test-XXXXXX", arguments[2][128];
 	struct keeper server, client;
 	struct stream stream = { .count = 500, .size_of = size_jumbo };
@@ -223,6 +227,9 @@ TEST(a_wrong_port_is_explained)
 	check_refused("", plain, "no device");
 	check_refused("net_nonesuch0", plain, "no driver");
 	check_refused("net_af_packet0,iface=brant-none", plain, "cannot attach");
+	check_refused(memif(""), (struct port_config){ .gateway = 0x0a000101 },
+		      "10.0.1.1 is not another host in the port's subnet 10.0.0.0/24");
+	check_refused("net_null0", (struct port_config){ .gateway = 0x0a000001 }, "port_gateway");
 	check_refused(memif("role=sever"), plain, "write server or client");
 	check_refused(memif("rol=server"), plain, "the keys are");
 	check_refused(memif("role"), plain, "memif");
