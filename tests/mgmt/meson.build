@@ -5,7 +5,7 @@ unit_tests += {
   'node': files('test_node.c'),
 }
 
-foreach name : ['desk', 'faulty', 'tuned', 'ward']
+foreach name : ['desk', 'faulty', 'lookout', 'tuned', 'ward']
   shared_module(name, 'modules' / name + '.c', name_prefix: '', dependencies: brant)
 endforeach
 executable('embedder', 'embedder.c', dependencies: brant)

@@ -9,3 +9,7 @@ unit_tests += {
   'remoting_seal': files('test_seal.c'),
   'remoting_types': files('test_types.c') + lab,
 }
+
+foreach name : ['keys', 'searches', 'states']
+  unit_tests += {'remoting_' + name: files('test_' + name + '.c', 'observer.c', 'probe.c') + lab}
+endforeach

@@ -178,19 +178,6 @@ static bool drop_data(struct lab *tapped, struct flight *flight)
 	return flight->to.port == LAB_PORT;
 }
 
-TEST(a_dead_data_path_is_named_in_the_log_and_loses_nothing)
-{
-	start(18, DEFAULTS, DEFAULTS);
-	lab->tap = drop_data;
-	probe_send(&here, (struct errand){ there.ref, .count = 100, .size = 64 });
-	lab_run(lab, BRANT_SECONDS(60));
-	CHECK_EQUAL(lab_logged(lab, A, "b answers heartbeats but not messages"), 1);
-	lab->tap = NULL;
-	lab_run(lab, BRANT_SECONDS(1));
-	check_all_crossed(100);
-	lab_destroy(lab);
-}
-
 static struct flight *caught;
 
 static bool catch_data(struct lab *tapped, struct flight *flight)

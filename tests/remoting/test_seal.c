@@ -59,6 +59,23 @@ TEST(the_libraries_agree_and_both_notice_a_changed_bit)
 	}
 }
 
+TEST(two_ends_agree_on_a_secret_that_depends_on_both_private_keys)
+{
+	uint8_t private_keys[3][SECRET_BYTES];
+	uint8_t shares[2][SHARE_BYTES];
+	uint8_t secrets[3][SECRET_BYTES];
+	unsigned seed = 4;
+
+	roll_bytes(&seed, private_keys, sizeof(private_keys));
+	for (unsigned i = 0; i < 2; i++)
+		REQUIRE(exchange_share(private_keys[i], shares[i]));
+	for (unsigned i = 0; i < 3; i++)
+		REQUIRE(exchange_agree(private_keys[i], shares[!i], secrets[i]));
+	CHECK_EQUAL(memcmp(secrets[0], secrets[1], SECRET_BYTES), 0);
+	CU_ASSERT(memcmp(secrets[1], secrets[2], SECRET_BYTES) != 0);
+	CU_ASSERT_FALSE(exchange_agree(private_keys[0], (uint8_t[SHARE_BYTES]){ 0 }, secrets[0]));
+}
+
 TEST(the_public_keys_id_is_the_documented_one)
 {
 	struct control_key key;
