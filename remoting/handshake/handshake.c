@@ -67,6 +67,8 @@ void handshake_send(struct handshake *handshake, struct net_address to, struct c
 		control->profile = handshake->config.profile;
 		memcpy(control->cluster, handshake->cluster, sizeof(control->cluster));
 	}
+	if (control->kind >= CONTROL_GOODBYE)
+		control->profile.incarnation = handshake->config.profile.incarnation;
 	size = keyring_write(&handshake->keys, control, datagram);
 	if (size)
 		node->send(node->argument, to, datagram, size);
@@ -175,9 +177,9 @@ static void refuse(struct handshake *handshake, struct net_address from,
 
 static verdict hear_goodbye(struct handshake *handshake, const struct control *goodbye)
 {
-	struct peer *peer = roster_find_session(handshake, goodbye->session);
+	struct peer *peer = roster_find_sender(handshake, goodbye);
 
-	if (!peer || peer->listing.profile.incarnation != goodbye->profile.incarnation)
+	if (!peer)
 		return REMOTING_UNKNOWN_SESSION;
 	peer_dismiss(handshake, peer, NULL, "said goodbye");
 	return ACCEPTED;
@@ -301,7 +303,6 @@ void handshake_goodbye(struct handshake *handshake)
 			.kind = CONTROL_GOODBYE,
 			.key_id = peer->listing.session.keys[0].id,
 			.session = peer->listing.session.id,
-			.profile.incarnation = handshake->config.profile.incarnation,
 		};
 
 		if (peer_is_active(peer))

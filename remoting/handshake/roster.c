@@ -37,6 +37,14 @@ struct peer *roster_find_session(const struct handshake *handshake, uint32_t id)
 	return peer;
 }
 
+struct peer *roster_find_sender(const struct handshake *handshake, const struct control *control)
+{
+	struct peer *peer = roster_find_session(handshake, control->session);
+
+	return peer && peer->listing.profile.incarnation == control->profile.incarnation ? peer
+											 : NULL;
+}
+
 struct contact *roster_find_contact(const struct handshake *handshake, struct net_address address)
 {
 	struct contact *contact;

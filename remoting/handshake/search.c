@@ -203,7 +203,7 @@ verdict search_queried(struct handshake *handshake, struct net_address from,
 				  .key_id = query->key_id,
 				  .session = query->session };
 
-	if (!roster_find_session(handshake, query->session))
+	if (!roster_find_sender(handshake, query))
 		return REMOTING_UNKNOWN_SESSION;
 	memcpy(report.nonce, query->nonce, sizeof(report.nonce));
 	for (unsigned i = 0; i < CONTROL_SUBJECTS; i++)
@@ -236,7 +236,7 @@ static void follow(struct handshake *handshake, struct lead *lead, const struct 
 
 verdict search_reported(struct handshake *handshake, const struct control *report)
 {
-	struct peer *witness = roster_find_session(handshake, report->session);
+	struct peer *witness = roster_find_sender(handshake, report);
 
 	if (!witness)
 		return REMOTING_UNKNOWN_SESSION;

@@ -133,7 +133,7 @@ static inline bool peer_is_active(const struct peer *peer)
 /* handshake.c */
 
 void handshake_random(const struct handshake *handshake, void *bytes, size_t size);
-/** Salt and send @p control, with this node's profile if its kind has one. */
+/** Salt and send @p control, with as much of this node's profile as its kind has. */
 void handshake_send(struct handshake *handshake, struct net_address to, struct control *control);
 /**
  * Derive a session from the nonce, the cookie and the caller's share in @p confirm, the answerer's
@@ -155,6 +155,8 @@ const char *refusal_name(verdict reason);
 struct peer *roster_find_peer(const struct handshake *handshake, const char *name);
 struct peer *roster_find_incarnation(const struct handshake *handshake, uint64_t incarnation);
 struct peer *roster_find_session(const struct handshake *handshake, uint32_t id);
+/** By session and incarnation, so that a node's own datagram cannot be sent back to it. */
+struct peer *roster_find_sender(const struct handshake *handshake, const struct control *control);
 struct contact *roster_find_contact(const struct handshake *handshake, struct net_address address);
 /** Find or make a contact. @return NULL if there is no room. */
 struct contact *roster_add_contact(struct handshake *handshake, struct net_address address);

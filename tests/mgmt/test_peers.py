@@ -72,7 +72,7 @@ class Stream:
 @pytest.mark.parametrize("link", ["udp", "tcp"])
 def test_the_key_changes_under_a_stream_with_nothing_lost(site, link):
     pair = Pair(site, "--lcores", "2", "--set", f"link={link}",
-                "--set", "remoting.heartbeat_interval=50ms")
+                "--set", "remoting.heartbeat=50ms")
     new = site.key("new.key").read_bytes()
     stream = Stream(pair.access)
 

@@ -235,6 +235,32 @@ TEST(no_replay_delivers_a_message_or_touches_a_session)
 	finish();
 }
 
+TEST(a_datagram_that_is_sent_back_to_its_sender_does_nothing)
+{
+	struct flight *flight;
+	uint64_t answers;
+
+	record_a_life(9);
+	lab_run(lab, BRANT_MS(1));
+	answers = lab->nodes[C].control_datagrams;
+	TAILQ_FOREACH(flight, &recording, in_air)
+		if (kind_of(flight) == CONTROL_QUERY)
+			remoting_receive(lab->nodes[C].remoting, flight->to, flight->bytes,
+					 flight->size, lab->clock.now_ns);
+	CHECK_EQUAL(lab->nodes[C].control_datagrams, answers);
+	TAILQ_FOREACH(flight, &recording, in_air) {
+		struct net_address from = flight->from;
+
+		flight->from = flight->to;
+		flight->to = from;
+	}
+	replay();
+	CU_ASSERT(lab_have_met(lab, A, C));
+	CHECK_EQUAL(lab_counter(lab, C, REMOTING_PEERS_MET), 2);
+	CHECK_EQUAL(lab_ledger(lab, C).received, 0);
+	finish();
+}
+
 TEST(no_replay_keeps_a_dead_peer_alive)
 {
 	record_a_life(7);
