@@ -9,3 +9,4 @@ shop_proto = custom_target(input: 'shop.proto', output: ['shop.pb-c.c', 'shop.pb
   command: [protoc, '--proto_path', meson.current_source_dir(), '--c_out=@OUTDIR@', '@PLAINNAME@'])
 shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
   dependencies: [brant, brant_protobuf], gnu_symbol_visibility: 'hidden')
+executable('outage_test', 'outage_test.c', 'hello.c', dependencies: brant)

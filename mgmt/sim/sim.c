@@ -9,6 +9,7 @@
 #include "mgmt/sim/state.h"
 
 #define START_NS BRANT_SECONDS(1)
+#define FIRST_CAPACITY 8
 
 static void sim_free(brant_sim *sim)
 {
@@ -91,34 +92,43 @@ static bool grow_list(brant_sim_node ***list, unsigned count)
 	return grown;
 }
 
-/* Give @p machine the wires from @p first up to @p count. */
-static bool grow_wires(brant_sim_node *machine, unsigned first, unsigned count)
+static bool grow_wires(brant_sim_node *machine, unsigned count)
 {
 	struct wire *grown = reallocarray(machine->wires, count, sizeof(*grown));
 
-	for (unsigned i = first; grown && i < count; i++)
-		grown[i] = (struct wire){ .link = machine->sim->link };
 	machine->wires = grown ?: machine->wires;
 	return grown;
+}
+
+static bool grow(brant_sim *sim)
+{
+	unsigned capacity = MAX(FIRST_CAPACITY, 2 * sim->capacity);
+	bool fits = grow_list(&sim->nodes, capacity) && grow_list(&sim->ready, capacity);
+
+	for (unsigned i = 0; fits && i < sim->node_count; i++)
+		fits = grow_wires(sim->nodes[i], capacity);
+	if (fits)
+		sim->capacity = capacity;
+	return fits;
 }
 
 brant_sim_node *sim_add_machine(brant_sim *sim)
 {
 	unsigned index = sim->node_count;
-	brant_sim_node *machine = calloc(1, sizeof(*machine));
-	bool fits =
-		machine && grow_list(&sim->nodes, index + 1) && grow_list(&sim->ready, index + 1);
+	brant_sim_node *machine =
+		index < sim->capacity || grow(sim) ? calloc(1, sizeof(*machine)) : NULL;
 
-	for (unsigned i = 0; fits && i < index; i++)
-		fits = grow_wires(sim->nodes[i], index, index + 1);
-	if (fits) {
-		machine->sim = sim;
-		machine->index = index;
+	if (!machine || !grow_wires(machine, sim->capacity)) {
+		free(machine);
+		return NULL;
 	}
-	if (fits && grow_wires(machine, 0, index + 1))
-		return sim->nodes[sim->node_count++] = machine;
-	free(machine);
-	return NULL;
+	machine->sim = sim;
+	machine->index = index;
+	sim->nodes[sim->node_count++] = machine;
+	for (unsigned i = 0; i <= index; i++)
+		machine->wires[i] = sim->nodes[i]->wires[index] =
+			(struct wire){ .link = sim->link };
+	return machine;
 }
 
 /* Set the link of the chosen wires or, with none, whether they are cut. */

@@ -48,10 +48,11 @@ struct brant_sim {
 	brant_sim_link link; /* For the machines to come. */
 	struct table *ports; /* From an address to the machine that holds it. */
 
+	unsigned capacity; /* Of both lists, and of each machine's wires. */
 	unsigned node_count;
 	brant_sim_node **nodes;
 	unsigned ready_count;
-	brant_sim_node **ready; /* With room for all. */
+	brant_sim_node **ready;
 	struct timers alarms;
 };
 

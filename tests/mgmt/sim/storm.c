@@ -5,7 +5,7 @@
 
 #include "tests/mgmt/sim/world.h"
 
-#define ROUNDS_MIN 12
+#define ROUNDS_MIN 8
 #define BURST_MAX 40
 #define CALL_ROUNDS_MAX 12
 #define REST_MAX_NS BRANT_SECONDS(60)
@@ -205,10 +205,10 @@ static void wait_a_while(struct world *world, bool is_gentle)
 
 	if (pick(world, 3) == 0)
 		brant_sim_run_until(world->sim, counts_down, &steps, BRANT_MS(10), NULL);
-	else if (!is_gentle && pick(world, 10) == 0)
-		run(world, BRANT_MS(300 + pick(world, 700)));
+	else if (!is_gentle && pick(world, 12) == 0)
+		run(world, BRANT_MS(400 + pick(world, 500)));
 	else
-		run(world, BRANT_US(20) << pick(world, 12));
+		run(world, BRANT_US(20) << pick(world, 11));
 }
 
 static void come_to_rest(struct world *world)

@@ -1,5 +1,6 @@
 /* Remoting under seeded storms. BRANT_SEEDS=FIRST-LAST sets the range; one seed tells its story. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,9 @@ TEST(remoting_keeps_its_promises)
 	if (!is_range)
 		puts("BRANT_SEEDS is one seed, such as 41, or a range, such as 1-100000");
 	REQUIRE(is_range);
+	/* Each seed would otherwise fault the heap in again. */
+	mallopt(M_TRIM_THRESHOLD, MIB(64));
+	mallopt(M_MMAP_THRESHOLD, MIB(16));
 	ON_DEATH(show_replay);
 	signal(SIGABRT, die_by);
 	for (seed = first; seed <= last && failures < FAILURES_SHOWN_MAX; seed++) {

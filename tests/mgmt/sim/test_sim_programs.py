@@ -1,4 +1,4 @@
-"""A seed of the simulator gives the same run in another process, with other addresses."""
+"""The simulator as programs: its example, and one seed in two processes."""
 
 import os
 import subprocess
@@ -21,4 +21,9 @@ def test_another_process_tells_the_same_story(seed):
     first = story(seed)
     assert "with the digest" in first
     # The allocator then fills memory with other bytes, and takes it from other places.
-    assert story(seed, MALLOC_PERTURB_="165", MALLOC_MMAP_THRESHOLD_="4096") == first
+    assert story(seed, MALLOC_PERTURB_="165", GLIBC_TUNABLES="glibc.malloc.tcache_count=0") == first
+
+
+def test_the_example_passes():
+    assert subprocess.check_output([BUILD / "docs/examples/outage_test"], text=True,
+                                   timeout=60) == "the greeter answered under 20 seeds\n"
