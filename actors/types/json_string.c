@@ -56,14 +56,14 @@ static uint32_t take_unicode(struct unescaper *unescaper)
 
 static uint32_t take_escape(struct unescaper *unescaper)
 {
-	static const char letters[] = "bfnrt";
+	static const char letters[] = { 'b', 'f', 'n', 'r', 't' };
 	const char *letter;
 
 	if (is_at_unit(unescaper))
 		return take_unicode(unescaper);
 	if (++unescaper->at == unescaper->end)
 		return '\\';
-	letter = memchr(letters, *unescaper->at++, strlen(letters));
+	letter = memchr(letters, *unescaper->at++, sizeof(letters));
 	return (letter ? "\b\f\n\r\t"[letter - letters] : unescaper->at[-1]) & 0x7f;
 }
 

@@ -39,6 +39,24 @@ static struct workspace *workspace_of(struct host *host)
 	return workspace;
 }
 
+/** @return 0, or what the send returns, already counted. */
+static int encode(struct host *host, const brant_message_type *type, const void *object,
+		  brant_output *output)
+{
+	int failure, rc;
+
+	if (output->capacity > POOL_PAGE_BYTES)
+		output_clear(output);
+	rc = codec_encode(type, object, output);
+	if (rc == 0)
+		return 0;
+	failure = output->failure;
+	output_clear(output);
+	if (failure == -EMSGSIZE)
+		return refuse(host, BRANT_REASON_TOO_LARGE);
+	return failure == -ENOBUFS ? refuse(host, BRANT_REASON_OVER_BUDGET) : rc;
+}
+
 int brant_encode(brant_ctx *ctx, brant_letter *letter, const brant_message_type *type,
 		 const void *object)
 {
@@ -49,17 +67,9 @@ int brant_encode(brant_ctx *ctx, brant_letter *letter, const brant_message_type 
 	if (!host_is_mine(host))
 		return -EPERM;
 	output = &workspace_of(host)->output;
-	if (output->capacity > POOL_PAGE_BYTES)
-		output_clear(output);
-	rc = codec_encode(type, object, output);
-	if (rc < 0) {
-		int failure = output->failure;
-
-		output_clear(output);
-		if (failure == -EMSGSIZE)
-			return refuse(host, BRANT_REASON_TOO_LARGE);
-		return failure == -ENOBUFS ? refuse(host, BRANT_REASON_OVER_BUDGET) : rc;
-	}
+	rc = encode(host, type, object, output);
+	if (rc < 0)
+		return rc;
 	letter->type = type->id;
 	letter->data = output->data;
 	letter->size = output->size;
@@ -69,14 +79,17 @@ int brant_encode(brant_ctx *ctx, brant_letter *letter, const brant_message_type 
 int brant_tell_object(brant_ctx *ctx, brant_ref to, const brant_message_type *type,
 		      const void *object)
 {
-	brant_letter letter;
-	int rc = brant_encode(ctx, &letter, type, object);
+	struct host *host = host_of(ctx);
+	brant_output *output;
+	int rc;
 
-	if (rc != 0)
-		return rc;
-	rc = brant_tell(ctx, to, letter.type, letter.data, letter.size);
-	if (letter.size > POOL_PAGE_BYTES)
-		output_clear(&workspace_of(host_of(ctx))->output);
+	if (!host_is_mine(host))
+		return -EPERM;
+	output = &workspace_of(host)->output;
+	rc = encode(host, type, object, output)
+		     ?: brant_tell(ctx, to, type->id, output->data, output->size);
+	if (output->capacity > POOL_PAGE_BYTES)
+		output_clear(output);
 	return rc;
 }
 
