@@ -107,6 +107,7 @@ void brant_detach(brant_ctx *ctx)
 	deadline_ns = host_clock_ns(host) + DETACH_TIMEOUT_NS;
 	for (uint32_t slot = SLOT_USER_GUARDIAN; slot < SLOT_FIRST_FREE; slot++) {
 		actor_stop(host, slot);
+		host_publish_outside(host); /* A simulated node runs only once it is woken. */
 		while (!guardian_is_done(host, slot) && host_clock_ns(host) < deadline_ns)
 			guest_wait(host, deadline_ns);
 	}
