@@ -30,6 +30,6 @@ struct memory_link_config {
 int memory_link_open(const struct memory_link_config *config, struct link **opened,
 		     brant_error *error);
 /** Hand a flight to the queue of its port. Ownership: takes it. */
-void memory_link_deliver(struct link *link, struct flight *flight);
+void memory_link_deliver(struct link *base, struct flight *flight);
 
 #endif
