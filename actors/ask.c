@@ -8,6 +8,8 @@
 #include "actors/letter.h"
 #include "actors/post.h"
 #include "actors/send.h"
+#include "actors/spawning/dismissal.h"
+#include "actors/spawning/request.h"
 #include "actors/supervision/watch.h"
 #include "actors/tie.h"
 
@@ -18,7 +20,11 @@ enum goal {
 	GOAL_REPLY,
 	GOAL_RECEIPT,
 	GOAL_END, /* Of the target. */
+	GOAL_SPAWN,
 };
+
+/* The attached thread's own ask has no asker, so a lost node finds it in `far_nodes`. */
+static const struct map_key thread_ask_key = { .high = 1 };
 
 struct ask {
 	struct timer deadline;
@@ -26,8 +32,13 @@ struct ask {
 	uint32_t slot;
 	uint32_t retries;      /* That are left. */
 	struct affairs *asker; /* NULL for the attached thread itself. */
-	LIST_ENTRY(ask) in_asker;
+	union {
+		LIST_ENTRY(ask) in_asker;
+		struct map_entry in_far_nodes;
+	};
 	enum goal goal;
+	brant_reason expiry; /* What the deadline will mean. */
+	uint64_t node; /* The incarnation of the target's, if that is known. */
 	uint64_t tag;
 	uint64_t timeout_ns;
 	struct saved_parcel *request; /* If it may be sent again. */
@@ -42,6 +53,8 @@ void ask_discard(struct host *host, uint32_t slot)
 		LIST_REMOVE(ask, in_asker);
 		if (--ask->asker->ask_count == 0)
 			LIST_REMOVE(ask->asker, in_askers);
+	} else {
+		map_remove(&host->far_nodes, host_pool(host), &ask->in_far_nodes);
 	}
 	if (cell_affairs(&host->cells, slot))
 		ties_discard(host, &cell->side->affairs->lasting_ties);
@@ -79,12 +92,25 @@ void asks_discard(struct host *host, struct affairs *affairs)
 		ask_discard(host, ask->slot);
 }
 
+static uint32_t asker_slot(const struct ask *ask)
+{
+	return ask->asker ? ask->asker->slot : SLOT_NONE;
+}
+
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need)
 {
 	const struct ask *ask = cell_at(&host->cells, slot)->ask;
 	struct parcel outcome = *reply;
 	uint64_t tag = ask->tag;
 
+	if (UNLIKELY(ask->goal == GOAL_SPAWN)) {
+		if (reply->type != BRANT_ID(brant_spawned) ||
+		    reply->size != sizeof(struct brant_spawned)) {
+			dead_letter(host, reply, BRANT_REASON_UNHANDLED);
+			return;
+		}
+		spawn_request_claim(host, host_ref(host, slot), asker_slot(ask), reply);
+	}
 	outcome.to = (brant_ref){ host->ctx.self.place,
 				  ask->asker ? cell_word(&host->cells, ask->asker->slot) : 0 };
 	outcome.is_owed = true;
@@ -120,17 +146,63 @@ static void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
 				 BRANT_BODY(brant_ask_failed, .reason = reason) };
 	struct parcel receipt = { .sender = host_nobody(host),
 				  BRANT_BODY(brant_receipt, .reason = reason) };
+	struct brant_spawned failure = spawn_request_failure(reason);
+	struct parcel spawned = { .sender = host_nobody(host),
+				  .type = BRANT_ID(brant_spawned),
+				  .size = sizeof(failure),
+				  .data = &failure };
+	enum goal goal = cell_at(&host->cells, slot)->ask->goal;
 
 	conclude(host, slot,
-		 cell_at(&host->cells, slot)->ask->goal == GOAL_RECEIPT ? &receipt : &failed);
+		 goal == GOAL_RECEIPT ? &receipt
+		 : goal == GOAL_SPAWN ? &spawned
+				      : &failed);
 }
 
 void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
 {
 	const struct ask *ask = cell_at(&host->cells, slot)->ask;
 
-	if (reason == BRANT_REASON_NONE ? ask->goal == GOAL_RECEIPT : !ask->retries)
+	/* If a graceful stop's message is lost in another way, the actor may still end. */
+	if (ask->goal == GOAL_END         ? reason == BRANT_REASON_NOT_PERMITTED
+	    : reason == BRANT_REASON_NONE ? ask->goal == GOAL_RECEIPT
+					  : !ask->retries)
 		ask_fail(host, slot, reason);
+}
+
+/* Only an lcore knows which node a path leads to, and only once that node has answered. */
+static uint64_t node_of(struct host *host, struct parcel request)
+{
+	struct route *route;
+
+	if (!request.path)
+		return place_incarnation(request.to.place);
+	if (*request.path == '/' || post_find_route(host, &request, &route) != BRANT_REASON_NONE)
+		return 0;
+	return place_incarnation(route->outlet->place);
+}
+
+static void expire_if_lost(struct ask *ask, const struct lost_node *lost)
+{
+	struct worker *worker = &ask->host->worker;
+
+	if (ask->node != lost->incarnation || ask->retries || ask->goal == GOAL_END)
+		return;
+	ask->expiry = lost->reason;
+	timer_start(&worker->timers, &ask->deadline, worker->now_ns);
+}
+
+void asks_lose_node(struct host *host, const struct lost_node *lost)
+{
+	struct map_entry *own = map_find(&host->far_nodes, thread_ask_key);
+	struct affairs *asker;
+	struct ask *ask;
+
+	if (own)
+		expire_if_lost(CONTAINER_OF(own, struct ask, in_far_nodes), lost);
+	LIST_FOREACH(asker, &host->askers, in_askers)
+		LIST_FOREACH(ask, &asker->asks, in_asker)
+			expire_if_lost(ask, lost);
 }
 
 void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal)
@@ -138,8 +210,29 @@ void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signa
 	struct brant_terminated terminated;
 	struct parcel notice = watch_notice(signal, &terminated);
 
-	if (watch_stop(host, slot, notice.sender))
+	if (!watch_stop(host, slot, notice.sender))
+		return;
+	/* An actor that is only out of reach may well be running. */
+	if (terminated.reason == BRANT_REASON_NONE || terminated.reason == BRANT_REASON_STALE_REF ||
+	    terminated.reason == BRANT_REASON_STALE_INCARNATION)
 		conclude(host, slot, &notice);
+	else
+		ask_fail(host, slot, terminated.reason);
+}
+
+static int post_attempt(struct ask *ask, struct parcel *request)
+{
+	struct host *host = ask->host;
+
+	if (ask->goal == GOAL_RECEIPT || ask->goal == GOAL_END)
+		request->receipt = host_ref(host, ask->slot);
+	if (ask->goal != GOAL_END || request->type != BRANT_ID(brant_poison_pill) ||
+	    host_is_local(host, request->to.place))
+		return post_new(host, request);
+	return dismissal_send(host, asker_slot(ask), request->to,
+			      (struct dismissal){ request->receipt, true }, NEED_ORDINARY)
+		       ? 0
+		       : refuse(host, BRANT_REASON_OVER_BUDGET);
 }
 
 /* An attempt that is refused is counted as such, and uses up its time like one that is lost. */
@@ -150,16 +243,14 @@ static void ask_expire(struct timer *deadline)
 	struct parcel request;
 
 	if (!ask->retries) {
-		ask_fail(host, ask->slot, BRANT_REASON_TIMEOUT);
+		ask_fail(host, ask->slot, ask->expiry);
 		return;
 	}
 	ask->retries--;
 	timer_start(&host->worker.timers, deadline,
 		    time_after(host->worker.now_ns, ask->timeout_ns));
 	request = saved_parcel_read(ask->request);
-	if (ask->goal == GOAL_RECEIPT)
-		request.receipt = host_ref(host, ask->slot);
-	post_new(host, &request);
+	post_attempt(ask, &request);
 }
 
 static int ask_create(struct host *host, const brant_letter *letter, struct ask **created)
@@ -186,12 +277,16 @@ static int ask_create(struct host *host, const brant_letter *letter, struct ask 
 			     .slot = slot,
 			     .retries = letter->retries,
 			     .asker = asker,
+			     .expiry = BRANT_REASON_TIMEOUT,
 			     .tag = letter->tag,
 			     .timeout_ns = letter->timeout_ns ?: ASK_DEFAULT_TIMEOUT_NS };
 	if (asker) {
 		LIST_INSERT_HEAD(&asker->asks, ask, in_asker);
 		if (asker->ask_count++ == 0)
 			LIST_INSERT_HEAD(&host->askers, asker, in_askers);
+	} else {
+		ask->in_far_nodes.key = thread_ask_key;
+		map_add(&host->far_nodes, pool, &ask->in_far_nodes);
 	}
 	cell_at(&host->cells, slot)->ask = *created = ask;
 	cell_set_phase(&host->cells, slot, PHASE_ASK);
@@ -235,13 +330,11 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		return rc;
 	slot = ask->slot;
 	ask->goal = goal;
-	if (goal == GOAL_REPLY)
+	if (goal == GOAL_REPLY || goal == GOAL_SPAWN)
 		draft->parcel.sender = host_ref(host, slot);
-	else if (goal == GOAL_RECEIPT)
-		draft->parcel.receipt = host_ref(host, slot);
 	if (ask->retries)
 		rc = saved_parcel_create(host, &draft->parcel, &ask->request);
-	rc = rc ?: post_new(host, &draft->parcel);
+	rc = rc ?: post_attempt(ask, &draft->parcel);
 	/* The message has gone, so this must not fail. */
 	if (rc == 0 && goal == GOAL_END)
 		watch_start(host, slot, draft->parcel.to, NEED_PROMISED);
@@ -249,6 +342,7 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		ask_end(host, slot);
 		return rc;
 	}
+	ask->node = node_of(host, draft->parcel);
 	timer_start(&host->worker.timers, &ask->deadline,
 		    time_after(host_clock_ns(host), ask->timeout_ns));
 	host_publish_outside(host);
@@ -292,6 +386,18 @@ static int ask_and_wait(struct host *host, const brant_letter *letter, size_t le
 	return reason == BRANT_REASON_TIMEOUT ? -ETIMEDOUT : -ECOMM;
 }
 
+static int ask_or_wait(struct host *host, const brant_letter *letter, size_t letter_size,
+		       enum goal goal)
+{
+	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(host, letter,
+									    letter_size, goal);
+}
+
+int ask_for_spawn(struct host *host, const brant_letter *letter)
+{
+	return ask_or_wait(host, letter, sizeof(*letter), GOAL_SPAWN);
+}
+
 int brant_ask_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
 {
 	if (host_caller(host_of(ctx)) == SLOT_NONE)
@@ -312,18 +418,12 @@ int brant_ask_wait_sized(brant_ctx *ctx, const brant_letter *letter, const brant
 
 int brant_stop_gracefully_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
 {
-	struct host *host = host_of(ctx);
-
-	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(host, letter,
-									    letter_size, GOAL_END);
+	return ask_or_wait(host_of(ctx), letter, letter_size, GOAL_END);
 }
 
 int brant_send_with_receipt_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size)
 {
-	struct host *host = host_of(ctx);
-
-	return (host_caller(host) != SLOT_NONE ? ask_letter : ask_and_wait)(
-		host, letter, letter_size, GOAL_RECEIPT);
+	return ask_or_wait(host_of(ctx), letter, letter_size, GOAL_RECEIPT);
 }
 
 uint64_t brant_tag(const brant_ctx *ctx)

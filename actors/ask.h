@@ -6,6 +6,14 @@
 
 #define ASK_DEFAULT_TIMEOUT_NS BRANT_SECONDS(5)
 
+struct lost_node;
+
+/** Ask a nursery, for exactly one `brant_spawned`. Outside an actor this blocks until it is there.
+ */
+int ask_for_spawn(struct host *host, const brant_letter *letter);
+/** Have the asks to that node fail, unless they have retries left. No handler runs in this call. */
+void asks_lose_node(struct host *host, const struct lost_node *lost);
+
 /** End the ask in @p slot with @p reply. */
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need);
 /** Its request has become a dead letter or, with no reason, has been delivered. */

@@ -3,10 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <brant/fsm.h>
+
 #include "actors/dead_letter.h"
 #include "actors/lifecycle.h"
 #include "actors/names.h"
 #include "actors/routers/router.h"
+#include "actors/spawning/nursery.h"
 #include "actors/supervision/recovery.h"
 
 static void identify(struct host *host, uint32_t slot, brant_ref asker)
@@ -32,7 +35,7 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		identify(host, slot, msg->sender);
 	} else if (!control_is_harmful(msg->type)) {
 		brant_unhandled(ctx);
-	} else if (slot < SLOT_FIRST_FREE) {
+	} else if (actor_is_guardian(host, slot)) {
 		dead_letter_being_handled(host, BRANT_REASON_NOT_PERMITTED);
 	} else if (msg->type == BRANT_ID(brant_poison_pill)) {
 		if (!router_take_poison_pill(host))
@@ -53,6 +56,9 @@ bool control_needs_permission(const struct parcel *parcel)
 	case BRANT_ID(brant_add_routee):
 	case BRANT_ID(brant_remove_routee):
 	case BRANT_ID(brant_adjust_pool):
+	/* Actors often stop at these, and only their own timers send them. */
+	case BRANT_ID(brant_fsm_timeout):
+	case BRANT_ID(brant_receive_timeout):
 		return true;
 	case BRANT_ID(brant_broadcast):
 		/* Of Brant's own types only those that can hold no further one may pass. */

@@ -17,6 +17,14 @@ void receipt_send(struct host *host, brant_ref to, brant_reason reason)
 
 void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason)
 {
+	struct parcel pill = { .to = parcel->to,
+			       .sender = parcel->sender,
+			       BRANT_BODY(brant_poison_pill) };
+
+	if (UNLIKELY(parcel->is_signal && parcel->type == SIGNAL_DISMISS)) {
+		counter_add(&host->tally.sent, 1);
+		parcel = &pill;
+	}
 	if (parcel->is_signal) {
 		if (parcel->type == SIGNAL_WATCH)
 			watch_refuse(host, parcel, reason);

@@ -4,7 +4,8 @@
 
 #include "actors/host.h"
 
-/** Count an accepted message as dead, and fail the ask that sent it. A signal just vanishes. */
+/** Count an accepted message as dead, and fail the ask that sent it. A signal just vanishes, but
+ * for a watch, which is refused, and a stop for another node, which counts as a poison pill. */
 void dead_letter(struct host *host, const struct parcel *parcel, brant_reason reason);
 
 void receipt_send(struct host *host, brant_ref to, brant_reason reason);

@@ -12,6 +12,7 @@
 #include "actors/mailbox.h"
 #include "actors/names.h"
 #include "actors/spawn.h"
+#include "actors/spawning/dismissal.h"
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/supervisor.h"
 #include "actors/tie.h"
@@ -235,13 +236,14 @@ int brant_stop(brant_ctx *ctx, brant_ref actor)
 		return -EPERM;
 	if (brant_is_nobody(actor))
 		return 0;
-	if (!host_is_local(host, actor.place))
-		return BRANT_TELL(ctx, actor, brant_poison_pill, 0);
 	if (brant_ref_equal(actor, ctx->self)) {
 		actor_stop(host, host_caller(host));
 		return 0;
 	}
-	if (!signal_send(host, actor, SIGNAL_STOP, NULL, 0, NEED_RELIEF))
+	if (!(host_is_local(host, actor.place)
+		      ? signal_send(host, actor, SIGNAL_STOP, NULL, 0, NEED_RELIEF)
+		      : dismissal_send(host, host_caller(host), actor, (struct dismissal){ 0 },
+				       NEED_RELIEF)))
 		return -ENOBUFS;
 	host_publish_outside(host);
 	return 0;

@@ -9,6 +9,7 @@
 #include "actors/post.h"
 #include "actors/selection.h"
 #include "actors/spawn.h"
+#include "actors/spawning/dismissal.h"
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/supervisor.h"
 #include "actors/supervision/watch.h"
@@ -64,6 +65,10 @@ static void receive_as_actor(struct host *host, uint32_t slot, const struct parc
 		recovery_obey(host, slot, parcel->data);
 	else if (parcel->type == SIGNAL_STOP && slot >= SLOT_FIRST_FREE)
 		actor_stop(host, slot);
+	else if (parcel->type == SIGNAL_DISMISS)
+		dismissal_receive(host, slot, parcel);
+	else if (parcel->type == SIGNAL_RELEASED)
+		watch_release(host, slot, parcel->sender);
 }
 
 void signal_receive(struct host *host, const struct parcel *parcel)

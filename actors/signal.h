@@ -12,6 +12,8 @@ enum signal {
 	SIGNAL_WATCH = 4,      /* Nothing: the sender is the watcher */
 	SIGNAL_UNWATCH = 5,    /* The same */
 	SIGNAL_TERMINATED = 6, /* A brant_reason in 4 bytes: the sender has stopped */
+	SIGNAL_DISMISS = 7,    /* struct dismissal: the sender asks the receiver to stop */
+	SIGNAL_RELEASED = 8,   /* Nothing: the sender, which the receiver spawned, has stopped */
 
 	/* Only from this node. */
 	SIGNAL_FIRST_LOCAL = 0x100,
@@ -37,7 +39,7 @@ static inline bool signal_is_mail(uint32_t signal)
 	return signal == SIGNAL_TERMINATED || signal == SIGNAL_TIMER || signal == SIGNAL_ROOM;
 }
 
-/** @return false if the budget refuses. A signal to nowhere vanishes, but for a watch. */
+/** @return false if the budget refuses. A signal to nowhere goes to dead_letter(). */
 bool signal_send_from(struct host *host, brant_ref from, brant_ref to, enum signal signal,
 		      const void *data, size_t size, enum need need);
 

@@ -15,6 +15,7 @@
 #define SYSTEM_DEFAULT_MESSAGE_MAX_BYTES MIB(16)
 #define SYSTEM_DEFAULT_ACTORS_MAX (1U << 24)
 #define SYSTEM_DEFAULT_ASKS_MAX 65536U
+#define SYSTEM_DEFAULT_WARDS_MAX 16384U
 #define SYSTEM_DEFAULT_STALL_NS BRANT_SECONDS(1)
 #define SYSTEM_BUDGET_MIN_BYTES_PER_LCORE MIB(4)
 
@@ -62,10 +63,13 @@ struct system_config {
 	size_t budget_bytes;
 	size_t high_mark_bytes;
 	size_t message_max_bytes;
-	unsigned actors_max; /* On each lcore. */
-	unsigned asks_max;   /* Pending for each actor. */
-	bool peers_may_stop; /* Whether other nodes may stop and kill this one's actors. */
-	struct log *log;     /* Borrowed; NULL discards. */
+	unsigned actors_max;          /* On each lcore. */
+	unsigned asks_max;            /* Pending for each actor. */
+	bool peers_may_stop;          /* Whether other nodes may stop and kill this one's actors. */
+	const char *const *spawnable; /* The actor types that they may spawn. Borrowed. */
+	unsigned spawnable_count;
+	unsigned wards_max; /* Actors that were spawned here by type name. */
+	struct log *log;    /* Borrowed; NULL discards. */
 	/* With a clock the system has no threads: its owner calls system_step() and moves time. */
 	struct simulated_clock *clock;
 	/* With a clock, one that is not 0 shuffles the order of work, the same way each time. */

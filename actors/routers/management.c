@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/routers/logic.h"
 #include "actors/routers/pool.h"
@@ -10,19 +9,12 @@
 
 /* Each of these functions returns why its message is a dead letter, or none. */
 
-static bool is_from_this_node(const struct router *router, const brant_msg *msg)
-{
-	return host_is_local(router->host, msg->sender.place);
-}
-
 static brant_reason broadcast(struct router *router, const brant_msg *msg)
 {
 	const struct brant_broadcast *wrapper = BRANT_AS(msg, brant_broadcast);
 
 	if (!wrapper)
 		return BRANT_REASON_UNHANDLED;
-	if (control_is_harmful(wrapper->type) && !is_from_this_node(router, msg))
-		return BRANT_REASON_NOT_PERMITTED;
 	if (router_resizes(router))
 		resizer_note_message(router);
 	if (!router->routees.count)
@@ -150,7 +142,8 @@ static brant_reason adjust(struct router *router, const brant_msg *msg)
 
 	if (!request || !router->settings->type)
 		return BRANT_REASON_UNHANDLED;
-	size = MAX((int64_t)router->own_count + request->change, (int64_t)bounds->size_min);
+	size = router_is_far(router) ? router->far_pool.size : router->own_count;
+	size = MAX(size + request->change, (int64_t)bounds->size_min);
 	if (router_resizes(router))
 		size = MIN(size, (int64_t)bounds->size_max);
 	if (size + router->routees.count - router->own_count > routing_routees_max(router->routing))
@@ -161,12 +154,9 @@ static brant_reason adjust(struct router *router, const brant_msg *msg)
 
 static brant_reason change(struct router *router, const brant_msg *msg)
 {
-	brant_reason reason;
+	brant_reason reason = msg->type == BRANT_ID(brant_adjust_pool) ? adjust(router, msg)
+								       : add_or_remove(router, msg);
 
-	if (!is_from_this_node(router, msg))
-		return BRANT_REASON_NOT_PERMITTED;
-	reason = msg->type == BRANT_ID(brant_adjust_pool) ? adjust(router, msg)
-							  : add_or_remove(router, msg);
 	if (router_resizes(router) && !router->resizer.is_ticking)
 		resizer_wake(router);
 	if (reason == BRANT_REASON_NONE && msg->sender.cell & CELL_IS_ASK)

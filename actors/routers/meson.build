@@ -1,4 +1,5 @@
 library_sources += files(
+  'far_pool.c',
   'flow.c',
   'hashing.c',
   'logic.c',

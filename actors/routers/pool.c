@@ -7,8 +7,10 @@
 #include "actors/deployment.h"
 #include "actors/dispatcher.h"
 #include "actors/names.h"
+#include "actors/routers/far_pool.h"
 #include "actors/signal.h"
 #include "actors/spawn.h"
+#include "actors/spawning/dismissal.h"
 
 /* The lowest free number is used, so that a pool's paths, and so its hashing, repeat. */
 #define ROUTEE_NAME "routee-%u"
@@ -129,14 +131,22 @@ void routee_pool_retire(struct router *router, struct routee *routee)
 	router_dismiss(router, routee);
 	LIST_INSERT_HEAD(&router->retiring, routee, in_retiring);
 	router->retiring_count++;
-	signal_call(router->host, place_worker(routee->ref.place), pill_arrive,
-		    (void *)(uintptr_t)routee->ref.cell);
+	if (router_is_far(router))
+		dismissal_send(router->host, router->tie.slot, routee->ref,
+			       (struct dismissal){ .is_gentle = true }, NEED_PROMISED);
+	else
+		signal_call(router->host, place_worker(routee->ref.place), pill_arrive,
+			    (void *)(uintptr_t)routee->ref.cell);
 }
 
 int routee_pool_resize(struct router *router, unsigned size)
 {
 	int rc = 0;
 
+	if (router_is_far(router)) {
+		far_pool_resize(router, size);
+		return 0;
+	}
 	for (unsigned i = router->routees.count; i-- && router->own_count > size;)
 		if (router->routees.all[i]->number)
 			routee_pool_retire(router, router->routees.all[i]);
@@ -149,6 +159,8 @@ void routee_pool_forget(struct router *router, struct routee *routee)
 {
 	bit_clear(router->numbers_taken, routee->number - 1);
 	routee_free(router->host, routee);
+	if (router_is_far(router))
+		far_pool_wake(router);
 }
 
 void routee_pool_note_stop(struct router *router, brant_ref actor)

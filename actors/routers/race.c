@@ -11,6 +11,7 @@
 /* Its asks carry its tag, which is even, and its timer the next one. */
 struct race {
 	struct map_entry entry;
+	LIST_ENTRY(race) in_router;
 	struct router *router;
 	brant_ref sender;
 	uint32_t type;
@@ -29,12 +30,12 @@ static uint64_t timer_tag(const struct race *race)
 	return race->entry.key.low + 1;
 }
 
-static void race_free(struct map_entry *entry)
+static void race_free(struct race *race)
 {
-	struct race *race = (struct race *)entry;
 	struct pool *pool = host_pool(race->router->host);
 
-	map_remove(&race->router->races, pool, entry);
+	map_remove(&race->router->races, pool, &race->entry);
+	LIST_REMOVE(race, in_router);
 	buffer_release(pool, (struct buffer *)race->payload);
 	pool_free(pool, race, sizeof(*race));
 }
@@ -42,7 +43,7 @@ static void race_free(struct map_entry *entry)
 static void race_end(struct race *race)
 {
 	brant_cancel(router_ctx(race->router), timer_tag(race));
-	race_free(&race->entry);
+	race_free(race);
 }
 
 /* An ask hears of it as of a dead letter, so that it still uses its retries. */
@@ -131,6 +132,7 @@ void race_begin(struct router *router, const brant_msg *msg)
 		.failure = BRANT_REASON_TIMEOUT,
 	};
 	map_add(&router->races, host_pool(host), &race->entry);
+	LIST_INSERT_HEAD(&router->open_races, race, in_router);
 	if (advance(race))
 		return;
 	dead_letter_being_handled(host, race->failure);
@@ -161,14 +163,15 @@ void race_continue(struct router *router, uint64_t tag, const brant_msg *msg)
 		race_end(race);
 }
 
-static void race_abandon(struct map_entry *entry)
-{
-	tell_failure((struct race *)entry, BRANT_REASON_STALE_REF);
-	race_free(entry);
-}
-
 void races_close(struct router *router, bool tells_senders)
 {
-	map_drain(&router->races, tells_senders ? race_abandon : race_free);
+	struct race *race;
+	struct race *next;
+
+	LIST_FOREACH_SAFE(race, &router->open_races, in_router, next) {
+		if (tells_senders)
+			tell_failure(race, BRANT_REASON_STALE_REF);
+		race_free(race);
+	}
 	map_close(&router->races, host_pool(router->host));
 }

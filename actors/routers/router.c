@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "actors/dead_letter.h"
+#include "actors/routers/far_pool.h"
 #include "actors/routers/flow.h"
 #include "actors/routers/logic.h"
 #include "actors/routers/management.h"
@@ -98,7 +99,7 @@ static void continue_draining(struct router *router)
 {
 	if (router->races.count)
 		return;
-	if (router->own_count)
+	if (router->own_count || router->far_pool.size)
 		routee_pool_resize(router, 0);
 	if (!router->retiring_count)
 		brant_stop(router_ctx(router), brant_self(router_ctx(router)));
@@ -110,6 +111,10 @@ bool router_take_poison_pill(struct host *host)
 
 	if (!router)
 		return false;
+	if (router->is_gathering) {
+		router->far_pool.has_pill = true;
+		return true;
+	}
 	router->is_draining = true;
 	continue_draining(router);
 	return true;
@@ -137,6 +142,8 @@ static void handle_tagged(struct router *router, uint64_t tag, const brant_msg *
 		note_stop(router, BRANT_AS(msg, brant_terminated)->actor);
 	else if (tag == TAG_RESIZE)
 		resizer_tick(router);
+	else if (tag < TAG_FIRST_RACE)
+		far_pool_continue(router, tag, msg);
 	else
 		race_continue(router, tag, msg);
 }
@@ -144,7 +151,7 @@ static void handle_tagged(struct router *router, uint64_t tag, const brant_msg *
 static bool is_spent_pool(const struct router *router)
 {
 	return router->settings->type && !router_resizes(router) && !router->routees.count &&
-	       !router->retiring_count;
+	       !router->retiring_count && !router->far_pool.size;
 }
 
 static void route(struct router *router, const brant_msg *msg)
@@ -162,7 +169,8 @@ static void router_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	struct router *router = *(struct router **)state;
 	struct host *host = host_of(ctx);
 
-	if (LIKELY(msg->type >= BRANT_FIRST_USER_ID && !host->tag && !router->is_draining)) {
+	if (LIKELY(msg->type >= BRANT_FIRST_USER_ID && !host->tag && !router->is_draining &&
+		   !router->is_gathering)) {
 		route(router, msg);
 		return;
 	}
@@ -170,6 +178,8 @@ static void router_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		handle_tagged(router, host->tag, msg);
 	else if (msg->type == BRANT_ID(brant_room) && host_is_local(host, msg->sender.place))
 		flow_note_room(router);
+	else if (router->is_gathering)
+		brant_stash(ctx);
 	else if (router->is_draining)
 		dead_letter_being_handled(host, BRANT_REASON_STALE_REF);
 	else if (!management_receive(router, msg))
@@ -197,6 +207,7 @@ static int populate(struct router *router)
 	for (unsigned i = 0; i < settings->router.path_count; i++, path += strlen(path) + 1)
 		if (!admit_once(router, BRANT_NOBODY, path))
 			return -ENOBUFS;
+	router->is_gathering = router_is_far(router);
 	return routee_pool_resize(router, settings->router.size);
 }
 
@@ -220,6 +231,9 @@ static int router_start(brant_ctx *ctx, void *state)
 	router->is_populated = rc == 0;
 	if (router_resizes(router))
 		resizer_wake(router);
+	router->far_pool.is_ticking = false;
+	if (router_is_far(router))
+		far_pool_wake(router);
 	return rc;
 }
 
@@ -249,7 +263,7 @@ int router_spawn(struct host *host, const brant_actor_type *type,
 	own.arguments_size = settings->bytes;
 	if (!settings->type || options_stay_here(options))
 		own.dispatcher = options->dispatcher;
-	if (settings->type)
+	if (settings->type && !settings->router.node_count)
 		rc = routee_pool_rehearse(host, settings, options);
 	rc = rc ?: spawn_actor(host, &router_type, &own, NULL, ref);
 	pool_free(host_pool(host), settings, settings->bytes);

@@ -1,10 +1,12 @@
 #include "actors/routers/settings.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "actors/ask.h"
 #include "actors/names.h"
 #include "actors/spawn.h"
+#include "actors/spawning/request.h"
 
 #define DEFAULT_INTERVAL_NS BRANT_MS(10)
 
@@ -37,7 +39,8 @@ static bool group_is_legal(struct host *host, const brant_spawn_options *options
 	const brant_router *router = options->router;
 
 	if (router->size || router->size_min || router->size_max || router->supervision ||
-	    (router->path_count && !router->paths) || (router->ref_count && !router->refs) ||
+	    router->node_count || (router->path_count && !router->paths) ||
+	    (router->ref_count && !router->refs) ||
 	    (uint64_t)router->path_count + router->ref_count > routing_routees_max(router->routing))
 		return false;
 	for (unsigned i = 0; i < router->ref_count; i++)
@@ -55,6 +58,20 @@ static bool group_is_legal(struct host *host, const brant_spawn_options *options
 	return true;
 }
 
+/* The load of a routee on another node cannot be seen, and a state may hold pointers. */
+static bool nodes_are_legal(const brant_actor_type *type, const brant_spawn_options *options)
+{
+	const brant_router *router = options->router;
+
+	if (!router->nodes || router->node_count > BRANT_ROUTEES_MAX || router->size_max ||
+	    options->state)
+		return false;
+	for (size_t i = 0; i < router->node_count; i++)
+		if (!spawn_request_is_legal(router->nodes[i], type->name))
+			return false;
+	return true;
+}
+
 static bool pool_is_legal(const brant_actor_type *type, const brant_spawn_options *options)
 {
 	const brant_router *router = options->router;
@@ -62,7 +79,8 @@ static bool pool_is_legal(const brant_actor_type *type, const brant_spawn_option
 
 	if (!type->receive || router->path_count || router->ref_count ||
 	    options->mailbox > BRANT_MAILBOX_BOUNDED_PRIORITY ||
-	    (options->arguments_size && !options->arguments))
+	    (options->arguments_size && !options->arguments) ||
+	    (router->node_count && !nodes_are_legal(type, options)))
 		return false;
 	if (!router->size_max)
 		return !router->size_min && router->size && router->size <= limit;
@@ -118,6 +136,13 @@ static void append_parts(struct host *host, struct router_settings *head, char *
 	}
 	if (!head->type)
 		return;
+	head->nodes_at = head->bytes;
+	for (size_t i = 0; i < router->node_count; i++) {
+		char node[NODE_NAME_BYTES] = "";
+
+		snprintf(node, sizeof(node), "%s", router->nodes[i]);
+		append(head, block, node, sizeof(node));
+	}
 	head->state_at = append(head, block, options->state, head->type->state_size);
 	head->arguments_at = append(head, block, options->arguments, options->arguments_size);
 	head->dispatcher_at = append_text(head, block, options->dispatcher);
@@ -130,6 +155,7 @@ static void fill_head(struct router_settings *head, const brant_spawn_options *o
 	*router = *options->router;
 	router->paths = NULL;
 	router->refs = NULL;
+	router->nodes = NULL;
 	router->hash_field = NULL;
 	if (router->size_max) {
 		router->size_min = router->size_min ?: 1;

@@ -4,6 +4,8 @@
 
 #include "actors/host.h"
 
+#define NODE_NAME_BYTES (SYSTEM_NAME_MAX + 1)
+
 /** The block moves, so what follows the struct is found by offsets. An offset of 0 is nothing. */
 struct router_settings {
 	size_t bytes;
@@ -16,6 +18,7 @@ struct router_settings {
 	size_t dispatcher_at;
 	size_t hash_field_at;
 	size_t refs_at;
+	size_t nodes_at; /* NODE_NAME_BYTES for each. */
 	size_t paths_at; /* One after another, each absolute and with its NUL. */
 };
 

@@ -10,7 +10,8 @@
 /* The tags of a router's own timers and asks. */
 enum {
 	TAG_RESIZE = 1,
-	TAG_FIRST_RACE
+	TAG_REFILL, /* Plus its number, for the spawn of a routee on another node. */
+	TAG_FIRST_RACE = TAG_REFILL + BRANT_ROUTEES_MAX + 2
 };
 
 /** What those timers send. */
@@ -31,13 +32,22 @@ struct resizer {
 	uint64_t next_refill_ns;
 };
 
+struct far_pool {
+	unsigned size;
+	unsigned pending; /* Spawns. */
+	bool is_ticking;
+	bool has_pill; /* It came while the router was gathering. */
+	bitstr_t bit_decl(failing, BRANT_ROUTEES_MAX);
+};
+
 /** It is a tie of the router's cell, so that a restart keeps it. */
 struct router {
 	struct tie tie;
 	struct host *host;
 	const struct router_settings *settings;
 	brant_routing routing;
-	bool is_draining; /* It has taken a poison pill. */
+	bool is_draining;  /* It has taken a poison pill. */
+	bool is_gathering; /* Mail is stashed until the first spawns on other nodes have ended. */
 	bool is_populated;
 	unsigned turn;
 	struct routees routees;
@@ -45,6 +55,7 @@ struct router {
 	struct flow flow;
 	struct resizer resizer;
 	struct map races;
+	LIST_HEAD(, race) open_races; /* The same, in an order that a seed replays. */
 	uint64_t races_begun;
 
 	/* The routees that the pool spawned. */
@@ -52,6 +63,7 @@ struct router {
 	unsigned retiring_count;
 	LIST_HEAD(, routee) retiring; /* Out of the set, and finishing their mail. */
 	bitstr_t bit_decl(numbers_taken, BRANT_ROUTEES_MAX);
+	struct far_pool far_pool;
 };
 
 static inline brant_ctx *router_ctx(const struct router *router)
@@ -62,6 +74,11 @@ static inline brant_ctx *router_ctx(const struct router *router)
 static inline bool router_resizes(const struct router *router)
 {
 	return router->settings->router.size_max != 0;
+}
+
+static inline bool router_is_far(const struct router *router)
+{
+	return router->settings->router.node_count != 0;
 }
 
 /** The router that the live actor in @p slot is, or NULL. */

@@ -185,6 +185,7 @@ static void finish_restart(struct host *host, uint32_t slot, struct recovery *re
 	struct cell *cell = cell_at(&host->cells, slot);
 	int rc = 0;
 
+	recovery->restarts++;
 	spawn_reset_state(host, slot);
 	behaviours_reset(host, slot);
 	if (cell->side->mailbox)

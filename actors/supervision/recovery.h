@@ -48,6 +48,7 @@ struct recovery {
 	struct host *host;
 	uint32_t slot;
 	uint32_t serial;
+	uint32_t restarts;
 	bool must_report;
 	brant_failure cause;
 	struct restart_record record;

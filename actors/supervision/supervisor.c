@@ -4,6 +4,7 @@
 #include "actors/lifecycle.h"
 #include "actors/names.h"
 #include "actors/signal.h"
+#include "actors/spawning/nursery.h"
 #include "actors/supervision/decree.h"
 
 #define DEFAULT_BACKOFF_DOUBLINGS 6
@@ -26,7 +27,7 @@ static brant_directive default_directive(brant_failure_kind kind)
 static brant_directive decide(struct host *host, uint32_t slot,
 			      const brant_supervision *supervision, const struct report *report)
 {
-	bool is_guardian = slot < SLOT_FIRST_FREE;
+	bool is_guardian = actor_is_guardian(host, slot);
 	brant_directive directive = BRANT_DECIDE_DEFAULT;
 
 	if (supervision->decide) {
@@ -119,7 +120,7 @@ static void supervise(struct host *host, uint32_t slot, const struct report *rep
 		escalate(host, slot, report);
 		return;
 	}
-	is_for_all = supervision->all_for_one && slot >= SLOT_FIRST_FREE &&
+	is_for_all = supervision->all_for_one && !actor_is_guardian(host, slot) &&
 		     order.directive != BRANT_RESUME;
 	if (order.directive == BRANT_RESTART)
 		limit_restart(host, slot, supervision,

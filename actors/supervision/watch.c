@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "actors/ask.h"
 #include "actors/deliver.h"
 #include "actors/signal.h"
+#include "actors/spawning/dismissal.h"
 #include "actors/tie.h"
 
 /* A worker's ties with the actors of one other node. */
@@ -86,6 +88,15 @@ static void watched_end(struct host *host, struct tie *tie)
 	watch_free(host, tie);
 }
 
+static void owning_end(struct host *host, struct tie *tie)
+{
+	dismissal_send(host, tie->slot, ((struct watch *)tie)->other, (struct dismissal){ 0 },
+		       NEED_PROMISED);
+	watch_free(host, tie);
+}
+
+/* An owner that keeps its children needs none: the ward's node watches for its end. */
+static const struct tie_kind owning = { true, owning_end, watch_free };
 static const struct tie_kind watching = { false, watching_end, watch_free };
 static const struct tie_kind watched = { false, watched_end, watch_free };
 
@@ -112,6 +123,21 @@ int watch_start(struct host *host, uint32_t slot, brant_ref actor, enum need nee
 	return 0;
 }
 
+void watch_own(struct host *host, uint32_t slot, brant_ref ward)
+{
+	if (!cell_at(&host->cells, slot)->type->keeps_children &&
+	    !tie_find(host, slot, &owning, ward))
+		add_tie(host, slot, &owning, ward, NEED_PROMISED);
+}
+
+void watch_release(struct host *host, uint32_t slot, brant_ref ward)
+{
+	struct tie *tie = tie_find(host, slot, &owning, ward);
+
+	if (tie)
+		watch_free(host, tie);
+}
+
 void watch_refuse(struct host *host, const struct parcel *signal, brant_reason reason)
 {
 	signal_watcher(host, signal->sender, signal->to, reason);
@@ -122,6 +148,7 @@ void watch_lose_node(struct host *host, const struct lost_node *lost)
 	const struct far_node *node = far_node_find(host, lost->incarnation);
 	struct watch *next = node ? LIST_FIRST(&node->watches) : NULL;
 
+	asks_lose_node(host, lost);
 	while (next) {
 		struct watch *watch = next;
 
@@ -183,7 +210,11 @@ void watch_deliver(struct host *host, uint32_t slot, const struct parcel *signal
 
 	if (!tie)
 		return;
-	watch_free(host, tie);
+	/* The notice of a lost link may end a watch that has since reached the actor again. */
+	if (terminated.reason == BRANT_REASON_CONNECTION_LOST)
+		watching_end(host, tie);
+	else
+		watch_free(host, tie);
 	deliver_notice(host, slot, &notice, TAG_DEATH_NOTICE);
 }
 

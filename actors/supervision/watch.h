@@ -20,12 +20,17 @@ void watch_signalled(struct host *host, const struct parcel *signal);
 /** Answer a SIGNAL_WATCH that cannot reach its actor. */
 void watch_refuse(struct host *host, const struct parcel *signal, brant_reason reason);
 
+/** Have the actor in @p slot stop @p ward when it gives up its children. Cannot fail. */
+void watch_own(struct host *host, uint32_t slot, brant_ref ward);
+/** Undo that, since the ward has stopped. */
+void watch_release(struct host *host, uint32_t slot, brant_ref ward);
+
 struct lost_node {
 	uint64_t incarnation;
 	brant_reason reason;
 };
 
-/** End this worker's watches of that node's actors, and forget that node's watchers. */
+/** End this worker's watches of that node's actors and asks to them, and forget its watchers. */
 void watch_lose_node(struct host *host, const struct lost_node *lost);
 
 /** The message that a SIGNAL_TERMINATED stands for. Its payload is put in @p terminated. */

@@ -111,7 +111,8 @@ BRANT_API int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 /**
  * Stop an actor, its children first. An actor that stops itself handles no further
  * message. Later messages are dead letters. Stopping one that has stopped does nothing.
- * An actor on another node is sent a poison pill, which that node's config may not permit.
+ * On another node it takes that node's `remoting.allow_stop`, unless the caller spawned the actor.
+ * A refusal is a `not_permitted` dead letter there.
  * @return 0 or -ENOBUFS.
  */
 BRANT_API int brant_stop(brant_ctx *ctx, brant_ref actor);

@@ -47,15 +47,24 @@ typedef struct brant_router {
 	const void *(*hash_key)(const brant_msg *msg, size_t *size);
 	const char *hash_field; /* Or the name of a described field. By default, all the payload. */
 
-	const void *reserved[8];
+	/*
+	 * A pool of a fixed size spawns its routees on these nodes in turn, by the type's name, and
+	 * replaces those that end: see <brant/remote_spawn.h>. Of the spawn's options they get only
+	 * the `arguments`, and there must be no `state`.
+	 */
+	const char *const *nodes;
+	size_t node_count;
+
+	const void *reserved[6];
 } brant_router;
 
 /*
  * What a router handles itself. One that changes the routees is answered, with `brant_routees`,
- * only if it was an ask, and is a dead letter if its sender is on another node.
+ * only if it was an ask, and from another node it takes `remoting.allow_stop`.
  */
 
-/** Sends a message of `type` to every routee. From another node, not a poison pill or a kill. */
+/** Sends a message of `type` to every routee. From another node, Brant's own types but `json` and
+ * `brant_identify` take `remoting.allow_stop`. */
 struct brant_broadcast {
 	uint32_t type;
 	uint32_t reserved;

@@ -112,7 +112,8 @@ BRANT_MESSAGE(brant_ask_failed, 2, BRANT_FIELDS(BRANT_FIELD(brant_ask_failed, re
 
 /**
  * Send a letter from an actor, which then receives exactly one outcome: the first reply, or
- * `brant_ask_failed` as soon as the last attempt is a dead letter or its time is up.
+ * `brant_ask_failed` as soon as the last attempt is a dead letter, its node is lost or its time is
+ * up.
  * @return As a send; also -EAGAIN if it has too many asks pending, and -EPERM outside an actor.
  */
 #define brant_ask(ctx, ...) brant_ask_sized(ctx, __VA_ARGS__, sizeof(brant_letter))

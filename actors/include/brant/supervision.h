@@ -102,6 +102,7 @@ BRANT_API int brant_unwatch(brant_ctx *ctx, brant_ref actor);
  * brant_stop_gracefully(ctx, letter) sends the letter's message, or a poison pill if it has no
  * type, and awaits the end of its one target for `timeout_ns`. An actor then receives
  * `brant_terminated` or `brant_ask_failed` under the letter's tag. An attached thread blocks.
+ * It fails if the target's node does not permit the stop, or cannot be reached.
  * @return As brant_ask() or brant_ask_wait(); -ENOENT if nobody lives at the path; -EREMOTE for a
  *         path on another node.
  */

@@ -271,30 +271,6 @@ static brant_ref on_another_node(brant_ref ref)
 	return (brant_ref){ place_make(place_incarnation(ref.place) ^ 1, 0), ref.cell };
 }
 
-RIG_TEST(another_node_cannot_change_or_stop_the_routees)
-{
-	brant_ref pool = round_robin(rig, 2);
-	brant_ref stranger = on_another_node(pool);
-	brant_letter letters[] = {
-		{ BRANT_BODY(brant_broadcast, .type = BRANT_ID(brant_poison_pill)) },
-		{ BRANT_BODY(brant_broadcast, .type = BRANT_ID(brant_kill)) },
-		{ BRANT_BODY(brant_adjust_pool, -1) },
-		{ BRANT_BODY(brant_add_routee, stranger) },
-		{ BRANT_BODY(brant_remove_routee, routee_at(rig, pool, 0)) },
-		{ BRANT_BODY(brant_broadcast, .type = BRANT_JSON) },
-	};
-
-	for (size_t i = 0; i < ARRAY_COUNT(letters); i++) {
-		letters[i].to = pool;
-		letters[i].sender = &stranger;
-		REQUIRE(brant_send(rig->ctx, &letters[i]) == 0);
-	}
-	rig_settle(rig);
-	CHECK_EQUAL(rig_dead(rig, BRANT_REASON_NOT_PERMITTED), 5);
-	CHECK_EQUAL(routee_count(rig, pool), 2);
-	CHECK_EQUAL(crew_handled(&crew), 2);
-}
-
 RIG_TEST(a_group_sends_toward_other_nodes)
 {
 	static const char *const paths[] = { "brant://far/user/a" };

@@ -1,0 +1,1 @@
+library_sources += files('catalogue.c', 'dismissal.c', 'nursery.c', 'request.c')
