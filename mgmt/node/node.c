@@ -90,6 +90,8 @@ static int create_system(brant_node *node, brant_error *error)
 		.actors_max = config->limits.actors,
 		.asks_max = config->limits.asks,
 		.peers_may_stop = config->remoting.allow_stop,
+		.spawnable = (const char *const *)config->remoting.allow_spawn.items,
+		.spawnable_count = config->remoting.allow_spawn.count,
 		.log = node->log,
 		.clock = node->platform->clock,
 		.driver = node->platform->driver,
