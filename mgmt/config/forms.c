@@ -98,6 +98,11 @@ bool form_is_word(const char *text)
 	return *text && consists_of(text, WORD_CHARACTERS);
 }
 
+const char *form_check_node(const char *text)
+{
+	return strchr(text, ':') ? form_check_address(text) : form_check_name(text);
+}
+
 const char *form_check_word(const char *text)
 {
 	return form_is_word(text) ? NULL

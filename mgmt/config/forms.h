@@ -6,6 +6,7 @@
 
 const char *form_check_name(const char *text);
 const char *form_check_address(const char *text);
+const char *form_check_node(const char *text);
 const char *form_check_ip(const char *text);
 const char *form_check_port_address(const char *text);
 const char *form_check_cpus(const char *text);

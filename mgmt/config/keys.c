@@ -175,6 +175,8 @@ static const struct config_key keys_of_path[] = {
 	  .help = "The fewest actors in a pool that resizes" },
 	[PATH_KEY_POOL_MAX] = { "pool_max", WITHIN(QUANTITY_COUNT, 1, BRANT_ROUTEES_MAX), .unset = "A fixed size",
 	  .help = "The pool resizes with its load, up to this" },
+	[PATH_KEY_POOL_NODES] = { "pool_nodes", KEY_LIST, .form = "NODE", .check = form_check_node,
+	  .help = "The pool spawns its actors on these nodes, by name or IP:PORT, in turn" },
 	[PATH_KEY_ROUTEES] = { "routees", KEY_LIST, .form = "PATH", .check = form_check_routee,
 	  .help = "Instead of a pool: the actors of a group" },
 	[PATH_KEY_WITHIN] = { "within", WITHIN(QUANTITY_DURATION, BRANT_US(1), BRANT_SECONDS(3600)),

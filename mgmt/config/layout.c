@@ -149,6 +149,10 @@ static const char *lack_of(const struct deployment *deployment, enum path_key ke
 							 : "mailbox = priority or bounded-priority";
 	case PATH_KEY_POOL_MIN:
 		return deployment->router.size_max ? NULL : "pool_max";
+	case PATH_KEY_POOL_NODES:
+		return deployment->router.size && !deployment->router.size_max
+			       ? NULL
+			       : "pool_size without pool_max";
 	case PATH_KEY_POOL_SIZE:
 	case PATH_KEY_POOL_MAX:
 	case PATH_KEY_ROUTEES:
@@ -220,6 +224,8 @@ static struct deployment deployment_of(const struct section *section)
 			.size = values[PATH_KEY_POOL_SIZE].number,
 			.size_min = values[PATH_KEY_POOL_MIN].number,
 			.size_max = values[PATH_KEY_POOL_MAX].number,
+			.nodes = (const char *const *)values[PATH_KEY_POOL_NODES].list.items,
+			.node_count = values[PATH_KEY_POOL_NODES].list.count,
 			.paths = (const char *const *)values[PATH_KEY_ROUTEES].list.items,
 			.path_count = values[PATH_KEY_ROUTEES].list.count,
 			.within_ns = values[PATH_KEY_WITHIN].number,
