@@ -8,6 +8,8 @@ unit_tests += {
 foreach name : ['desk', 'faulty', 'lookout', 'tuned', 'ward']
   shared_module(name, 'modules' / name + '.c', name_prefix: '', dependencies: brant)
 endforeach
+shared_module('scout', 'modules/scout.c', name_prefix: '',
+  dependencies: [brant, dependency('threads')])
 executable('embedder', 'embedder.c', dependencies: brant)
 
 foreach version : ['old', 'new']
