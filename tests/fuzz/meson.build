@@ -1,13 +1,15 @@
 # Each entry is `name: more sources`, for fuzz_NAME.c.
 fuzz_targets = {}
-fuzz_targets += {'path': []}
 fuzz_targets += {'json_reader': files('../actors/types/json_oracle.c'), 'json_struct': []}
+fuzz_targets += {'packet': [], 'path': [], 'records': []}
+fuzz_targets += {'control': files('clear_cipher.c')}
+fuzz_targets += {'conversation': files('clear_cipher.c', '../remoting/ether.c', '../remoting/lab.c')}
 fuzz_targets += {'tcp': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 foreach name, sources : fuzz_targets
-  build_target('fuzz_' + name, 'fuzz_' + name + '.c', sources,
+  build_target('fuzz_' + name, 'fuzz_' + name + '.c', 'checks.c', sources,
     target_type: is_fuzzing ? 'executable' : 'static_library',
     link_args: is_fuzzing ? ['-fsanitize=fuzzer'] : [],
     link_with: test_support, dependencies: [brant_internal, cunit])
