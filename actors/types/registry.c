@@ -81,6 +81,17 @@ static bool is_built_in(const brant_message_type *type)
 		strncmp(type->name, BUILT_IN_PREFIX, strlen(BUILT_IN_PREFIX)) == 0);
 }
 
+/* A list has each built-in type once for every source file, so thousands of entries. */
+static bool is_repeat(bool seen[BRANT_FIRST_USER_ID], const brant_message_type *type)
+{
+	if (!type || type->id >= BRANT_FIRST_USER_ID || !type->name)
+		return false;
+	if (seen[type->id])
+		return is_built_in(type);
+	seen[type->id] = is_built_in(type);
+	return false;
+}
+
 static bool field_is_inside(const brant_message_type *type, const brant_field *field)
 {
 	uint64_t end = field->offset + (uint64_t)field->element_size * MAX(field->count, 1);
@@ -192,9 +203,12 @@ static int rehearse(struct type_index *index, struct registration entry, brant_m
 		    brant_error *error)
 {
 	struct type_index earlier;
+	bool seen[BRANT_FIRST_USER_ID] = { 0 };
 	int rc = index_open(&earlier) ? 0 : -ENOMEM;
 
 	for (const brant_message_type *const *at = types.begin; rc == 0 && at < types.end; at++) {
+		if (is_repeat(seen, *at))
+			continue;
 		entry.type = *at;
 		rc = type_check(entry.type, entry.module, error);
 		if (rc == 0)
@@ -223,9 +237,11 @@ static void undo(struct type_index *index, uint64_t addition, brant_message_list
 
 static int commit(struct type_index *index, struct registration entry, brant_message_list types)
 {
+	bool seen[BRANT_FIRST_USER_ID] = { 0 };
+
 	for (const brant_message_type *const *at = types.begin; at < types.end; at++) {
 		entry.type = *at;
-		if (index_merge(index, &entry) < 0) {
+		if (!is_repeat(seen, *at) && index_merge(index, &entry) < 0) {
 			undo(index, entry.addition, types);
 			return -ENOMEM;
 		}
@@ -264,6 +280,7 @@ struct type_registry *type_registry_create(void)
 {
 	struct type_registry *registry = calloc(1, sizeof(*registry));
 	brant_message_list own = { brant_messages_begin_, brant_messages_end_ };
+	bool seen[BRANT_FIRST_USER_ID] = { 0 };
 	bool made;
 
 	if (!registry)
@@ -272,7 +289,7 @@ struct type_registry *type_registry_create(void)
 	made = index_open(&registry->index) && add_built_in(registry, &json_type);
 	/* Linked statically, the section holds the program's own types too. */
 	for (const brant_message_type *const *at = own.begin; made && at < own.end; at++)
-		made = !is_built_in(*at) || add_built_in(registry, *at);
+		made = is_repeat(seen, *at) || !is_built_in(*at) || add_built_in(registry, *at);
 	if (made)
 		return registry;
 	type_registry_destroy(registry);

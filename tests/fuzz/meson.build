@@ -1,9 +1,9 @@
 # Each entry is `name: more sources`, for fuzz_NAME.c.
 fuzz_targets = {}
 fuzz_targets += {'json_reader': files('../actors/types/json_oracle.c'), 'json_struct': []}
-fuzz_targets += {'packet': [], 'path': [], 'records': []}
+fuzz_targets += {'frame': [], 'packet': [], 'path': [], 'records': []}
 fuzz_targets += {'control': files('clear_cipher.c')}
-fuzz_targets += {'conversation': files('clear_cipher.c', '../remoting/ether.c', '../remoting/lab.c')}
+fuzz_targets += {'conversation': [files('clear_cipher.c'), lab]}
 fuzz_targets += {'tcp': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
