@@ -5,8 +5,8 @@
 #include "remoting/wire/control.h"
 
 struct keyring {
-	unsigned count;
 	struct control_key keys[REMOTING_KEYS_MAX]; /* Oldest first. */
+	unsigned count;
 };
 
 /** Take the keys of a remoting_config. @return 0, -EINVAL or -ENOMEM. */
