@@ -26,11 +26,16 @@ struct parcel {
 	uint64_t author;       /* For parcel_author(), where `sender` is somebody else. */
 };
 
-/** A number for an actor, or for a worker that sends when no actor does. It is never 0. */
+/**
+ * A number for an actor, or for a worker that sends when no actor does. It is never 0, and its low
+ * bits are the worker's number.
+ */
 static inline uint64_t author_of(brant_ref actor)
 {
-	return ((actor.place & ~PLACE_IS_ORIGIN_ONLY) * UINT64_C(0x9e3779b97f4a7c15) ^ actor.cell) |
-	       1;
+	const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t place = actor.place & ~PLACE_IS_ORIGIN_ONLY;
+
+	return place_make(((place * mixer ^ actor.cell) * mixer) >> 16 | 1, place_worker(place));
 }
 
 /**

@@ -66,6 +66,11 @@ int post_new(struct host *host, const struct parcel *given)
 	struct route *route;
 	brant_reason reason;
 
+	/* A few of these are a long queue, so a thread that only sends listens for dams each time.
+	 */
+	if (parcel_is_large(given) && host_is_outside(host) &&
+	    (given->path || !host_is_local(host, given->to.place)))
+		worker_pass(&host->worker);
 	if (host_is_outside(host) && !guest_wait_for_room(host, given))
 		return refuse(host, BRANT_REASON_TIMEOUT);
 	reason = post_find_route(host, &parcel, &route);
@@ -76,7 +81,7 @@ int post_new(struct host *host, const struct parcel *given)
 	} else if (reason != BRANT_REASON_NONE) {
 		dead_letter(host, given, reason);
 	} else {
-		if (is_tight && !pressure_has_room(host, given))
+		if (!route_admits(route, &parcel) || (is_tight && !pressure_has_room(host, given)))
 			return refuse(host, BRANT_REASON_CONGESTED);
 		if ((parcel.path || !host_is_local(host, parcel.to.place)) &&
 		    author_of(parcel.sender) != author_of(host->ctx.self))
@@ -94,17 +99,32 @@ int post_new(struct host *host, const struct parcel *given)
 	return 0;
 }
 
+/* An attached thread waits for room before each send, which bounds what it has on the way. */
+static bool has_waited(const struct host *host, const struct parcel *parcel)
+{
+	uint64_t author = parcel_author(parcel);
+	unsigned worker = place_worker(author);
+
+	return author == author_of(host_worker_ref(host, worker)) &&
+	       worker < system_host_count(host->system) &&
+	       host->system->hosts[worker]->kind == HOST_GUEST;
+}
+
 void post_onward(struct host *host, const struct parcel *given, enum need need)
 {
 	struct parcel parcel = *given;
 	struct route *route;
 	brant_reason reason = post_find_route(host, &parcel, &route);
 
-	if (reason == BRANT_REASON_NONE && !parcel.is_signal && route_is_congested(route)) {
+	if (reason == BRANT_REASON_NONE && !parcel.is_signal &&
+	    route_holds_up(route, parcel_author(given))) {
 		pressure_dam_route(host, route, given);
 		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
 			reason = BRANT_REASON_OVER_BUDGET;
 	}
+	if (reason == BRANT_REASON_NONE && !route_admits(route, &parcel) &&
+	    !has_waited(host, given))
+		reason = BRANT_REASON_CONGESTED;
 	if (reason == BRANT_REASON_NONE && !route_push(route, &parcel, need))
 		reason = BRANT_REASON_OVER_BUDGET;
 	if (reason == POST_IS_SELECTION)

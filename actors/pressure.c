@@ -4,6 +4,7 @@
 
 #include <xxhash.h>
 
+#include "actors/mailbox.h"
 #include "actors/names.h"
 #include "actors/post.h"
 #include "actors/signal.h"
@@ -25,6 +26,7 @@ struct dam {
 	struct timer repeat;
 	struct host *host;
 	uint64_t told_place;
+	uint64_t author; /* Of the parcel that met a congested route. */
 	unsigned key_count;
 	struct map_key keys[KEYS_MAX];
 };
@@ -84,7 +86,7 @@ static bool find_obstacle(struct host *host, const struct parcel *given, struct 
 	*hold = NULL;
 	if (post_find_route(host, &routed, route) != BRANT_REASON_NONE)
 		return false;
-	if (route_is_congested(*route))
+	if (route_holds_up(*route, given->author ?: author_of(host->ctx.self)))
 		return true;
 	*hold = hold_against(host, given, &routed);
 	return *hold != NULL;
@@ -100,6 +102,7 @@ bool pressure_has_room(struct host *host, const struct parcel *parcel)
 
 static void route_watch(struct host *host, struct route *route)
 {
+	route->may_release |= !route->yard.congested_count || route_is_congested(route);
 	if (route->is_watched)
 		return;
 	route->is_watched = true;
@@ -128,7 +131,9 @@ static void waiter_park(struct host *host, struct waiter *waiter)
 {
 	struct parcel target = { .to = waiter->target,
 				 .path = waiter->path_size ? waiter->path : NULL,
-				 .path_size = waiter->path_size };
+				 .path_size = waiter->path_size,
+				 .author = author_of(
+					 (brant_ref){ host->ctx.self.place, waiter->actor }) };
 	struct brant_room room = { waiter->target };
 	struct route *route;
 	struct hold *hold;
@@ -255,8 +260,13 @@ static void dam_free(struct dam *dam)
 	pool_free(host_pool(host), dam, sizeof(*dam));
 }
 
-void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
-			uint64_t sender_place)
+void pressure_set_source(brant_ctx *ctx, uint64_t place)
+{
+	host_of(ctx)->source_place = place;
+}
+
+static void dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
+		      uint64_t sender_place)
 {
 	struct dam *dam = dam_create(host, dams, sender_place, ref_key(host_ref(host, slot)));
 	char path[BRANT_PATH_MAX];
@@ -270,8 +280,18 @@ void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
 	dam_repeat(&dam->repeat);
 }
 
+void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
+			uint64_t sender_place)
+{
+	dam_actor(host, dams, slot, sender_place);
+	if (host->source_place && host->source_place != (sender_place & ~PLACE_IS_ORIGIN_ONLY))
+		dam_actor(host, dams, slot, host->source_place);
+}
+
 void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel)
 {
+	uint64_t place = parcel->author ? host_worker_ref(host, place_worker(parcel->author)).place
+					: parcel->sender.place;
 	struct map_key key = { parcel->to.place, 0 };
 	struct path path;
 	struct dam *dam;
@@ -279,11 +299,27 @@ void pressure_dam_route(struct host *host, struct route *route, const struct par
 	if (parcel->path && path_parse(parcel->path, parcel->path_size, &path))
 		key = path.node_size ? text_key(KEY_NODE, path.node, path.node_size)
 				     : text_key(KEY_LOCAL_PATH, path.local, path.local_size);
-	dam = dam_create(host, &route->dams, parcel->sender.place, key);
+	dam = dam_create(host, &route->dams, place, key);
 	if (!dam)
 		return;
+	dam->author = parcel_author(parcel);
 	route_watch(host, route);
 	dam_repeat(&dam->repeat);
+}
+
+void pressure_defer(brant_ctx *ctx, const struct parcel *parcel)
+{
+	struct host *host = host_of(ctx);
+	brant_ref to = parcel->to;
+	struct path path;
+
+	if (parcel->path &&
+	    (!path_parse(parcel->path, parcel->path_size, &path) || path.has_wildcard ||
+	     names_resolve(host->system, &path, &to) != BRANT_REASON_NONE))
+		return;
+	if (!parcel->is_signal && to.place == ctx->self.place &&
+	    word_phase(&host->cells, to.cell) == PHASE_RUNNING)
+		mailbox_ensure(host, slot_of(&host->cells, to.cell));
 }
 
 void pressure_lift(struct dam_list *dams)
@@ -308,11 +344,24 @@ void pressure_discard(struct dam_list *dams)
 
 void pressure_release_route(struct host *host, struct route *route)
 {
+	struct dam *dam;
+	struct dam *next;
+
 	if (!route->is_watched)
 		return;
 	route->is_watched = false;
 	LIST_REMOVE(route, in_watched);
-	pressure_lift(&route->dams);
+	route->may_release = false;
+	LIST_FOREACH_SAFE(dam, &route->dams, in_list, next) {
+		const struct siding *siding = yard_find(route, dam->author);
+
+		if (siding && siding->is_congested) {
+			route_watch(host, route);
+		} else {
+			dam_tell(dam, false);
+			dam_free(dam);
+		}
+	}
 	waiters_each(host, &route->waiters, waiter_park);
 }
 

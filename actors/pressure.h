@@ -22,11 +22,21 @@ bool pressure_has_room(struct host *host, const struct parcel *parcel);
 /** The same, and if not, have a pass count it as work when that may have changed. */
 bool pressure_watch(struct host *host, const struct parcel *parcel);
 
-/** Tell the worker at @p sender_place that the actor in @p slot is congested, if it is news. */
+/** Say which remote worker's messages are being delivered, or with 0 that none are. */
+void pressure_set_source(brant_ctx *ctx, uint64_t place);
+/**
+ * Tell the worker at @p sender_place that the actor in @p slot is congested, if it is news. The
+ * worker that the message came from is told too: after a forward, only that one can slow down.
+ */
 void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
 			uint64_t sender_place);
 /** The same for the sender of @p parcel, which is being passed on to a congested route. */
 void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel);
+/**
+ * Call just before delivering a parcel from another node, to have it wait in a mailbox. There it
+ * takes turns with other actors' mail, and a backlog is noticed.
+ */
+void pressure_defer(brant_ctx *ctx, const struct parcel *parcel);
 /** Tell everyone who was told that the congestion is over. */
 void pressure_lift(struct dam_list *dams);
 /** Free dams and tell nobody. */

@@ -1,6 +1,7 @@
 #include "actors/route.h"
 
 #include "actors/host.h"
+#include "actors/signal.h"
 
 /* The pool does not align to cache lines. */
 #define ROUTE_BLOCK_BYTES (sizeof(struct route) + CACHE_LINE_BYTES)
@@ -15,11 +16,20 @@ struct route *route_create(struct host *producer, uint64_t place, struct host *c
 	route->published = (uintptr_t)lane_open(&route->lane, host_pool(producer));
 	*route->outlet = (struct brant_outlet){ .cursor = route->published, .place = place };
 	TAILQ_INIT(&route->waiters);
+	if (!consumer) {
+		route->quota = &route->own_quota;
+		route->quota->limit_bytes = producer->system->budget.limit_bytes /
+					    QUOTAS_PER_BUDGET / producer->system->config.lcores;
+	}
 	return route;
 }
 
 void route_free(struct route *route, struct pool *pool)
 {
+	if (route->quota) {
+		route->quota->small_bytes -= route->charged.small_bytes;
+		route->quota->large_bytes -= route->charged.large_bytes;
+	}
 	lane_close(&route->lane, pool);
 	pool_free(pool, route->block, ROUTE_BLOCK_BYTES);
 }
@@ -61,6 +71,45 @@ static void count_inline_sends(struct route *route)
 	route->outlet->count = 0;
 }
 
+void route_charge(struct route *route, ptrdiff_t bytes, bool is_large)
+{
+	*(is_large ? &route->quota->large_bytes : &route->quota->small_bytes) += bytes;
+	*(is_large ? &route->charged.large_bytes : &route->charged.small_bytes) += bytes;
+}
+
+void route_charge_pages(struct route *route)
+{
+	uint64_t pages = lane_backlog_pages(&route->lane);
+
+	route_charge(route, (ptrdiff_t)((pages - route->charged_pages) * POOL_PAGE_BYTES), false);
+	route->charged_pages = pages;
+}
+
+void route_release_buffer(struct route *route, const struct parcel *parcel)
+{
+	if (!parcel->buffer)
+		return;
+	route_charge(route, -(ptrdiff_t)parcel->size, parcel_is_large(parcel));
+	buffer_release(host_pool(route->producer), parcel->buffer);
+}
+
+/* Large messages never use up the last eighth, and the one that crosses the line is let in. */
+static bool quota_admits(const struct quota *quota, bool is_large)
+{
+	size_t large_max_bytes = quota->limit_bytes - quota->limit_bytes / 8;
+
+	if (is_large)
+		return !quota->large_bytes ||
+		       quota->small_bytes + quota->large_bytes < large_max_bytes;
+	return quota->small_bytes + MIN(quota->large_bytes, large_max_bytes) < quota->limit_bytes;
+}
+
+bool route_admits(const struct route *route, const struct parcel *parcel)
+{
+	return !route->quota || parcel->is_signal ||
+	       quota_admits(route->quota, parcel_is_large(parcel));
+}
+
 static bool route_grow(struct route *route, enum need need)
 {
 	struct brant_envelope *end = (struct brant_envelope *)route->outlet->cursor;
@@ -76,7 +125,34 @@ static bool route_grow(struct route *route, enum need need)
 	route->outlet->limit = 0;
 	route->published = 0;
 	route->buffered_bytes = 0;
+	if (route->quota)
+		route_charge_pages(route);
 	return true;
+}
+
+static bool is_express(const struct parcel *parcel)
+{
+	return parcel->is_signal &&
+	       (parcel->type == SIGNAL_CONGESTED || parcel->type == SIGNAL_CLEARED);
+}
+
+static bool push_express(struct route *route, const struct parcel *parcel, enum need need)
+{
+	if (!siding_park(route, &route->yard.express, parcel, need))
+		return false;
+	route->published = 0; /* So that the transport hears of it. */
+	mark_open(route);
+	return true;
+}
+
+static void note_buffer(struct route *route, const struct parcel *parcel)
+{
+	if (route->quota)
+		route_charge(route, parcel->size, parcel_is_large(parcel));
+	if (route->yard.is_open && parcel_is_large(parcel))
+		yard_expect(route, parcel);
+	else
+		route->buffered_bytes += parcel->size;
 }
 
 bool route_push(struct route *route, const struct parcel *parcel, enum need need)
@@ -86,6 +162,8 @@ bool route_push(struct route *route, const struct parcel *parcel, enum need need
 	size_t bytes = envelope_bytes(parcel, outlet->place);
 	struct parcel held = *parcel;
 
+	if (is_express(parcel) && route->yard.is_open)
+		return push_express(route, parcel, need);
 	if (!parcel_hold(&held, pool, need))
 		return false;
 	/* Large payloads fill a page too, so that the number of pages measures the backlog. */
@@ -97,7 +175,8 @@ bool route_push(struct route *route, const struct parcel *parcel, enum need need
 	}
 	envelope_write((struct brant_envelope *)outlet->cursor, &held, outlet->place);
 	outlet->cursor += bytes;
-	route->buffered_bytes += held.buffer ? held.size : 0;
+	if (held.buffer)
+		note_buffer(route, &held);
 	counter_add(&route->producer->tally.lane_in, !held.is_signal);
 	mark_open(route);
 	return true;
@@ -153,12 +232,26 @@ unsigned routes_flush(struct host *host)
 	return published;
 }
 
+static bool is_full(const struct route *route)
+{
+	return route->quota && !quota_admits(route->quota, false);
+}
+
 bool route_is_congested(const struct route *route)
 {
-	return lane_backlog_pages(&route->lane) >= route->producer->system->high_mark_pages;
+	return lane_backlog_pages(&route->lane) >= route->producer->system->high_mark_pages ||
+	       is_full(route);
+}
+
+bool route_holds_up(const struct route *route, uint64_t author)
+{
+	const struct siding *siding = route->yard.congested_count ? yard_find(route, author) : NULL;
+
+	return route_is_congested(route) || (siding && siding->is_congested);
 }
 
 bool route_has_drained(const struct route *route)
 {
-	return lane_backlog_pages(&route->lane) <= route->producer->system->high_mark_pages / 2;
+	return lane_backlog_pages(&route->lane) <= route->producer->system->high_mark_pages / 2 &&
+	       !is_full(route) && (route->may_release || !route->yard.congested_count);
 }

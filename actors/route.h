@@ -7,9 +7,19 @@
 #include "actors/envelope.h"
 #include "actors/fairness.h"
 #include "actors/pressure.h"
+#include "actors/siding.h"
 #include "dataplane/lane.h"
 
 struct host;
+
+#define QUOTAS_PER_BUDGET 8 /* Unless the transport sets a limit. */
+
+/** What may wait in some of one lcore's routes to other nodes. */
+struct quota {
+	size_t limit_bytes;
+	size_t small_bytes;
+	size_t large_bytes;
+};
 
 struct route {
 	struct lane lane;
@@ -26,10 +36,18 @@ struct route {
 	bool is_open;          /* Flushed every pass. */
 	uint8_t quiet_passes;  /* It closes when this wraps round. */
 	bool is_watched;
+	bool may_release; /* Somebody who waits is not held up by a siding. */
 	LIST_ENTRY(route) in_open;
 	LIST_ENTRY(route) in_watched;
 	struct dam_list dams;
 	struct waiter_list waiters;
+
+	/* Only for a route to another node. */
+	struct quota *quota; /* Its own, unless the transport has it share one while it is empty. */
+	struct quota own_quota;
+	struct quota charged; /* Its part of `quota`. */
+	uint64_t charged_pages;
+	struct yard yard;
 
 	/* Written by the consumer. */
 	alignas(CACHE_LINE_BYTES) struct route *next_inbound;
@@ -56,7 +74,18 @@ bool route_publish(struct route *route);
 /** Publish every open route of @p host. @return How many had anything. */
 unsigned routes_flush(struct host *host);
 
+/** Add to what a route to another node holds, or with negative @p bytes take from it. */
+void route_charge(struct route *route, ptrdiff_t bytes, bool is_large);
+/** Bring the charge for its lane up to date. */
+void route_charge_pages(struct route *route);
+/** Release the buffer, if any, of a parcel that has left such a route. */
+void route_release_buffer(struct route *route, const struct parcel *parcel);
+/** Whether the route's quota, if it has one, has room. route_push() does not ask. */
+bool route_admits(const struct route *route, const struct parcel *parcel);
+
 bool route_is_congested(const struct route *route);
+/** Whether the route is congested, or the large messages of @p author have piled up. */
+bool route_holds_up(const struct route *route, uint64_t author);
 bool route_has_drained(const struct route *route);
 
 #endif

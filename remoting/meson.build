@@ -6,7 +6,9 @@ library_sources += files('directory.c', 'names.c', 'remoting.c',
   'wire/control.c', 'wire/pack.c', 'wire/packet.c', 'wire/unpack.c')
 library_sources += files('crypto/exchange.c', 'handshake/fates.c', 'handshake/keyring.c',
   'handshake/search.c', 'handshake/states.c')
-library_dependencies += libcrypto
+library_sources += files('channel/congestion.c', 'channel/sounder.c', 'endpoint/diagnosis.c',
+  'endpoint/loading.c')
+library_dependencies += [libcrypto, cc.find_library('m')]
 
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files('crypto/aead_ipsec_mb.c')

@@ -8,6 +8,7 @@
 #include "remoting/channel/guard.h"
 #include "remoting/channel/receiver.h"
 #include "remoting/channel/sender.h"
+#include "remoting/channel/sounder.h"
 
 #define CHANNEL_DEFAULT_CREDIT 256
 
@@ -54,10 +55,17 @@ struct channel {
 	struct sender sender;
 	struct receiver receiver;
 	struct guard guard;
+	struct sounder sounder;
+	unsigned
+		next_slice; /* Of the oldest segment, if the link filled part of the way through. */
 };
 
-/** Where a datagram is unsealed. Any number of one thread's channels may share it. */
+/** What one thread's channels share. The times tell the thread's own delays from the network's. */
 struct channel_scratch {
+	uint64_t
+		drained_ns; /* When the link last had nothing to receive; 0 if that is not known. */
+	uint64_t lag_ns;    /* How far behind `now_ns` datagrams have lately left. */
+	/* Where a datagram is unsealed. */
 	alignas(CACHE_LINE_BYTES) uint8_t headroom[CACHE_LINE_BYTES];
 	uint8_t body[PACKET_MAX_BYTES];
 };
@@ -80,10 +88,20 @@ enum channel_outcome {
 /** Send what is due: acknowledgements first, then resends, then new segments. */
 enum channel_outcome channel_flush(struct channel *channel, uint64_t now_ns);
 
+/** When the oldest segment is stuck, and its next round of soundings is due. */
+static inline uint64_t channel_sounding_ns(const struct channel *channel)
+{
+	if (sender_is_idle(&channel->sender))
+		return TIME_NEVER;
+	return MAX(channel->sender.oldest_since_ns + SOUNDER_PATIENCE_NS,
+		   channel->sounder.round_ns);
+}
+
 /** When channel_flush() next has work of its own, or TIME_NEVER. */
 static inline uint64_t channel_due_ns(const struct channel *channel)
 {
-	return MIN(channel->sender.probe_ns, channel->receiver.ack_due_ns);
+	return MIN(MIN(sender_due_ns(&channel->sender), channel->receiver.ack_due_ns),
+		   channel_sounding_ns(channel));
 }
 
 #endif

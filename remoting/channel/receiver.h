@@ -7,7 +7,10 @@
 #include "remoting/wire/packet.h"
 #include "remoting/wire/unpack.h"
 
-/** A segment that came early. */
+/* Held segments have left the link's buffer, so they earn credit, up to this many times as much. */
+#define RECEIVER_CREDIT_STRETCH 4
+
+/** A segment that came early, or in slices. */
 struct held_segment {
 	TAILQ_ENTRY(held_segment) in_order;
 	uint32_t sequence;
@@ -21,16 +24,28 @@ struct receiver {
 	TAILQ_HEAD(held_list, held_segment) held;
 	uint32_t next;
 	uint16_t credit;
+	unsigned held_count;
 	unsigned unacknowledged;
+	unsigned urgent_left; /* Segments that are still answered at once, after a new gap. */
 	uint64_t echo;
+	uint64_t echo_since_ns; /* It had not reached the node before this. */
 	uint64_t ack_due_ns;
+	uint32_t sounded_bytes;
+	uint32_t missing_slices; /* A bit for each. */
+	struct held_segment *sliced;
 };
 
 void receiver_open(struct receiver *receiver, struct pool *pool, uint16_t credit);
 void receiver_close(struct receiver *receiver);
 
 /** Note that packet number @p packet brought a segment, which is now owed an answer. */
-void receiver_note(struct receiver *receiver, uint64_t packet, uint32_t sequence, uint64_t now_ns);
+void receiver_note(struct receiver *receiver, uint64_t packet, const struct packet_body *body,
+		   uint64_t since_ns, uint64_t now_ns);
+/** Owe an answer to a sounding of @p bytes. */
+void receiver_note_sounding(struct receiver *receiver, size_t bytes, uint64_t now_ns);
+/** Add a slice of the next segment. @return That segment once it is whole, until it advances. */
+struct held_segment *receiver_join(struct receiver *receiver, uint32_t sequence,
+				   const struct slice *slice);
 /** Keep a copy of a segment that is not the next. */
 verdict receiver_hold(struct receiver *receiver, uint32_t sequence, const uint8_t *records,
 		      size_t size);
@@ -43,6 +58,8 @@ void receiver_release(struct receiver *receiver, struct held_segment *segment);
 
 /** Describe what has arrived, in at most @p ranges_max ranges. */
 void receiver_describe(const struct receiver *receiver, struct ack *ack, unsigned ranges_max);
+/** Add what only an acknowledgement that goes alone has room for. It is said once. */
+void receiver_describe_alone(struct receiver *receiver, struct ack *ack, uint64_t now_ns);
 /** The description went out. */
 void receiver_acknowledged(struct receiver *receiver);
 

@@ -1,71 +1,41 @@
 /* The effects of a channel: from a route to the link, and from the link to the actors. */
 #include "remoting/endpoint/state.h"
-#include "remoting/wire/pack.h"
 
 /* A link that had no room is tried every pass, and this soon if the lcore goes to sleep. */
 #define BLOCKED_RETRY_NS BRANT_MS(1)
-
-_Static_assert(PACK_SLACK_BYTES <= LANE_SLACK_BYTES, "packing would read past a page");
+/* Once a pass has taken this long, the rest of its messages go to mailboxes. */
+#define BEHIND_NS BRANT_MS(1)
+#define TIMED_BYTES 256
 
 static struct conduit *conduit_of(struct channel *channel)
 {
 	return CONTAINER_OF(channel, struct conduit, channel);
 }
 
-/* Take the route's first entry the slow way. It stays there until its last byte is packed. */
-static void pack_entry(struct conduit *conduit, struct packer *packer, const char *entry,
-		       struct filling *filling)
-{
-	struct endpoint *endpoint = conduit->endpoint;
-	struct parcel parcel;
-	size_t length = envelope_read((const struct brant_envelope *)entry,
-				      conduit->unpacker.from_place, &parcel);
-
-	if (!parcel.is_signal &&
-	    parcel.size > conduit->association->listing.profile.message_max_bytes) {
-		transport_dead_letter(endpoint->sink.ctx, &parcel, BRANT_REASON_TOO_LARGE);
-	} else if (pack_parcel(packer, &parcel, &conduit->progress)) {
-		filling->messages += !parcel.is_signal;
-	} else {
-		filling->is_full = true;
-		return;
-	}
-	transport_take(conduit->route, entry + length, !parcel.is_signal);
-	buffer_release(&endpoint->worker->pool, parcel.buffer);
-}
-
 static struct filling fill(struct channel *channel, uint8_t *records, size_t capacity)
 {
-	struct conduit *conduit = conduit_of(channel);
-	bool takes_any_plain =
-		conduit->association->listing.profile.message_max_bytes >= BRANT_INLINE_MAX;
-	struct filling filling = { 0 };
-	struct packer packer;
-
-	packer_start(&packer, records, capacity, conduit->endpoint->place,
-		     conduit->unpacker.from_place);
-	while (!filling.is_full) {
-		const char *entry;
-		const char *end = transport_peek(conduit->route, &entry);
-		unsigned count = 0;
-
-		if (entry == end)
-			break;
-		if (takes_any_plain && !conduit->progress)
-			entry = pack_envelopes(&packer, entry, end, &count);
-		if (count)
-			transport_take(conduit->route, entry, count);
-		filling.messages += count;
-		if (entry < end)
-			pack_entry(conduit, &packer, entry, &filling);
-	}
-	filling.bytes = packer.cursor - records;
-	return filling;
+	return conduit_load(conduit_of(channel), records, capacity);
 }
 
+/* Handlers run straight from the packet, so a slow one would hold up everyone on the link. */
 static bool deliver(struct channel *channel, uint8_t *records, size_t size)
 {
-	return unpack_segment(&conduit_of(channel)->unpacker, records, size);
+	struct conduit *conduit = conduit_of(channel);
+	struct endpoint *endpoint = conduit->endpoint;
+	const struct worker *worker = endpoint->worker;
+	bool is_sound;
+
+	conduit->unpacker.announce = endpoint->is_behind ? pressure_defer : NULL;
+	pressure_set_source(endpoint->sink.ctx, conduit->unpacker.from_place);
+	is_sound = unpack_segment(&conduit->unpacker, records, size);
+	pressure_set_source(endpoint->sink.ctx, 0);
+	/* A lone message is spared the clock. */
+	endpoint->untimed_bytes += size;
+	if (endpoint->untimed_bytes >= TIMED_BYTES) {
+		endpoint->untimed_bytes = 0;
+		endpoint->is_behind = clock_now_ns(worker->clock) - worker->now_ns > BEHIND_NS;
+	}
+	return is_sound;
 }
 
 static uint8_t *reserve(struct channel *channel, size_t size)
@@ -92,31 +62,9 @@ void conduit_mark_ready(struct conduit *conduit)
 	conduit->is_ready = true;
 }
 
-/* Heartbeats take another path, so nothing else would notice that this one is dead. */
-static void warn_if_stalled(struct conduit *conduit)
-{
-	const struct remoting_config *node = &conduit->endpoint->config->node;
-	const struct sender *sender = &conduit->channel.sender;
-	uint64_t waited_ns = conduit->endpoint->worker->now_ns - sender->progress_ns;
-	bool is_stalled = !sender_is_idle(sender) && waited_ns / 2 > node->silence_ns;
-	char address[NET_ADDRESS_TEXT_BYTES];
-
-	if (is_stalled && !conduit->has_warned)
-		log_write(system_log(node->system), BRANT_WARNING, "remoting",
-			  "%s answers heartbeats but not messages; check that datagrams of %zu "
-			  "bytes can reach %s and come back, and that no handler there is stuck",
-			  conduit->association->listing.profile.name,
-			  conduit->channel.record_max_bytes + PACKET_OVERHEAD_BYTES,
-			  net_address_format(conduit->address, address));
-	conduit->has_warned = is_stalled;
-}
-
 static void timer_fired(struct timer *timer)
 {
-	struct conduit *conduit = CONTAINER_OF(timer, struct conduit, timer);
-
-	warn_if_stalled(conduit);
-	conduit_mark_ready(conduit);
+	conduit_mark_ready(CONTAINER_OF(timer, struct conduit, timer));
 }
 
 static struct conduit *conduit_create(struct endpoint *endpoint, struct association *association,
@@ -132,8 +80,9 @@ static struct conduit *conduit_create(struct endpoint *endpoint, struct associat
 	conduit->association = association;
 	conduit->address = remote->data_address;
 	conduit->address.port += lcore;
-	conduit->unpacker =
-		(struct unpacker){ &endpoint->sink, remote_place, endpoint->place, NULL };
+	conduit->unpacker = (struct unpacker){ .sink = &endpoint->sink,
+					       .from_place = remote_place,
+					       .to_place = endpoint->place };
 	conduit->timer.fire = timer_fired;
 	channel_open(&conduit->channel,
 		     &(struct channel_config){
@@ -163,11 +112,25 @@ struct conduit *conduit_get(struct endpoint *endpoint, struct association *assoc
 	return association->conduits[lcore];
 }
 
+size_t endpoint_queue_bytes(const struct endpoint *endpoint)
+{
+	size_t budget_bytes = endpoint->worker->pool.budget->limit_bytes;
+
+	return (endpoint->config->node.queue_bytes ?: budget_bytes / QUOTAS_PER_BUDGET) /
+	       endpoint->config->profile.lcores;
+}
+
 struct route *conduit_route(struct conduit *conduit)
 {
-	if (!conduit->route)
-		conduit->route = transport_open_route(conduit->endpoint->sink.ctx,
-						      conduit->unpacker.from_place, conduit);
+	struct quota *quota = &conduit->association->quota;
+
+	if (LIKELY(conduit->route))
+		return conduit->route;
+	conduit->route = transport_open_route(conduit->endpoint->sink.ctx,
+					      conduit->unpacker.from_place, conduit);
+	quota->limit_bytes = endpoint_queue_bytes(conduit->endpoint);
+	conduit->route->quota = quota;
+	yard_open(conduit->route);
 	return conduit->route;
 }
 
@@ -175,8 +138,10 @@ void conduit_destroy(struct conduit *conduit, brant_reason reason)
 {
 	struct endpoint *endpoint = conduit->endpoint;
 
-	if (conduit->route)
+	if (conduit->route) {
+		yard_close(conduit->route, reason);
 		transport_close_route(endpoint->sink.ctx, conduit->route, reason);
+	}
 	transport_unconfirmed(endpoint->sink.ctx, channel_close(&conduit->channel));
 	unpacker_close(&conduit->unpacker);
 	timer_stop(&endpoint->worker->timers, &conduit->timer);
@@ -192,16 +157,28 @@ static void wake_by(struct conduit *conduit, uint64_t due_ns)
 		timer_start(&conduit->endpoint->worker->timers, &conduit->timer, due_ns);
 }
 
+/* The longest of late, since a guess that is too low would look like a queue in the network. */
+static void measure_lag(struct endpoint *endpoint)
+{
+	uint64_t lag_ns = clock_now_ns(endpoint->worker->clock) - endpoint->worker->now_ns;
+
+	endpoint->scratch.lag_ns = MAX(lag_ns, endpoint->scratch.lag_ns / 16 * 15);
+}
+
 unsigned conduits_flush(struct endpoint *endpoint)
 {
 	struct conduit_list turn = TAILQ_HEAD_INITIALIZER(turn);
 	uint64_t now_ns = endpoint->worker->now_ns;
 	struct conduit *conduit;
 
+	endpoint->is_behind = false;
+	endpoint->untimed_bytes = 0;
 	TAILQ_CONCAT(&turn, &endpoint->ready, in_ready);
 	while ((conduit = TAILQ_FIRST(&turn))) {
 		enum channel_outcome outcome = channel_flush(&conduit->channel, now_ns);
 
+		if (UNLIKELY(conduit->channel.sounder.news))
+			conduit_report_path(conduit);
 		TAILQ_REMOVE(&turn, conduit, in_ready);
 		conduit->is_ready = outcome != CHANNEL_DONE;
 		if (outcome == CHANNEL_BLOCKED) {
@@ -218,5 +195,6 @@ unsigned conduits_flush(struct endpoint *endpoint)
 		return 0;
 	endpoint->has_reserved = false;
 	endpoint->queue->flush(endpoint->queue);
+	measure_lag(endpoint);
 	return 1;
 }

@@ -57,6 +57,8 @@ static unsigned poll_stage(struct stage *stage)
 
 	for (unsigned i = 0; i < count; i++)
 		counts_add(&endpoint->counts, receive(endpoint, &datagrams[i]));
+	if (!count)
+		endpoint->scratch.drained_ns = endpoint->worker->now_ns;
 	stage->nap_max_ns = queue->nap_max_ns;
 	return count + has_news;
 }

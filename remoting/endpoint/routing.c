@@ -229,6 +229,7 @@ static struct route *room_open(struct endpoint *endpoint, const struct destinati
 		room->destination.name =
 			memcpy(room->name, destination->name, destination->name_size);
 	room->route = transport_open_route(endpoint->sink.ctx, 0, NULL);
+	room->route->quota->limit_bytes = endpoint_queue_bytes(endpoint);
 	room->deadline.fire = room_overdue;
 	timer_start(&worker->timers, &room->deadline, time_after(worker->now_ns, node->connect_ns));
 	TAILQ_INSERT_TAIL(&endpoint->rooms, room, in_endpoint);

@@ -10,18 +10,22 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define TREE_FUNCTIONS __attribute__((unused)) static
+#define CONDUIT_SIDINGS 4 /* How many large messages are sent side by side. */
 
 /** A channel, and what joins it to the actors and the link. It is made on first use. */
 struct conduit {
 	struct endpoint *endpoint;
 	struct association *association;
 	struct net_address address;
-	struct route *route; /* NULL until something is sent. */
-	size_t progress;     /* Through the route's first entry, if that goes in fragments. */
+	struct route *route;             /* NULL until something is sent. */
+	size_t progress[RECORD_STREAMS]; /* Through each message that is going in fragments. */
+	struct siding *served[CONDUIT_SIDINGS];
+	unsigned next_served;
+	bool sidings_lead;
 	struct unpacker unpacker;
 	struct timer timer;
 	bool is_ready;
-	bool has_warned;
+	bool has_failed;
 	TAILQ_ENTRY(conduit) in_ready;
 	struct channel channel;
 };
@@ -33,6 +37,7 @@ struct association {
 	RB_ENTRY(association) by_name;
 	RB_ENTRY(association) by_incarnation; /* Only while active, like the next. */
 	RB_ENTRY(association) by_session;
+	struct quota quota; /* For the routes of all its conduits. */
 	struct conduit *conduits[SYSTEM_LCORES_MAX];
 };
 
@@ -66,6 +71,8 @@ struct endpoint {
 	struct unpack_sink sink;
 	TAILQ_HEAD(conduit_list, conduit) ready; /* To be flushed. */
 	bool has_reserved;
+	bool is_behind;       /* Handlers have held the link up in this pass. */
+	size_t untimed_bytes; /* Delivered since that was last checked. */
 	bool is_closing;
 
 	uint64_t version; /* Of the directory, when it was last copied. */
@@ -102,6 +109,19 @@ void conduit_destroy(struct conduit *conduit, brant_reason reason);
 void conduit_mark_ready(struct conduit *conduit);
 /** Flush those that are ready. @return Nonzero if anything was sent. */
 unsigned conduits_flush(struct endpoint *endpoint);
+
+/** This lcore's share of what may wait for one peer. */
+size_t endpoint_queue_bytes(const struct endpoint *endpoint);
+
+/* loading.c */
+
+/** Fill a segment from the conduit's route. */
+struct filling conduit_load(struct conduit *conduit, uint8_t *records, size_t capacity);
+
+/* diagnosis.c */
+
+/** Log what the channel's sounder found, and end the session if the path is of no use. */
+void conduit_report_path(struct conduit *conduit);
 
 /* association.c */
 

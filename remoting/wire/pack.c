@@ -218,7 +218,8 @@ static bool pack_fragment(struct packer *packer, const struct parcel *parcel, si
 	if (head_bytes + left > room && room < packer->fragment_min_bytes)
 		return false;
 	piece = MIN(left, room - head_bytes);
-	put_word(packer, RECORD_IS_LONG | kind << RECORD_KIND_SHIFT | (address_bytes + piece));
+	put_word(packer, RECORD_IS_LONG | (uint64_t)packer->stream << RECORD_STREAM_SHIFT |
+				 kind << RECORD_KIND_SHIFT | (address_bytes + piece));
 	if (address_bytes)
 		put_address(packer, parcel);
 	put_piece(packer, parcel, *progress, piece);

@@ -13,6 +13,7 @@ struct packer {
 	uint8_t *limit;
 	size_t fragment_min_bytes;
 	unsigned worker; /* Whom plain envelopes are for. */
+	unsigned stream; /* For fragments. The caller sets it. */
 	struct record_memory memory;
 	const uint8_t *path; /* The last one written. */
 	size_t path_size;

@@ -23,9 +23,11 @@
 #define RECORD_HAS_SENDER_PLACE (UINT64_C(1) << 61)
 #define RECORD_BY_PATH (UINT64_C(1) << 62)
 
-/* The head of a long record: a length in its low 16 bits, and a kind in the next 16. */
+/* The head of a long record: a length in its low 16 bits, a kind in the next 16, then a stream. */
 #define RECORD_IS_LONG (UINT64_C(1) << 63)
 #define RECORD_KIND_SHIFT 16
+#define RECORD_STREAM_SHIFT 32
+#define RECORD_STREAMS 8 /* How many messages may be partly sent at once. */
 #define RECORD_FIRST_FRAGMENT 1
 #define RECORD_NEXT_FRAGMENT 2
 #define RECORD_ADDRESS_BYTES 40 /* What a first fragment starts with. */

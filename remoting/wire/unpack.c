@@ -61,16 +61,29 @@ static uint64_t local_place(const struct unpacker *unpacker, unsigned worker)
 	return place_make(place_incarnation(unpacker->to_place), worker);
 }
 
-void unpacker_close(struct unpacker *unpacker)
+static void deliver_parcel(const struct unpacker *unpacker, const struct parcel *parcel)
 {
-	struct assembly *assembly = unpacker->assembly;
+	if (unpacker->announce)
+		unpacker->announce(unpacker->sink->ctx, parcel);
+	unpacker->sink->deliver_parcel(unpacker->sink->ctx, parcel);
+}
+
+static void assembly_free(struct unpacker *unpacker, unsigned stream)
+{
+	struct assembly *assembly = unpacker->assemblies[stream];
 	struct pool *pool = unpacker->sink->pool;
 
 	if (!assembly)
 		return;
 	buffer_release(pool, assembly->parcel.buffer);
 	pool_free(pool, assembly, sizeof(*assembly) + assembly->parcel.path_size);
-	unpacker->assembly = NULL;
+	unpacker->assemblies[stream] = NULL;
+}
+
+void unpacker_close(struct unpacker *unpacker)
+{
+	for (unsigned stream = 0; stream < RECORD_STREAMS; stream++)
+		assembly_free(unpacker, stream);
 }
 
 static void assembly_make_room(struct assembly *assembly, const struct unpack_sink *sink)
@@ -91,7 +104,7 @@ static void assembly_make_room(struct assembly *assembly, const struct unpack_si
 		assembly->refusal = BRANT_REASON_OVER_BUDGET;
 }
 
-static bool assembly_begin(struct unpacker *unpacker, const uint8_t *address)
+static bool assembly_begin(struct unpacker *unpacker, unsigned stream, const uint8_t *address)
 {
 	const struct parcel parcel = {
 		.type = load32(address),
@@ -103,7 +116,7 @@ static bool assembly_begin(struct unpacker *unpacker, const uint8_t *address)
 	};
 	struct assembly *assembly;
 
-	if (unpacker->assembly || parcel.path_size >= BRANT_PATH_MAX ||
+	if (unpacker->assemblies[stream] || parcel.path_size >= BRANT_PATH_MAX ||
 	    (parcel.is_signal && parcel.size > RECORD_SIGNAL_MAX_BYTES))
 		return false;
 	assembly = pool_alloc(unpacker->sink->pool, sizeof(*assembly) + parcel.path_size,
@@ -112,27 +125,28 @@ static bool assembly_begin(struct unpacker *unpacker, const uint8_t *address)
 	if (parcel.path_size)
 		assembly->parcel.path = assembly->path;
 	assembly_make_room(assembly, unpacker->sink);
-	unpacker->assembly = assembly;
+	unpacker->assemblies[stream] = assembly;
 	return true;
 }
 
-static void assembly_finish(struct unpacker *unpacker)
+static void assembly_finish(struct unpacker *unpacker, unsigned stream)
 {
 	const struct unpack_sink *sink = unpacker->sink;
-	struct parcel parcel = unpacker->assembly->parcel;
+	struct parcel parcel = unpacker->assemblies[stream]->parcel;
 
 	if (parcel.size <= BRANT_INLINE_MAX)
 		parcel.buffer = NULL;
-	if (unpacker->assembly->refusal)
-		sink->reject(sink->ctx, &parcel, unpacker->assembly->refusal);
+	if (unpacker->assemblies[stream]->refusal)
+		sink->reject(sink->ctx, &parcel, unpacker->assemblies[stream]->refusal);
 	else
-		sink->deliver_parcel(sink->ctx, &parcel);
-	unpacker_close(unpacker);
+		deliver_parcel(unpacker, &parcel);
+	assembly_free(unpacker, stream);
 }
 
-static bool assembly_add(struct unpacker *unpacker, const uint8_t *piece, size_t size)
+static bool assembly_add(struct unpacker *unpacker, unsigned stream, const uint8_t *piece,
+			 size_t size)
 {
-	struct assembly *assembly = unpacker->assembly;
+	struct assembly *assembly = unpacker->assemblies[stream];
 	size_t path_size = assembly->parcel.path_size;
 	size_t left = path_size + assembly->parcel.size - assembly->progress;
 	size_t of_path =
@@ -147,27 +161,29 @@ static bool assembly_add(struct unpacker *unpacker, const uint8_t *piece, size_t
 		       piece + of_path, size - of_path);
 	assembly->progress += size;
 	if (size == left)
-		assembly_finish(unpacker);
+		assembly_finish(unpacker, stream);
 	return true;
 }
 
-static bool read_first_fragment(struct unpacker *unpacker, const uint8_t *bytes, size_t size)
+static bool read_first_fragment(struct unpacker *unpacker, unsigned stream, const uint8_t *bytes,
+				size_t size)
 {
 	bool has_receipt = size >= RECORD_ADDRESS_BYTES && load32(bytes + 36) & RECORD_FLAG_RECEIPT;
 	size_t head_bytes = RECORD_ADDRESS_BYTES + (has_receipt ? RECORD_RECEIPT_BYTES : 0);
 
-	if (size < head_bytes || !assembly_begin(unpacker, bytes))
+	if (size < head_bytes || !assembly_begin(unpacker, stream, bytes))
 		return false;
-	if (has_receipt && !unpacker->assembly->parcel.is_signal)
-		unpacker->assembly->parcel.receipt =
+	if (has_receipt && !unpacker->assemblies[stream]->parcel.is_signal)
+		unpacker->assemblies[stream]->parcel.receipt =
 			(brant_ref){ .cell = load64(bytes + RECORD_ADDRESS_BYTES),
 				     .place = load64(bytes + RECORD_ADDRESS_BYTES + 8) };
-	return assembly_add(unpacker, bytes + head_bytes, size - head_bytes);
+	return assembly_add(unpacker, stream, bytes + head_bytes, size - head_bytes);
 }
 
 static bool read_long(struct reader *reader, uint64_t head)
 {
 	struct unpacker *unpacker = reader->unpacker;
+	unsigned stream = (head >> RECORD_STREAM_SHIFT) % RECORD_STREAMS;
 	size_t size = (uint16_t)head;
 	const uint8_t *bytes = take(reader, size);
 
@@ -175,9 +191,9 @@ static bool read_long(struct reader *reader, uint64_t head)
 		return false;
 	switch ((uint16_t)(head >> RECORD_KIND_SHIFT)) {
 	case RECORD_FIRST_FRAGMENT:
-		return read_first_fragment(unpacker, bytes, size);
+		return read_first_fragment(unpacker, stream, bytes, size);
 	case RECORD_NEXT_FRAGMENT:
-		return unpacker->assembly && assembly_add(unpacker, bytes, size);
+		return unpacker->assemblies[stream] && assembly_add(unpacker, stream, bytes, size);
 	default:
 		return true;
 	}
@@ -234,7 +250,7 @@ static void deliver_short(struct reader *reader, uint8_t *payload, uint64_t head
 	struct parcel parcel;
 
 	if (!(head & RECORD_BY_PATH) && place == reader->unpacker->to_place &&
-	    size <= sink->message_max_bytes) {
+	    size <= sink->message_max_bytes && !reader->unpacker->announce) {
 		deliver_in_place(sink, payload, head, size, &reader->memory);
 		read_alike(reader, MIN(sink->message_max_bytes, BRANT_INLINE_MAX));
 		return;
@@ -252,7 +268,7 @@ static void deliver_short(struct reader *reader, uint8_t *payload, uint64_t head
 	if (size > sink->message_max_bytes)
 		sink->reject(sink->ctx, &parcel, BRANT_REASON_TOO_LARGE);
 	else
-		sink->deliver_parcel(sink->ctx, &parcel);
+		deliver_parcel(reader->unpacker, &parcel);
 }
 
 static bool read_short(struct reader *reader, uint64_t head)

@@ -22,7 +22,10 @@ struct unpacker {
 	const struct unpack_sink *sink;
 	uint64_t from_place;
 	uint64_t to_place;
-	struct assembly *assembly; /* The message whose fragments are arriving. */
+	/** If set, this sees each message just before it is delivered. */
+	void (*announce)(brant_ctx *ctx, const struct parcel *parcel);
+	struct assembly
+		*assemblies[RECORD_STREAMS]; /* The messages whose fragments are arriving. */
 };
 
 /**
@@ -30,7 +33,7 @@ struct unpacker {
  * so is @p size. @return false at a malformed record, after delivering those before it.
  */
 bool unpack_segment(struct unpacker *unpacker, uint8_t *records, size_t size);
-/** Forget a message that is only partly here. */
+/** Forget the messages that are only partly here. */
 void unpacker_close(struct unpacker *unpacker);
 
 #endif

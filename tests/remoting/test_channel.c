@@ -195,7 +195,7 @@ TEST(a_silent_peer_gets_one_window_and_then_ever_fewer_probes)
 	begin(3, (struct weather){ .loss_percent = 100 });
 	offer(0, 1000);
 	run(BRANT_SECONDS(10));
-	CHECK_EQUAL(ends[0].sent, CHANNEL_DEFAULT_CREDIT);
+	CHECK_EQUAL(ends[0].sent, CONGESTION_FIRST_WINDOW);
 	CU_ASSERT(counted(0, REMOTING_RESENDS) > 10 && counted(0, REMOTING_RESENDS) < 30);
 	ether.weather.loss_percent = 0;
 	run(BRANT_MS(600));
@@ -218,15 +218,20 @@ TEST(an_acknowledgement_passes_a_full_window)
 
 TEST(a_sender_that_ignores_its_credit_is_not_buffered)
 {
+	const unsigned segments = RECEIVER_CREDIT_STRETCH * CHANNEL_DEFAULT_CREDIT + 44;
+
 	begin(5, (struct weather){ .loss_percent = 100 });
 	offer(0, 1);
 	run(BRANT_US(1));
 	ether.weather.loss_percent = 0;
-	ends[0].channel.sender.credit = 300;
-	offer(0, 299);
+	ends[0].channel.sender.credit = segments;
+	ends[0].channel.sender.congestion.window = segments;
+	offer(0, segments - 1);
+	run(BRANT_US(1));
+	ends[0].channel.sender.congestion.window = CHANNEL_DEFAULT_CREDIT;
 	run(BRANT_SECONDS(1));
-	CHECK_EQUAL(counted(1, REMOTING_NO_CREDIT), 300 - CHANNEL_DEFAULT_CREDIT);
-	check_delivered(0, 300);
+	CHECK_EQUAL(counted(1, REMOTING_NO_CREDIT), 44);
+	check_delivered(0, segments);
 	finish();
 }
 

@@ -64,7 +64,7 @@ static void begin(void)
 {
 	budget_open(&budget, MIB(16));
 	pool_open(&pool, &budget);
-	unpacker = (struct unpacker){ &sink, FROM_PLACE, TO_PLACE, NULL };
+	unpacker = (struct unpacker){ &sink, FROM_PLACE, .to_place = TO_PLACE };
 	pattern_write(long_path, sizeof(long_path), 0);
 	sink.message_max_bytes = SIZE_MAX_BYTES;
 	arrived = wrong = rejected = 0;

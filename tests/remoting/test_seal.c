@@ -152,9 +152,12 @@ TEST(damaged_fields_never_leave_a_name_without_its_end)
 
 TEST(a_packets_body_keeps_its_ranges_and_skips_unknown_frames)
 {
-	const struct packet_body body = { 9, 8, { 5, 6, 256, false, 2, { { 1, 2 }, { 7, 1 } } } };
+	const struct packet_body body = { 9, 8,
+					  .ack = { 5, 6, 256, .delay_ns = PACKET_DELAY_UNKNOWN,
+						   .range_count = 2,
+						   .ranges = { { 1, 2 }, { 7, 1 } } } };
 	uint8_t bytes[64] = { [24] = 99, 0, 2, 0, 'h', 'i' };
-	size_t size = 30 + packet_write_ranges(bytes + 30, &body.ack);
+	size_t size = 30 + packet_write_ack(bytes + 30, &body.ack);
 	struct packet_body read;
 
 	packet_write_preamble(bytes, &body);
