@@ -3,9 +3,12 @@
 
 /* A link that had no room is tried every pass, and this soon if the lcore goes to sleep. */
 #define BLOCKED_RETRY_NS BRANT_MS(1)
-/* Once a pass has taken this long, the rest of its messages go to mailboxes. */
-#define BEHIND_NS BRANT_MS(1)
+/* Once a pass is late and handlers are still slow, the rest of its messages go to mailboxes. */
+#define LATE_NS BRANT_MS(1)
+#define SLOW_NS BRANT_US(50)
+/* How much is delivered between looks at the clock. A lone message needs none. */
 #define TIMED_BYTES 256
+#define TIMED_WHILE_EARLY_BYTES 8192
 
 static struct conduit *conduit_of(struct channel *channel)
 {
@@ -17,24 +20,32 @@ static struct filling fill(struct channel *channel, uint8_t *records, size_t cap
 	return conduit_load(conduit_of(channel), records, capacity);
 }
 
+/* One long wait may be only the scheduler's doing, so it takes a second. */
+static void time_handlers(struct endpoint *endpoint)
+{
+	struct delivery_pace *pace = &endpoint->pace;
+	uint64_t now_ns = clock_now_ns(endpoint->worker->clock);
+	bool is_late = now_ns - endpoint->worker->now_ns > LATE_NS;
+
+	pace->is_behind |= pace->late_ns && now_ns - pace->late_ns > SLOW_NS;
+	pace->late_ns = is_late ? now_ns : 0;
+	pace->timed_at_bytes = pace->bytes + (is_late ? 0 : TIMED_WHILE_EARLY_BYTES);
+}
+
 /* Handlers run straight from the packet, so a slow one would hold up everyone on the link. */
 static bool deliver(struct channel *channel, uint8_t *records, size_t size)
 {
 	struct conduit *conduit = conduit_of(channel);
 	struct endpoint *endpoint = conduit->endpoint;
-	const struct worker *worker = endpoint->worker;
 	bool is_sound;
 
-	conduit->unpacker.announce = endpoint->is_behind ? pressure_defer : NULL;
+	conduit->unpacker.announce = endpoint->pace.is_behind ? pressure_defer : NULL;
 	pressure_set_source(endpoint->sink.ctx, conduit->unpacker.from_place);
 	is_sound = unpack_segment(&conduit->unpacker, records, size);
 	pressure_set_source(endpoint->sink.ctx, 0);
-	/* A lone message is spared the clock. */
-	endpoint->untimed_bytes += size;
-	if (endpoint->untimed_bytes >= TIMED_BYTES) {
-		endpoint->untimed_bytes = 0;
-		endpoint->is_behind = clock_now_ns(worker->clock) - worker->now_ns > BEHIND_NS;
-	}
+	endpoint->pace.bytes += size;
+	if (endpoint->pace.bytes >= endpoint->pace.timed_at_bytes + TIMED_BYTES)
+		time_handlers(endpoint);
 	return is_sound;
 }
 
@@ -171,8 +182,7 @@ unsigned conduits_flush(struct endpoint *endpoint)
 	uint64_t now_ns = endpoint->worker->now_ns;
 	struct conduit *conduit;
 
-	endpoint->is_behind = false;
-	endpoint->untimed_bytes = 0;
+	endpoint->pace = (struct delivery_pace){ 0 };
 	TAILQ_CONCAT(&turn, &endpoint->ready, in_ready);
 	while ((conduit = TAILQ_FIRST(&turn))) {
 		enum channel_outcome outcome = channel_flush(&conduit->channel, now_ns);

@@ -61,6 +61,14 @@ struct waiting_room {
 	struct request request; /* The last that was made for it. */
 };
 
+/** Whether handlers are holding the link up. It starts from zero in each pass. */
+struct delivery_pace {
+	size_t bytes;
+	size_t timed_at_bytes;
+	uint64_t late_ns; /* The last look at the clock, if the pass was late by then. */
+	bool is_behind;
+};
+
 struct endpoint {
 	struct stage stage;
 	struct transport transport;
@@ -71,8 +79,7 @@ struct endpoint {
 	struct unpack_sink sink;
 	TAILQ_HEAD(conduit_list, conduit) ready; /* To be flushed. */
 	bool has_reserved;
-	bool is_behind;       /* Handlers have held the link up in this pass. */
-	size_t untimed_bytes; /* Delivered since that was last checked. */
+	struct delivery_pace pace;
 	bool is_closing;
 
 	uint64_t version; /* Of the directory, when it was last copied. */
