@@ -182,14 +182,21 @@ static inline unsigned read_device(struct port_queue *queue, const struct queue_
 }
 
 /* Ownership: takes @p packet. */
-static void hand_over(struct port_queue *queue, struct rte_mbuf *packet, unsigned owner)
+static void hand_over(struct port_queue *queue, struct rte_mbuf *packet, unsigned index)
 {
-	if (rte_ring_enqueue(queue_of(queue->port->queues[owner])->handover, packet) == 0) {
-		link_count(&queue->base, LINK_HANDED_OVER, 1);
-		return;
-	}
-	link_count(&queue->base, LINK_HANDOVER_FULL, 1);
-	rte_pktmbuf_free(packet);
+	struct port_queue *owner = queue_of(queue->port->queues[index]);
+	/* With one hardware queue, its own latch is enough. */
+	bool has_rivals = queue->port->device.queue_pairs > 1;
+	bool has_room;
+
+	if (has_rivals)
+		latch_take(&owner->handing_over);
+	has_room = rte_ring_sp_enqueue(owner->handover, packet) == 0;
+	if (has_rivals)
+		latch_release(&owner->handing_over);
+	link_count(&queue->base, has_room ? LINK_HANDED_OVER : LINK_HANDOVER_FULL, 1);
+	if (!has_room)
+		rte_pktmbuf_free(packet);
 }
 
 /* Sort a burst into the lcores' rings. Our own go through one too, so that none overtakes. */
@@ -284,8 +291,6 @@ static unsigned port_receive(struct link_queue *base, struct datagram *datagrams
 struct link_queue *port_queue_open(struct port *port, unsigned index)
 {
 	struct port_queue *queue = aligned_alloc(alignof(struct port_queue), sizeof(*queue));
-	/* With one hardware queue, its latch keeps the ring's writers apart. */
-	unsigned writers = port->device.queue_pairs == 1 ? RING_F_SP_ENQ : 0;
 	char name[RTE_RING_NAMESIZE];
 
 	if (!queue)
@@ -305,7 +310,7 @@ struct link_queue *port_queue_open(struct port *port, unsigned index)
 		return &queue->base;
 	snprintf(name, sizeof(name), "brant-%u-%u", port->device.port_id, index);
 	queue->handover = rte_ring_create(name, PORT_HANDOVER_SLOTS, port->device.numa_node,
-					  writers | RING_F_SC_DEQ | RING_F_EXACT_SZ);
+					  RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
 	if (queue->handover)
 		return &queue->base;
 	free(queue);

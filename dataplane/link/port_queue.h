@@ -62,6 +62,8 @@ struct port_queue {
 	struct rte_mbuf *staged[PORT_BURST];
 	struct rte_mbuf *spare[PORT_BURST];
 	struct frame_headers prepared[PORT_PREPARED_HOSTS]; /* By the low bits of the address. */
+
+	struct latch handing_over; /* Keeps the writers of `handover` apart. */
 };
 
 static inline bool epoch_is_up(unsigned epoch)
