@@ -233,6 +233,14 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 	return path.has_wildcard ? POST_IS_SELECTION : names_resolve(host->system, &path, target);
 }
 
+/* The room for a death notice was paid for with the watch. */
+static enum need need_to_relay(const struct parcel *parcel)
+{
+	if (!parcel->is_signal)
+		return NEED_ORDINARY;
+	return parcel->type == SIGNAL_TERMINATED ? NEED_PROMISED : NEED_RELIEF;
+}
+
 void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 {
 	struct host *host = host_of(ctx);
@@ -256,5 +264,5 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 	if (reason == BRANT_REASON_NONE && resolved.to.place == ctx->self.place)
 		deliver_here(host, &resolved, 0, NEED_ORDINARY);
 	else
-		post_onward(host, parcel, parcel->is_signal ? NEED_RELIEF : NEED_ORDINARY);
+		post_onward(host, parcel, need_to_relay(parcel));
 }

@@ -51,7 +51,7 @@ def test_the_philosophers_dine_under_the_test_kit(site):
     assert output_of(site, EXAMPLES / "philosophers_test") == "everyone ate under 25 seeds\n"
 
 
-@pytest.mark.parametrize("page", ["actors.md", "testing.md"])
+@pytest.mark.parametrize("page", ["actors.md", "remoting.md", "testing.md"])
 def test_the_snippets_of_a_guide_compile(site, page):
     snippets = re.findall(r"^```c\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
     assert snippets
