@@ -66,8 +66,7 @@ int post_new(struct host *host, const struct parcel *given)
 	struct route *route;
 	brant_reason reason;
 
-	/* A few of these are a long queue, so a thread that only sends listens for dams each time.
-	 */
+	/* A few of these are a long queue, so a thread that only sends listens each time. */
 	if (parcel_is_large(given) && host_is_outside(host) &&
 	    (given->path || !host_is_local(host, given->to.place)))
 		worker_pass(&host->worker);
@@ -81,7 +80,10 @@ int post_new(struct host *host, const struct parcel *given)
 	} else if (reason != BRANT_REASON_NONE) {
 		dead_letter(host, given, reason);
 	} else {
-		if (!route_admits(route, &parcel) || (is_tight && !pressure_has_room(host, given)))
+		if (!route_admits(route, &parcel) ||
+		    (is_tight && !pressure_has_room(host, given)) ||
+		    (host->kind != HOST_LCORE && !host_is_outside(host) &&
+		     pressure_is_barred(host, given)))
 			return refuse(host, BRANT_REASON_CONGESTED);
 		if ((parcel.path || !host_is_local(host, parcel.to.place)) &&
 		    author_of(parcel.sender) != author_of(host->ctx.self))
@@ -99,15 +101,20 @@ int post_new(struct host *host, const struct parcel *given)
 	return 0;
 }
 
-/* An attached thread waits for room before each send, which bounds what it has on the way. */
-static bool has_waited(const struct host *host, const struct parcel *parcel)
+/*
+ * A thread that relays through this lcore learns of a full route a moment late. What it sent
+ * meanwhile was accepted, so that goes in if memory allows, and the thread refuses what follows.
+ */
+static brant_reason meet_full_route(struct host *host, struct route *route,
+				    const struct parcel *parcel)
 {
-	uint64_t author = parcel_author(parcel);
-	unsigned worker = place_worker(author);
-
-	return author == author_of(host_worker_ref(host, worker)) &&
-	       worker < system_host_count(host->system) &&
-	       host->system->hosts[worker]->kind == HOST_GUEST;
+	if (!host_is_local(host, host->source_place) ||
+	    place_worker(host->source_place) < host->system->config.lcores)
+		return BRANT_REASON_CONGESTED;
+	pressure_dam_route(host, route, parcel, false);
+	pressure_dam_route(host, route, parcel, true);
+	return budget_allows(&host->system->budget, NEED_CONGESTED) ? BRANT_REASON_NONE
+								    : BRANT_REASON_CONGESTED;
 }
 
 void post_onward(struct host *host, const struct parcel *given, enum need need)
@@ -118,13 +125,12 @@ void post_onward(struct host *host, const struct parcel *given, enum need need)
 
 	if (reason == BRANT_REASON_NONE && !parcel.is_signal &&
 	    route_holds_up(route, parcel_author(given))) {
-		pressure_dam_route(host, route, given);
+		pressure_dam_route(host, route, given, false);
 		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
 			reason = BRANT_REASON_OVER_BUDGET;
 	}
-	if (reason == BRANT_REASON_NONE && !route_admits(route, &parcel) &&
-	    !has_waited(host, given))
-		reason = BRANT_REASON_CONGESTED;
+	if (reason == BRANT_REASON_NONE && !route_admits(route, &parcel))
+		reason = meet_full_route(host, route, given);
 	if (reason == BRANT_REASON_NONE && !route_push(route, &parcel, need))
 		reason = BRANT_REASON_OVER_BUDGET;
 	if (reason == POST_IS_SELECTION)

@@ -19,6 +19,7 @@ enum {
 	KEY_NODE = 2
 };
 #define KEYS_MAX 2
+#define KEY_IS_FULL 2 /* Flipped in a place's or a node's key: its queue takes no more. */
 
 struct dam {
 	struct map_entry entry;
@@ -288,18 +289,30 @@ void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
 		dam_actor(host, dams, slot, host->source_place);
 }
 
-void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel)
+static struct map_key route_key(const struct parcel *parcel, bool is_full)
 {
-	uint64_t place = parcel->author ? host_worker_ref(host, place_worker(parcel->author)).place
-					: parcel->sender.place;
 	struct map_key key = { parcel->to.place, 0 };
 	struct path path;
-	struct dam *dam;
 
 	if (parcel->path && path_parse(parcel->path, parcel->path_size, &path))
 		key = path.node_size ? text_key(KEY_NODE, path.node, path.node_size)
 				     : text_key(KEY_LOCAL_PATH, path.local, path.local_size);
-	dam = dam_create(host, &route->dams, place, key);
+	key.low ^= is_full ? KEY_IS_FULL : 0;
+	return key;
+}
+
+bool pressure_is_barred(const struct host *host, const struct parcel *parcel)
+{
+	return host->holds.count && hold_find(host, route_key(parcel, true));
+}
+
+void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel,
+			bool is_full)
+{
+	uint64_t place = parcel->author ? host_worker_ref(host, place_worker(parcel->author)).place
+					: parcel->sender.place;
+	struct dam *dam = dam_create(host, &route->dams, place, route_key(parcel, is_full));
+
 	if (!dam)
 		return;
 	dam->author = parcel_author(parcel);

@@ -30,8 +30,12 @@ void pressure_set_source(brant_ctx *ctx, uint64_t place);
  */
 void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
 			uint64_t sender_place);
-/** The same for the sender of @p parcel, which is being passed on to a congested route. */
-void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel);
+/** The same for the sender of @p parcel, which is being passed on to a congested or a full route.
+ */
+void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel,
+			bool is_full);
+/** Whether the lcore that would relay @p parcel has said that its route is full. */
+bool pressure_is_barred(const struct host *host, const struct parcel *parcel);
 /**
  * Call just before delivering a parcel from another node, to have it wait in a mailbox. There it
  * takes turns with other actors' mail, and a backlog is noticed.

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.nodes import BUILD, ROOT, run
+from support.nodes import BUILD, ROOT, run, wait_for
 
 DESK = BUILD / "tests/mgmt/desk.so"
 FAULTY = BUILD / "tests/mgmt/faulty.so"
@@ -58,7 +58,7 @@ def test_flags_override_the_file_wherever_it_is_named(site):
     assert status["memory"]["budget_bytes"] == 64 << 20
     assert len(status["lcores"]) == 3
     assert status["link"]["address"] == f"127.0.0.1:{node.port + 1}"
-    assert "stores nothing" in node.log()
+    wait_for(lambda: "stores nothing" in node.log())
 
 
 @pytest.mark.parametrize("arguments, expected", [
@@ -123,7 +123,8 @@ def test_off_loopback_it_needs_a_key_or_insecure(site):
     refused = site.run(*command)
     assert refused.returncode == 1 and "needs a key" in refused.stderr
     assert node.spawn([*command, "--key-file", site.key()]).await_ready().stop() == 0
-    assert "no key" in node.spawn([*command, "--set", "insecure=true"]).await_ready().log()
+    node.spawn([*command, "--set", "insecure=true"]).await_ready()
+    wait_for(lambda: "no key" in node.log())
 
 
 def test_a_stale_control_socket_is_taken_over_but_no_live_one_and_no_file(site):

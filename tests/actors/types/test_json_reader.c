@@ -82,16 +82,17 @@ TEST(random_texts_read_as_jansson_reads_them)
 		char *text;
 		FILE *out = open_memstream(&text, &size);
 		json_t *tree;
+		bool agrees;
 
 		seed = round;
 		make_value(out, 0);
 		fclose(out);
 		text = realloc(text, size); /* With no NUL, so that a sanitizer sees an overrun. */
 		tree = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
-		if (!json_reads_as(brant_json_parse(text, size), tree)) {
+		agrees = json_reads_as(brant_json_parse(text, size), tree);
+		if (!agrees)
 			printf("\nseed %lu: %.*s\n", round, (int)size, text);
-			CU_FAIL("the reader and jansson differ");
-		}
+		CU_ASSERT(agrees);
 		json_decref(tree);
 		free(text);
 	}

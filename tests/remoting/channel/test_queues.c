@@ -26,6 +26,8 @@ struct peer {
 	brant_ref to;
 	const char *path;
 	const brant_ref *sender; /* In its own place. */
+	const char *dispatcher;
+	bool ignores_room;
 	unsigned author;
 	size_t size; /* 0 for a mixture of sizes and of ways to send. */
 	unsigned to_send;
@@ -71,8 +73,8 @@ static void send_item(brant_ctx *ctx, struct peer *peer)
 static void send_items(brant_ctx *ctx, struct peer *peer)
 {
 	for (; peer->to_send; peer->to_send--) {
-		if (!(peer->path ? brant_path_has_room(ctx, peer->path)
-				 : brant_has_room(ctx, peer->to))) {
+		if (!peer->ignores_room && !(peer->path ? brant_path_has_room(ctx, peer->path)
+							: brant_has_room(ctx, peer->to))) {
 			peer->waits++;
 			REQUIRE((peer->path ? brant_path_await_room(ctx, peer->path)
 					    : brant_await_room(ctx, peer->to)) == 0);
@@ -109,6 +111,7 @@ static void spawn(struct peer *peer, unsigned node, const char *name)
 					       .receive = peer_receive };
 	const brant_spawn_options options = { .name = name,
 					      .state = &peer,
+					      .dispatcher = peer->dispatcher,
 					      .placement = BRANT_PLACE_WORKER };
 
 	REQUIRE(type_registry_add(system_types(lab->nodes[node].system), "peer",
@@ -258,6 +261,36 @@ TEST(what_waits_for_a_dead_peer_levels_off)
 		check_levels_off((struct errand){ path ? BRANT_NOBODY : there.ref, path,
 						  .size = sizes[i / 6] },
 				 i % 2 ? PROBE_ON_GUEST : 0);
+	}
+}
+
+TEST(an_actor_on_a_thread_is_refused_and_loses_nothing_that_was_accepted)
+{
+	for (unsigned by_path = 0; by_path < 2; by_path++) {
+		struct peer source = { .size = 4000,
+				       .path = by_path ? "brant://b/user/sink" : NULL,
+				       .dispatcher = BRANT_PINNED,
+				       .ignores_room = true };
+		struct peer sink = { 0 };
+
+		start(1, (struct node_plan){ .budget_bytes = MIB(8) }, DEFAULTS);
+		spawn(&sink, B, "sink");
+		source.to = sink.ref;
+		spawn(&source, A, NULL);
+		lab->nodes[B].is_cut = true;
+		for (unsigned i = 0; i < 20; i++) {
+			order(&source, 200);
+			lab_run(lab, BRANT_MS(1));
+		}
+		CU_ASSERT(source.refused > 3000 && used_bytes(A) < MIB(4));
+		lab->nodes[B].is_cut = false;
+		lab_run(lab, BRANT_SECONDS(1));
+		order(&source, 10);
+		lab_run(lab, BRANT_MS(1));
+		CHECK_EQUAL(sink.received[0], source.sent);
+		CHECK_EQUAL(source.sent % 200, 10);
+		CHECK_EQUAL(sink.out_of_turn, 0);
+		lab_destroy(lab);
 	}
 }
 
