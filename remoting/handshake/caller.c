@@ -64,13 +64,20 @@ static void send_next(struct handshake *handshake, struct contact *contact)
 	contact->due_ns = time_after(handshake->now_ns, contact->retry_ns);
 }
 
+/* Any other address that led to this node is called again, since it may lead elsewhere later. */
+static bool is_listening_address(const struct handshake *handshake, const struct contact *contact)
+{
+	return contact->is_self &&
+	       address_key(contact->address) == address_key(handshake->config.node.listen);
+}
+
 uint64_t caller_tick(struct handshake *handshake)
 {
 	uint64_t due_ns = TIME_NEVER;
 	struct contact *contact;
 
 	TAILQ_FOREACH(contact, &handshake->contacts, in_roster) {
-		if (contact->is_self ||
+		if (is_listening_address(handshake, contact) ||
 		    (contact->peer && contact->peer->listing.state == PEER_GATED))
 			continue;
 		if (handshake->now_ns >= contact->due_ns)
@@ -196,7 +203,9 @@ verdict caller_challenged(struct handshake *handshake, const struct control *cha
 		return REMOTING_QUARANTINED;
 	}
 	if (incarnation == handshake->config.profile.incarnation) {
-		roster_bind(handshake, contact, NULL);
+		/* It takes no key to send a hello back, and then the answer to it. */
+		if (!peer_is_active(contact->peer))
+			roster_bind(handshake, contact, NULL);
 		return ACCEPTED;
 	}
 	peer = roster_find_peer(handshake, challenge->profile.name);

@@ -263,11 +263,11 @@ uint64_t roster_tick(struct handshake *handshake)
 		if (!contact->since_ns)
 			contact->since_ns =
 				handshake->now_ns; /* A seed is older than the first tick. */
-		if (contact->is_self || peer_is_active(contact->peer))
+		if (peer_is_active(contact->peer))
 			continue;
 		if (handshake->now_ns >= contact->wanted_until_ns)
 			remove_contact(handshake, contact);
-		else if (contact->is_seed && !contact->peer)
+		else if (contact->is_seed && !contact->peer && !contact->is_self)
 			has_unmet_seeds = true;
 	}
 	directory_set_unmet_seeds(handshake->config.directory, has_unmet_seeds);

@@ -261,6 +261,42 @@ TEST(a_datagram_that_is_sent_back_to_its_sender_does_nothing)
 	finish();
 }
 
+/* As a routing loop or a balancer would: what A sends to B comes back, and B hears nothing. */
+static bool turn_back(struct lab *tapped, struct flight *flight)
+{
+	if (flight->to.ip == tapped->nodes[B].address.ip && flight->to.port == LAB_PORT) {
+		flight->from = flight->to;
+		flight->to = tapped->nodes[A].address;
+	}
+	return true;
+}
+
+TEST(a_heartbeat_that_comes_back_does_not_end_the_session)
+{
+	start(10, with_old_key, with_old_key);
+	lab->tap = turn_back;
+	lab_run(lab, BRANT_SECONDS(3));
+	lab->tap = NULL;
+	lab_run(lab, BRANT_SECONDS(20));
+	CU_ASSERT(lab_have_met(lab, A, B));
+	CHECK_EQUAL(lab_counter(lab, A, REMOTING_PEERS_LOST), 0);
+	finish();
+}
+
+TEST(a_seed_that_led_to_the_node_itself_is_met_once_it_leads_elsewhere)
+{
+	lab = lab_create(11);
+	lab->tap = turn_back;
+	lab_start(lab, A, (struct node_plan){ .key = OLD, .seeds = LAB_SEED(B) });
+	lab_start(lab, B, with_old_key);
+	lab_run(lab, BRANT_SECONDS(20));
+	CHECK_EQUAL(lab_peer_count(lab, A), 0);
+	lab->tap = NULL;
+	lab_run(lab, BRANT_SECONDS(2));
+	CU_ASSERT(lab_have_met(lab, A, B));
+	finish();
+}
+
 TEST(no_replay_keeps_a_dead_peer_alive)
 {
 	record_a_life(7);

@@ -73,13 +73,15 @@ TEST(another_address_of_the_node_itself_is_local)
 
 	start(13, DEFAULTS, DEFAULTS);
 	probe_spawn(&neighbour, lab, A, 0, "neighbour");
-	for (unsigned i = 0; i < 2; i++) {
+	for (unsigned i = 0; i < 3; i++) {
 		probe_send(&here, (struct errand){ .path = "brant://10.0.1.1:7000/user/neighbour",
 						   .count = 5,
 						   .size = 8 });
 		lab_run(lab, BRANT_MS(1));
+		CHECK_NOTES(neighbour, 5 * (i + 1));
+		/* Long enough for the address to be forgotten. */
+		lab_run(lab, BRANT_SECONDS(10) * (i == 1));
 	}
-	CHECK_NOTES(neighbour, 10);
 	CHECK_EQUAL(lab_peer_count(lab, A), 1);
 	lab_destroy(lab);
 }
