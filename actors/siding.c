@@ -10,6 +10,7 @@ struct parked {
 void yard_open(struct route *route)
 {
 	route->yard.is_open = true;
+	TAILQ_INIT(&route->yard.all);
 	TAILQ_INIT(&route->yard.line);
 	STAILQ_INIT(&route->yard.express.parked);
 }
@@ -40,7 +41,7 @@ void yard_expect(struct route *route, const struct parcel *parcel)
 	if (!siding) {
 		siding = pool_alloc_zeroed(pool, sizeof(*siding), NEED_PROMISED);
 		siding->entry.key.low = parcel_author(parcel);
-		siding->route = route;
+		TAILQ_INSERT_TAIL(&route->yard.all, siding, in_yard);
 		STAILQ_INIT(&siding->parked);
 		map_add(&route->yard.sidings, pool, &siding->entry);
 	}
@@ -107,6 +108,7 @@ struct parcel siding_first(const struct route *route, const struct siding *sidin
 static void siding_free(struct route *route, struct siding *siding)
 {
 	set_bytes(route, siding, 0);
+	TAILQ_REMOVE(&route->yard.all, siding, in_yard);
 	map_remove(&route->yard.sidings, host_pool(route->producer), &siding->entry);
 	pool_free(host_pool(route->producer), siding, sizeof(*siding));
 }
@@ -138,15 +140,12 @@ bool siding_pop(struct route *route, struct siding *siding)
 	return false;
 }
 
-static void siding_close(struct map_entry *entry)
+static void siding_close(struct route *route, struct siding *siding, brant_reason reason)
 {
-	struct siding *siding = (struct siding *)entry;
-	struct route *route = siding->route;
-
 	while (!siding_is_empty(siding)) {
 		struct parcel parcel = siding_first(route, siding);
 
-		transport_dead_letter(&route->producer->ctx, &parcel, route->yard.fate);
+		transport_dead_letter(&route->producer->ctx, &parcel, reason);
 		remove_first(route, siding);
 	}
 	siding_free(route, siding);
@@ -158,8 +157,8 @@ void yard_close(struct route *route, brant_reason reason)
 
 	/* First, so that whatever the dead letters set off stays in the lane. */
 	yard->is_open = false;
-	yard->fate = reason;
-	map_drain(&yard->sidings, siding_close);
+	while (!TAILQ_EMPTY(&yard->all))
+		siding_close(route, TAILQ_FIRST(&yard->all), reason);
 	map_close(&yard->sidings, host_pool(route->producer));
 	while (!siding_is_empty(&yard->express))
 		remove_first(route, &yard->express);

@@ -16,7 +16,7 @@ struct route;
 
 struct siding {
 	struct map_entry entry; /* By author. */
-	struct route *route;
+	TAILQ_ENTRY(siding) in_yard;
 	TAILQ_ENTRY(siding) in_line;
 	STAILQ_HEAD(, parked) parked;
 	size_t bytes; /* With the large messages that are still in the lane. */
@@ -27,10 +27,10 @@ struct siding {
 /** A route's sidings. */
 struct yard {
 	bool is_open;
-	brant_reason fate; /* Of what is parked, once it is closed. */
 	size_t parked_count;
 	unsigned congested_count;
 	struct map sidings;
+	TAILQ_HEAD(, siding) all;  /* Oldest first. No seed replays the order of a map. */
 	TAILQ_HEAD(, siding) line; /* Those with something parked, until yard_next() takes them. */
 	struct siding express;     /* Congestion signals, which overtake everything. */
 };

@@ -1,6 +1,8 @@
 /* What waits for another node: beside large messages, for a dead peer, and for a slow actor. */
 #include <string.h>
 
+#include <brant/events.h>
+
 #include "actors/types/registry.h"
 #include "mgmt/sim/link.h"
 #include "tests/remoting/dice.h"
@@ -10,6 +12,7 @@ enum {
 	TYPE_GO = BRANT_FIRST_USER_ID + 100,
 	TYPE_ITEM,
 	TYPE_WATCH,
+	TYPE_MOURN,
 };
 
 #define AUTHORS 8
@@ -40,6 +43,8 @@ struct peer {
 	uint64_t slowest_ns[AUTHORS];
 	uint64_t out_of_turn;
 	uint64_t received_by_death;
+	brant_ref bereaved[AUTHORS]; /* The senders of dead letters. */
+	unsigned bereaved_count;
 };
 
 static uint8_t payload[MIB(2)];
@@ -87,8 +92,13 @@ static void send_items(brant_ctx *ctx, struct peer *peer)
 static void peer_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	struct peer *peer = *(struct peer **)state;
+	const struct brant_dead_letter *dead = BRANT_AS(msg, brant_dead_letter);
 	const struct item *item = brant_msg_data(msg);
 
+	if (msg->type == TYPE_MOURN)
+		REQUIRE(brant_subscribe(ctx, BRANT_ID(brant_dead_letter)) == 0);
+	if (dead && peer->bereaved_count < AUTHORS)
+		peer->bereaved[peer->bereaved_count++] = dead->sender;
 	if (msg->type == TYPE_WATCH)
 		REQUIRE(brant_watch(ctx, peer->to) == 0);
 	if (msg->type == BRANT_ID(brant_terminated))
@@ -213,6 +223,29 @@ TEST(a_death_notice_follows_the_large_message_before_it)
 static bool drop_data_to_b(struct lab *tapped, struct flight *flight)
 {
 	return flight->to.ip != tapped->nodes[B].address.ip || flight->to.port == LAB_PORT;
+}
+
+/* The simulator's replays depend on it. */
+TEST(parked_messages_become_dead_letters_in_the_order_of_their_sidings)
+{
+	struct peer authors[AUTHORS];
+	struct peer mourner = { 0 };
+
+	start(6, DEFAULTS, DEFAULTS);
+	spawn(&mourner, A, NULL);
+	REQUIRE(brant_tell(lab->nodes[A].guest, mourner.ref, TYPE_MOURN, NULL, 0) == 0);
+	lab->nodes[B].is_cut = true;
+	for (unsigned i = 0; i < AUTHORS; i++) {
+		authors[i] = (struct peer){ .to = there.ref, .size = 100000 };
+		spawn(&authors[i], A, NULL);
+	}
+	lab_run(lab, BRANT_MS(1));
+	for (unsigned i = 0; i < AUTHORS; i++)
+		order(&authors[i], 1);
+	lab_run(lab, BRANT_SECONDS(12));
+	for (unsigned i = 0; i < AUTHORS; i++)
+		CU_ASSERT(brant_ref_equal(mourner.bereaved[i], authors[i].ref));
+	lab_destroy(lab);
 }
 
 /* With a budget of 64 MiB, 8 MiB may wait for a peer. */
