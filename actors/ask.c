@@ -38,7 +38,7 @@ struct ask {
 	};
 	enum goal goal;
 	brant_reason expiry; /* What the deadline will mean. */
-	uint64_t node; /* The incarnation of the target's, if that is known. */
+	uint64_t node;       /* The incarnation of the target's, if that is known. */
 	uint64_t tag;
 	uint64_t timeout_ns;
 	struct saved_parcel *request; /* If it may be sent again. */

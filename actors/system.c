@@ -262,7 +262,8 @@ void system_destroy(brant_system *system)
 	if (system->config.driver)
 		system->config.driver->unreturned_bytes =
 			atomic_load(&system->budget.used_bytes) +
-			(size_t)host_count * (SLOT_FIRST_FREE - SLOT_ROOT_GUARDIAN) * CELL_CHARGE_BYTES;
+			(size_t)host_count * (SLOT_FIRST_FREE - SLOT_ROOT_GUARDIAN) *
+				CELL_CHARGE_BYTES;
 	budget_close(&system->budget);
 	pthread_mutex_destroy(&system->lock);
 	free(system);

@@ -77,7 +77,7 @@ static const struct registration *index_by_name(struct type_index *index, const 
 static bool is_built_in(const brant_message_type *type)
 {
 	return type == &json_type ||
-	       (type->id > BRANT_JSON && type->id < BRANT_FIRST_USER_ID &&
+	       (type && type->name && type->id > BRANT_JSON && type->id < BRANT_FIRST_USER_ID &&
 		strncmp(type->name, BUILT_IN_PREFIX, strlen(BUILT_IN_PREFIX)) == 0);
 }
 

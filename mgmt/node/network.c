@@ -94,7 +94,7 @@ int network_reload_keys(brant_node *node, struct key_ids *ids, brant_error *erro
 	brant_error cause;
 	int rc = reload_keys(node, ids, &cause);
 
-	if (rc < 0) {
+	if (rc != 0) {
 		log_write(node->log, BRANT_ERROR, LOG_SOURCE, "the keys stay as they were: %s",
 			  cause.text);
 		return error_set(error, rc, "%s", cause.text);

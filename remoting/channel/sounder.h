@@ -5,8 +5,9 @@
 
 #include "remoting/wire/packet.h"
 
-#define SOUNDER_PATIENCE_NS BRANT_MS(250) /* How long a segment is the oldest before it is stuck. \
-					   */
+#define SOUNDER_PATIENCE_NS                                                   \
+	BRANT_MS(250) /* How long a segment is the oldest before it is stuck. \
+		       */
 #define SOUNDER_SIZES_MAX 12
 
 enum path_news {

@@ -6,10 +6,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-/** A number below @p limit. */
+/** A number below @p limit, or 0. */
 static inline unsigned roll(unsigned *seed, unsigned limit)
 {
-	return (unsigned)rand_r(seed) % limit;
+	return limit ? (unsigned)rand_r(seed) % limit : 0;
 }
 
 static inline bool chance(unsigned *seed, unsigned percent)

@@ -40,7 +40,8 @@ SCENE(an_ask_fails_as_soon_as_its_node_is_lost)
 
 	DO(here, ASK, there->ref, BRANT_BODY(note, .number = 1), .timeout_ns = BRANT_SECONDS(600));
 	if (here->is_on_lcore)
-		DO(here, ASK, .path = "brant://b/user/there", BRANT_BODY(note, .number = 1), .timeout_ns = BRANT_SECONDS(600));
+		DO(here, ASK, .path = "brant://b/user/there", BRANT_BODY(note, .number = 1),
+		   .timeout_ns = BRANT_SECONDS(600));
 	DO(here, ASK, here->ref, BRANT_BODY(note, .number = 2), .timeout_ns = BRANT_SECONDS(600));
 	settle();
 	cut_off(B);
@@ -123,9 +124,11 @@ static void check_receipts(unsigned node, const char *path, const char *empty_pa
 		    BRANT_REASON_NO_SUCH_PATH);
 	DO(narrow, PAUSE, .tag = 0);
 	DO(here, SEND, narrow->ref, BRANT_BODY(note, .number = 4));
-	CHECK_EQUAL(RECEIPT(here, narrow->ref, BRANT_BODY(note, .number = 5)), BRANT_REASON_MAILBOX_FULL);
+	CHECK_EQUAL(RECEIPT(here, narrow->ref, BRANT_BODY(note, .number = 5)),
+		    BRANT_REASON_MAILBOX_FULL);
 	DO(target, STOP, .to = target->ref);
-	CHECK_EQUAL(RECEIPT(here, target->ref, BRANT_BODY(note, .number = 6)), BRANT_REASON_STALE_REF);
+	CHECK_EQUAL(RECEIPT(here, target->ref, BRANT_BODY(note, .number = 6)),
+		    BRANT_REASON_STALE_REF);
 	CHECK_EQUAL(tie_count(A), 0);
 }
 
@@ -145,12 +148,14 @@ SCENE(a_receipt_says_why_a_message_did_not_cross)
 	CHECK_EQUAL(RECEIPT(here, there->ref, BRANT_BODY(brant_kill, 0)),
 		    BRANT_REASON_NOT_PERMITTED);
 	lab->nodes[B].is_cut = true;
-	CHECK_EQUAL(RECEIPT(here, there->ref, BRANT_BODY(note, .number = 2), .timeout_ns = BRANT_MS(100)),
+	CHECK_EQUAL(RECEIPT(here, there->ref, BRANT_BODY(note, .number = 2),
+			    .timeout_ns = BRANT_MS(100)),
 		    BRANT_REASON_TIMEOUT);
 	lab_kill(lab, B);
 	stage_start(B);
 	reconnect(B);
-	CHECK_EQUAL(RECEIPT(here, there->ref, BRANT_BODY(note, .number = 3)), BRANT_REASON_STALE_INCARNATION);
+	CHECK_EQUAL(RECEIPT(here, there->ref, BRANT_BODY(note, .number = 3)),
+		    BRANT_REASON_STALE_INCARNATION);
 }
 
 SCENE(an_attached_thread_waits_for_a_receipt)

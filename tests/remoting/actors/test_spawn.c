@@ -38,7 +38,8 @@ SCENE(it_gets_its_name_and_arguments_and_stops_with_its_spawner)
 
 	stage_allow_spawn(B);
 	CHECK_EQUAL(
-		SPAWN(owner, .node = "b", "agent", "one", &arguments, sizeof(arguments), .tag = 5).error,
+		SPAWN(owner, .node = "b", "agent", "one", &arguments, sizeof(arguments), .tag = 5)
+			.error,
 		0);
 	CHECK_EQUAL(wards[0]->heard[0].note.number, 42);
 	CHECK_EQUAL(ward_of(owner, "10.0.0.2:7000", NULL)->node, B);
