@@ -73,6 +73,18 @@ static struct msghdr train_message(struct train *train)
 	};
 }
 
+/* After a quiet poll one train is all that is likely, and looking for a second would delay it. */
+static int receive_trains(int fd, struct inbox *in)
+{
+	ssize_t size;
+
+	if (in->count)
+		return recvmmsg(fd, in->messages, INBOX_TRAINS, 0, NULL);
+	size = recvmsg(fd, &in->messages[0].msg_hdr, 0);
+	in->messages[0].msg_len = size;
+	return size >= 0;
+}
+
 static void inbox_fill(struct udp_queue *queue, uint64_t now_ns)
 {
 	struct inbox *in = &queue->in;
@@ -80,7 +92,7 @@ static void inbox_fill(struct udp_queue *queue, uint64_t now_ns)
 
 	for (unsigned i = 0; i < in->count; i++)
 		in->messages[i].msg_hdr.msg_controllen = sizeof(in->trains[i].control);
-	count = recvmmsg(queue->base.wake_fd, in->messages, INBOX_TRAINS, 0, NULL);
+	count = receive_trains(queue->base.wake_fd, in);
 	in->count = MAX(count, 0);
 	in->next = 0;
 	in->poll_due_ns = count > 0 ? 0 : now_ns + QUIET_POLL_NS;
@@ -167,7 +179,10 @@ static void udp_flush(struct link_queue *base)
 	struct outbox *out = &queue->out;
 	unsigned done = 0;
 
-	for (unsigned i = 0; i < out->count; i++)
+	/* A lone datagram takes the shortest system call. */
+	if (out->count == 1 && train_length(&out->trains[0]) == 1)
+		send_singly(queue, &out->trains[done++]);
+	for (unsigned i = done; i < out->count; i++)
 		out->messages[i].msg_hdr = outgoing_message(&out->trains[i]);
 	while (done < out->count) {
 		int sent = sendmmsg(base->wake_fd, out->messages + done, out->count - done, 0);

@@ -31,7 +31,7 @@ typedef struct brant_system brant_system;
 	X(21, WRONG_SIZE, "wrong_size", "the payload's size does not fit its type")         \
 	X(22, MALFORMED, "malformed", "the payload cannot be decoded")                      \
 	X(23, GATED, "gated", "the node has just failed, and is not being called yet")      \
-	X(24, QUARANTINED, "quarantined", "that incarnation of the node is shut out for good")
+	X(24, QUARANTINED, "quarantined", "that incarnation of the node is shut out")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 
