@@ -30,6 +30,7 @@ subdir('dataplane')
 subdir('actors')
 subdir('remoting')
 subdir('mgmt/node')
+subdir('mgmt/membership')
 subdir('mgmt/sim')
 
 library_objects = static_library('brant-internal', library_sources,

@@ -5,6 +5,7 @@ fuzz_targets += {'frame': [], 'packet': [], 'path': [], 'records': []}
 fuzz_targets += {'control': files('clear_cipher.c')}
 fuzz_targets += {'conversation': [files('clear_cipher.c'), lab]}
 fuzz_targets += {'tcp': []}
+fuzz_targets += {'gossip': files('../mgmt/membership/world.c')}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -1,0 +1,350 @@
+/*
+ * Finding a cluster, or founding one. A free node probes its seeds and its last cluster's voters.
+ * To found, it needs pledges from a majority of each, and a quorum of the latter. A node pledges to
+ * one founder at a time, and never to one that remembers less than it does.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "mgmt/membership/state.h"
+
+#define PROBES_PER_BEAT 2
+#define CONTACTS_PER_PROBE_PERIOD 16 /* With more, the period is longer. */
+#define ANSWER_LIFE_PERIODS 4
+#define ATTEMPT_PERIODS 6
+/* A new cluster's first epoch is above any that the old one can have reached without a trace. */
+#define FOUNDING_EPOCHS 2
+
+static int compare_ranks(struct rank a, struct rank b)
+{
+	if (a.epoch != b.epoch)
+		return a.epoch < b.epoch ? -1 : 1;
+	return (a.accepted > b.accepted) - (a.accepted < b.accepted);
+}
+
+static int compare_contacts(const void *a, const void *b)
+{
+	uint64_t left = ((const struct contact *)a)->address;
+	uint64_t right = ((const struct contact *)b)->address;
+
+	return (left > right) - (left < right);
+}
+
+static struct contact *find_contact(const struct forming *forming, uint64_t address)
+{
+	if (!forming->contact_count)
+		return NULL;
+	return bsearch(&(struct contact){ .address = address }, forming->contacts,
+		       forming->contact_count, sizeof(struct contact), compare_contacts);
+}
+
+static void add_contacts(struct forming *forming, const uint64_t *addresses, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		forming->contacts[forming->contact_count++] =
+			(struct contact){ .address = addresses[i] };
+}
+
+void forming_list_contacts(struct membership *node)
+{
+	const struct recollection *last = &node->recollection;
+	struct forming *forming = &node->forming;
+	struct contact *contacts =
+		reallocarray(forming->contacts,
+			     1 + forming->seed_count + last->committed.count + last->proposed.count,
+			     sizeof(*contacts));
+	unsigned kept = 0;
+
+	if (!contacts)
+		return;
+	forming->contacts = contacts;
+	forming->contact_count = 0;
+	add_contacts(forming, forming->seeds, forming->seed_count);
+	add_contacts(forming, last->committed.addresses, last->committed.count);
+	add_contacts(forming, last->proposed.addresses, last->proposed.count);
+	qsort(contacts, forming->contact_count, sizeof(*contacts), compare_contacts);
+	for (unsigned i = 0; i < forming->contact_count; i++)
+		if (contacts[i].address != node->config.address &&
+		    (!kept || contacts[i].address != contacts[kept - 1].address))
+			contacts[kept++] = contacts[i];
+	forming->contact_count = kept;
+	forming->attempt = forming->due_ns = 0;
+}
+
+static uint64_t period_ns(const struct membership *node)
+{
+	return node->config.beat_ns / PROBES_PER_BEAT *
+	       (1 + node->forming.contact_count / CONTACTS_PER_PROBE_PERIOD);
+}
+
+static void probe(struct membership *node, uint64_t address)
+{
+	say(node, address, 0,
+	    &(struct gossip){
+		    .kind = GOSSIP_PROBE,
+		    .nonce = node->forming.nonces[0],
+		    .rank = node->recollection.rank,
+		    .attempt = find_contact(&node->forming, address) ? node->forming.attempt : 0 });
+}
+
+static void probe_all(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	uint64_t others[] = { forming->hint, node->recollection.pledge.founder };
+
+	forming->due_ns = node->now_ns + period_ns(node);
+	forming->nonces[1] = forming->nonces[0];
+	forming->nonces[0] = random_next(&node->random_state) | 1;
+	for (unsigned i = 0; i < forming->contact_count; i++)
+		probe(node, forming->contacts[i].address);
+	for (unsigned i = 0; i < ARRAY_COUNT(others); i++)
+		if (others[i] && !find_contact(forming, others[i]))
+			probe(node, others[i]);
+}
+
+static bool is_free(const struct membership *node, const struct contact *contact)
+{
+	return contact->answered_ns &&
+	       node->now_ns - contact->answered_ns <= ANSWER_LIFE_PERIODS * period_ns(node);
+}
+
+static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
+				       unsigned count, uint64_t oldest)
+{
+	uint64_t attempt = node->forming.attempt;
+	struct ballot_box box = { 0 };
+
+	for (unsigned i = 0; i < count; i++) {
+		const struct contact *contact = find_contact(&node->forming, addresses[i]);
+		bool agrees =
+			contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
+
+		ballot_box_add(&box, agrees || addresses[i] == node->config.address,
+			       addresses[i] == oldest);
+	}
+	return box;
+}
+
+/* During an attempt it counts pledges, and before one, who is free. */
+static bool has_backing(const struct membership *node, bool *is_unanimous)
+{
+	const struct electorate *lists[] = { &node->recollection.committed,
+					     &node->recollection.proposed };
+
+	*is_unanimous = true;
+	for (unsigned i = 0; i < ARRAY_COUNT(lists); i++) {
+		struct ballot_box box =
+			count_backers(node, lists[i]->addresses, lists[i]->count, lists[i]->oldest);
+
+		if (!box.voters)
+			continue;
+		*is_unanimous &= box.ayes == box.voters && !lists[i]->has_others;
+		/* With no leases, only a member's own word shows that it has stopped. */
+		if (!ballot_box_has_majority(box) || !policy_is_quorum(node->config.policy, box) ||
+		    (is_manual(node) && box.ayes < box.voters))
+			return false;
+	}
+	return ballot_box_has_majority(
+		count_backers(node, node->forming.seeds, node->forming.seed_count, 0));
+}
+
+static bool outranks(const struct membership *node, struct rank rank, uint64_t address)
+{
+	int order = compare_ranks(rank, node->recollection.rank);
+
+	return order > 0 || (order == 0 && address < node->config.address);
+}
+
+static bool should_try(const struct membership *node)
+{
+	const struct forming *forming = &node->forming;
+	bool is_entitled = node->recollection.rank.epoch;
+	bool is_unanimous;
+
+	for (unsigned i = 0; i < forming->seed_count; i++)
+		is_entitled |= forming->seeds[i] == node->config.address;
+	for (unsigned i = 0; i < forming->contact_count; i++)
+		if (is_free(node, &forming->contacts[i]) &&
+		    outranks(node, forming->contacts[i].rank, forming->contacts[i].address))
+			return false;
+	return is_entitled && !node->recollection.pledge.founder &&
+	       node->now_ns >= forming->quiet_until_ns && has_backing(node, &is_unanimous);
+}
+
+void forming_found(struct membership *node)
+{
+	struct roster roster = { .epoch = node->recollection.rank.epoch + FOUNDING_EPOCHS,
+				 .leader = node->config.address };
+	struct member founder = node->profile;
+	struct entries_block entries = { 0 };
+
+	founder.status = MEMBER_UP;
+	founder.joined_epoch = roster.epoch;
+	entries_add_member(&entries, &founder);
+	if (!roster_apply(&roster, &entries, node->now_ns))
+		return;
+	node->cluster = node->config.incarnation;
+	node->forming.attempt = 0;
+	epoch_replace(node, &roster);
+	node->leading.others_leases_end_ns = 0;
+	leading_count_backing(node);
+}
+
+/* Any of the last cluster who have not pledged may serve on until their leases end. */
+static uint64_t pursue_attempt(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	uint64_t ready_ns;
+	bool is_unanimous;
+
+	if (!has_backing(node, &is_unanimous)) {
+		if (node->now_ns < forming->attempt_ends_ns)
+			return forming->attempt_ends_ns;
+		forming->attempt = 0;
+		forming->quiet_until_ns =
+			node->now_ns + (2 + random_below(node, 4)) * period_ns(node);
+		return TIME_NEVER;
+	}
+	forming->backed_ns = forming->backed_ns ?: node->now_ns;
+	ready_ns = is_unanimous ? 0 : with_margin(node, forming->backed_ns + node->lease_length_ns);
+	if (node->now_ns < ready_ns)
+		return ready_ns;
+	forming_found(node);
+	return TIME_NEVER;
+}
+
+uint64_t forming_tick(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	bool is_due = node->now_ns >= forming->due_ns;
+	uint64_t due_ns;
+
+	if (!forming->has_seeds && !forming->hint)
+		return TIME_NEVER;
+	if (is_due && !forming->attempt && should_try(node)) {
+		forming->attempt = random_next(&node->random_state) | 1;
+		forming->attempt_ends_ns = node->now_ns + ATTEMPT_PERIODS * period_ns(node);
+		forming->backed_ns = 0;
+	}
+	if (is_due)
+		probe_all(node);
+	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
+	return MIN(due_ns, forming->due_ns);
+}
+
+static void set_pledge(struct membership *node, struct pledge pledge)
+{
+	node->recollection.pledge = pledge;
+	remember(node);
+	/* An answer to an earlier probe cannot speak of this pledge. */
+	node->forming.nonces[0] = random_next(&node->random_state) | 1;
+	node->forming.nonces[1] = 0;
+}
+
+static void consider_pledge(struct membership *node, const struct gossip *request)
+{
+	const struct pledge *pledge = &node->recollection.pledge;
+	bool is_bound = pledge->founder && pledge->founder != request->from &&
+			request->rank.epoch < pledge->rank.epoch + FOUNDING_EPOCHS;
+
+	if (is_bound || pledge->attempt == request->attempt ||
+	    compare_ranks(request->rank, node->recollection.rank) < 0 ||
+	    (pledge->founder && compare_ranks(request->rank, pledge->rank) < 0) ||
+	    (node->forming.attempt && !outranks(node, request->rank, request->from)))
+		return;
+	node->forming.attempt = 0;
+	set_pledge(node, (struct pledge){ request->from, request->attempt, request->rank });
+}
+
+static void answer_probe(struct membership *node, const struct gossip *request)
+{
+	const struct pledge *pledge = &node->recollection.pledge;
+	struct gossip answer = { .kind = GOSSIP_ANSWER,
+				 .nonce = request->nonce,
+				 .rank = node->recollection.rank,
+				 .stamp = node->now_ns,
+				 .body.size = strlen(node->terms) };
+
+	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)
+		return;
+	if (node->standing == STANDING_FREE && request->attempt)
+		consider_pledge(node, request);
+	if (node->standing == STANDING_MEMBER)
+		answer.leader = node->roster.leader;
+	answer.attempt = node->forming.attempt;
+	answer.echo = pledge->founder == request->from ? pledge->attempt : 0;
+	memcpy(answer.body.bytes, node->terms, answer.body.size);
+	say(node, request->from, request->from_incarnation, &answer);
+}
+
+static bool agrees_on_terms(struct membership *node, const struct gossip *answer)
+{
+	char theirs[ENTRIES_MAX_BYTES + 1];
+	size_t line = 0;
+	size_t at = 0;
+
+	snprintf(theirs, sizeof(theirs), "%.*s", (int)answer->body.size, answer->body.bytes);
+	for (; theirs[at] && theirs[at] == node->terms[at]; at++)
+		line = theirs[at] == '\n' ? at + 1 : line;
+	if (theirs[at] == node->terms[at])
+		return true;
+	theirs[line + strcspn(theirs + line, "\n")] = '\0';
+	complain(node, PROBLEM_OTHER_TERMS, answer->from, theirs + line);
+	return false;
+}
+
+static void approach_cluster(struct membership *node, const struct gossip *answer)
+{
+	struct gossip join = { .kind = GOSSIP_JOIN, .echo = answer->stamp };
+	struct forming *forming = &node->forming;
+
+	forming->attempt = 0;
+	forming->quiet_until_ns = node->now_ns + ANSWER_LIFE_PERIODS * period_ns(node);
+	if (!agrees_on_terms(node, answer))
+		return;
+	if (answer->leader == answer->from) {
+		entries_add_member(&join.body, &node->profile);
+		say(node, answer->from, answer->from_incarnation, &join);
+	} else if (answer->leader != forming->hint && answer->leader != node->config.address) {
+		forming->hint = answer->leader;
+		probe(node, forming->hint);
+	}
+}
+
+static void take_answer(struct membership *node, const struct gossip *answer)
+{
+	const struct pledge *pledge = &node->recollection.pledge;
+	struct contact *contact = find_contact(&node->forming, answer->from);
+
+	if (!answer->nonce ||
+	    (answer->nonce != node->forming.nonces[0] && answer->nonce != node->forming.nonces[1]))
+		return;
+	if (contact)
+		contact->answered_ns = 0;
+	if (answer->leader) {
+		approach_cluster(node, answer);
+		return;
+	}
+	/* A founder that got through would remember more than it did. */
+	if (answer->from == pledge->founder && answer->attempt != pledge->attempt &&
+	    compare_ranks(answer->rank, pledge->rank) <= 0)
+		set_pledge(node, (struct pledge){ 0 });
+	if (!contact || !agrees_on_terms(node, answer))
+		return;
+	contact->answered_ns = node->now_ns;
+	contact->rank = answer->rank;
+	if (answer->echo && answer->echo == node->forming.attempt)
+		contact->pledged = answer->echo;
+}
+
+void forming_receive(struct membership *node, const struct gossip *gossip)
+{
+	if (gossip->kind == GOSSIP_PROBE)
+		answer_probe(node, gossip);
+	else if (gossip->kind == GOSSIP_JOIN && is_leader(node))
+		actions_take_join(node, gossip);
+	else if (gossip->kind == GOSSIP_ANSWER && node->standing == STANDING_FREE)
+		take_answer(node, gossip);
+	else if (gossip->kind == GOSSIP_NAME_TAKEN && node->standing == STANDING_FREE)
+		complain(node, PROBLEM_NAME_TAKEN, gossip->from, node->profile.name);
+}

@@ -1,0 +1,3 @@
+foreach name : ['joining', 'partitions', 'storms']
+  unit_tests += {'membership_' + name: files('test_' + name + '.c', 'world.c')}
+endforeach

@@ -1,0 +1,159 @@
+/* Random faults from a seed, and large clusters. BRANT_MEMBERSHIP_SEEDS=FIRST-LAST picks seeds. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/mgmt/membership/world.h"
+
+#define FAULTS 12
+
+static void cut_at_random(struct world *world)
+{
+	unsigned sides[16] = { 0 };
+	unsigned side_count = 2 + world_roll(world, 2);
+	bool is_one_way = world_roll(world, 4) == 0;
+
+	for (unsigned i = 0; i < world->count; i++)
+		sides[i] = world_roll(world, side_count);
+	for (unsigned a = 0; a < world->count; a++)
+		for (unsigned b = 0; b < world->count; b++)
+			if (is_one_way ? sides[a] < sides[b] : sides[a] != sides[b])
+				world_cut(world, a, b);
+}
+
+static void strike(struct world *world)
+{
+	unsigned index = world_roll(world, world->count);
+	unsigned other = world_roll(world, world->count);
+	struct peer *peer = &world->peers[index];
+	unsigned choice = world_roll(world, 12);
+
+	if (choice < 3) {
+		world_heal(world);
+		cut_at_random(world);
+	} else if (choice == 3) {
+		world_heal(world);
+	} else if (choice == 4) {
+		world_cut(world, index, other);
+		world_cut(world, other, world_roll(world, world->count));
+	} else if (choice == 5) {
+		world_crash(world, index);
+	} else if (choice < 8 || !peer->membership) {
+		world_start(world, index);
+	} else if (choice < 10) {
+		peer->paused_until_ns = world->now_ns + world_roll(world, BRANT_SECONDS(8));
+	} else {
+		if (choice == 10)
+			membership_exit(peer->membership);
+		else
+			membership_down(peer->membership, world_address(other));
+		world_poke(world, index);
+	}
+}
+
+static void run_seed(uint64_t seed)
+{
+	struct policy policy = { seed % 3, 1 + seed / 3 % 5 };
+	struct world *world = world_create(seed, 2 + seed / 15 % 8, policy);
+
+	world->seed_count = 1 + world_roll(world, world->count);
+	world->loss_percent = world_roll(world, 3) * 5;
+	world->repeat_percent = world_roll(world, 5);
+	world->jitter_ns = BRANT_US(100) << world_roll(world, 10);
+	for (unsigned i = 0; i < world->count; i++)
+		world_start(world, i);
+	for (unsigned i = 0; i < FAULTS; i++) {
+		/* Short waits catch a change half made, and long ones let it finish. */
+		world_run(world, world_roll(world, BRANT_SECONDS(9) >> 2 * world_roll(world, 4)));
+		strike(world);
+	}
+	world_run(world, world_roll(world, BRANT_SECONDS(8)));
+	world_heal(world);
+	for (unsigned i = 0; i < world->count; i++)
+		if (!world->peers[i].membership)
+			world_start(world, i);
+	if (world_converge(world, BRANT_SECONDS(40)) == TIME_NEVER) {
+		printf("\nseed %" PRIu64 ": only '%s' of %u serve\n", seed, world_serving(world),
+		       world->count);
+		CU_FAIL("a healed cluster did not converge");
+	}
+	world_destroy(world);
+}
+
+TEST(no_fault_leaves_two_clusters_and_every_healed_one_converges)
+{
+	const char *range = getenv("BRANT_MEMBERSHIP_SEEDS")
+				    ?: getenv("BRANT_SANITIZER") ? "1-120"
+								 : "1-1200";
+	char *end;
+	uint64_t first = strtoull(range, &end, 10);
+	uint64_t last = *end ? strtoull(end + 1, NULL, 10) : first;
+
+	for (uint64_t seed = first; seed <= last; seed++)
+		run_seed(seed);
+}
+
+struct traffic {
+	uint64_t most;
+	uint64_t median;
+};
+
+static int ascending(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* What the nodes send in a second at rest. */
+static struct traffic measure_traffic(struct world *world)
+{
+	uint64_t bytes[MEMBERS_MAX];
+
+	for (unsigned i = 0; i < world->count; i++)
+		world->peers[i].sent_bytes = 0;
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned i = 0; i < world->count; i++)
+		bytes[i] = world->peers[i].sent_bytes;
+	qsort(bytes, world->count, sizeof(*bytes), ascending);
+	return (struct traffic){ bytes[world->count - 1], bytes[world->count / 2] };
+}
+
+/* The cluster forms, and then loses the two fifths that have the leader. */
+static struct traffic run_large(unsigned count)
+{
+	struct world *world = world_create(count, count, (struct policy){ 0 });
+	unsigned lost = 2 * count / 5;
+	struct traffic traffic;
+	uint64_t formed_ns;
+	uint64_t mended_ns;
+
+	world->skips_checks = true;
+	world->jitter_ns = BRANT_MS(1);
+	for (unsigned i = 0; i < count; i++)
+		world_start(world, i);
+	formed_ns = world_converge(world, BRANT_SECONDS(30));
+	traffic = measure_traffic(world);
+	for (unsigned i = 0; i < lost; i++)
+		world_crash(world, i);
+	mended_ns = world_converge(world, BRANT_SECONDS(30));
+	printf("\n%u nodes: formed in %" PRIu64 " ms, mended in %" PRIu64
+	       " ms; a second at rest takes "
+	       "%" PRIu64 " bytes from the leader and %" PRIu64 " from the median node\n",
+	       count, formed_ns / BRANT_MS(1), mended_ns / BRANT_MS(1), traffic.most,
+	       traffic.median);
+	CU_ASSERT(formed_ns != TIME_NEVER && mended_ns != TIME_NEVER);
+	for (unsigned i = lost; i < count; i++)
+		CHECK_EQUAL(world->peers[i].starts, 1);
+	world_destroy(world);
+	return traffic;
+}
+
+TEST(a_large_cluster_converges_with_traffic_in_proportion)
+{
+	unsigned factor = getenv("BRANT_SANITIZER") ? 2 : 10;
+	struct traffic small = run_large(50);
+	struct traffic large = run_large(50 * factor);
+
+	CU_ASSERT(large.most <= factor * small.most * 11 / 10);
+	CU_ASSERT(large.median <= small.median * 11 / 10);
+}
