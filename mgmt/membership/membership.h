@@ -90,7 +90,7 @@ enum standing {
 };
 
 /** @return NULL without memory. */
-struct membership *node_create(const struct membership_config *config, uint64_t now_ns);
+struct membership *membership_create(const struct membership_config *config, uint64_t now_ns);
 /** NULL is harmless. */
 void membership_destroy(struct membership *node);
 

@@ -51,6 +51,20 @@ static void strike(struct world *world)
 	}
 }
 
+/* Chance alone seldom finds the moment between a quorum's acceptance and the news of it. */
+static void strike_at_commit(struct world *world, unsigned from, unsigned to, const void *data,
+			     size_t size)
+{
+	struct gossip gossip;
+
+	if (!gossip_read(data, size, &gossip) || gossip.kind != GOSSIP_ACCEPTED ||
+	    world_roll(world, 8))
+		return;
+	(void)from;
+	for (unsigned other = 0; other < world->count; other++)
+		world_cut(world, to, other);
+}
+
 static void run_seed(uint64_t seed)
 {
 	struct policy policy = { seed % 3, 1 + seed / 3 % 5 };
@@ -58,6 +72,7 @@ static void run_seed(uint64_t seed)
 
 	world->seed_count = 1 + world_roll(world, world->count);
 	world->loss_percent = world_roll(world, 3) * 5;
+	world->tap = world_roll(world, 3) ? NULL : strike_at_commit;
 	world->repeat_percent = world_roll(world, 5);
 	world->jitter_ns = BRANT_US(100) << world_roll(world, 10);
 	for (unsigned i = 0; i < world->count; i++)
@@ -68,6 +83,7 @@ static void run_seed(uint64_t seed)
 		strike(world);
 	}
 	world_run(world, world_roll(world, BRANT_SECONDS(8)));
+	world->tap = NULL;
 	world_heal(world);
 	for (unsigned i = 0; i < world->count; i++)
 		if (!world->peers[i].membership)
