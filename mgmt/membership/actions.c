@@ -32,19 +32,19 @@ void actions_take_join(struct membership *node, const struct gossip *join)
 
 	if (!entries_read_member(&join->body, &applicant) || applicant.address != join->from ||
 	    applicant.incarnation != join->from_incarnation) {
-		complain(node, PROBLEM_MALFORMED, join->from, "");
+		membership_complain(node, PROBLEM_MALFORMED, join->from, "");
 	} else if (join->echo <= leading->removed_ns || join->echo > node->now_ns ||
 		   node->now_ns - join->echo > TOKEN_LIFE_BEATS * node->config.beat_ns) {
 		/* Only a request from after the last removal cannot be a removed member's. */
-		complain(node, PROBLEM_STALE, join->from, "an old request to join");
+		membership_complain(node, PROBLEM_STALE, join->from, "an old request to join");
 	} else if (tenant) {
 		if (tenant != node->self && tenant->incarnation != applicant.incarnation &&
 		    join->echo > tenant->rapport.met_ns)
 			leading->has_news = tenant->rapport.is_condemned = true;
 	} else if (name_is_taken(node, &applicant)) {
-		complain(node, PROBLEM_NAME_TAKEN, join->from, applicant.name);
-		say(node, join->from, join->from_incarnation,
-		    &(struct gossip){ .kind = GOSSIP_NAME_TAKEN, .echo = join->echo });
+		membership_complain(node, PROBLEM_NAME_TAKEN, join->from, applicant.name);
+		membership_say(node, join->from, join->from_incarnation,
+			       &(struct gossip){ .kind = GOSSIP_NAME_TAKEN, .echo = join->echo });
 	} else if (leading->applicant_count < APPLICANTS_MAX && is_first(leading, &applicant)) {
 		leading->applicants[leading->applicant_count++] = applicant;
 		leading->has_news = true;
@@ -150,9 +150,9 @@ static bool go_alone(struct membership *node)
 		if (member != self && member_votes(member))
 			return false;
 	if (self->rapport.is_condemned)
-		enter(node, STANDING_DOWNED);
+		membership_enter(node, STANDING_DOWNED);
 	else if (self->status == MEMBER_LEAVING && node->wish == WISH_EXIT)
-		enter(node, STANDING_LEFT);
+		membership_enter(node, STANDING_LEFT);
 	return node->standing != STANDING_MEMBER;
 }
 

@@ -12,9 +12,10 @@ static void ask(struct membership *node, const struct gossip *gossip)
 	const struct roster *borrowed = &node->catching_up.borrowed;
 
 	node->catching_up.due_ns = node->now_ns + node->config.beat_ns / ASKS_PER_BEAT;
-	say(node, gossip->from, gossip->from_incarnation,
-	    &(struct gossip){
-		    .kind = GOSSIP_SYNC, .attempt = borrowed->epoch, .index = borrowed->count });
+	membership_say(node, gossip->from, gossip->from_incarnation,
+		       &(struct gossip){ .kind = GOSSIP_SYNC,
+					 .attempt = borrowed->epoch,
+					 .index = borrowed->count });
 }
 
 void catching_up_ask(struct membership *node, const struct gossip *gossip)
@@ -50,7 +51,7 @@ static void send_page(struct membership *node, const struct gossip *request)
 	for (uint64_t i = page.index;
 	     i < lent->count && entries_add_member(&page.body, &lent->members[i]); i++)
 		;
-	say(node, request->from, request->from_incarnation, &page);
+	membership_say(node, request->from, request->from_incarnation, &page);
 }
 
 void catching_up_offer(struct membership *node, const struct gossip *gossip)
@@ -61,16 +62,16 @@ void catching_up_offer(struct membership *node, const struct gossip *gossip)
 	if (node->standing != STANDING_MEMBER || gossip->epoch >= node->roster.epoch)
 		return;
 	if (node->now_ns - node->catching_up.lent_ns > COPY_LIFE_BEATS * node->config.beat_ns)
-		roster_clear(&node->catching_up.lent);
+		roster_free(&node->catching_up.lent);
 	if (!remembers_what_follows(node, gossip->epoch)) {
 		send_page(node, gossip);
 		return;
 	}
-	say(node, gossip->from, gossip->from_incarnation,
-	    &(struct gossip){ .kind = GOSSIP_COMMIT,
-			      .attempt = gossip->epoch + 1,
-			      .leader = next->leader,
-			      .body = next->entries });
+	membership_say(node, gossip->from, gossip->from_incarnation,
+		       &(struct gossip){ .kind = GOSSIP_COMMIT,
+					 .attempt = gossip->epoch + 1,
+					 .leader = next->leader,
+					 .body = next->entries });
 }
 
 /* @return Whether it brought anything new. */
@@ -81,7 +82,7 @@ static bool take_page(struct membership *node, const struct gossip *page)
 	if (page->attempt <= node->roster.epoch)
 		return false;
 	if (page->attempt != borrowed->epoch && page->index == 0) {
-		roster_clear(borrowed);
+		roster_free(borrowed);
 		borrowed->epoch = page->attempt;
 		borrowed->leader = page->leader;
 	}
@@ -111,7 +112,7 @@ void catching_up_receive(struct membership *node, const struct gossip *gossip)
 	else if (gossip->kind == GOSSIP_COMMIT)
 		has_moved = take_commit(node, gossip);
 	else if (node->standing == STANDING_MEMBER && gossip->epoch > node->roster.epoch)
-		enter(node, node->wish == WISH_EXIT ? STANDING_LEFT : STANDING_DOWNED);
+		membership_enter(node, node->wish == WISH_EXIT ? STANDING_LEFT : STANDING_DOWNED);
 	if (node->standing > STANDING_MEMBER || gossip->epoch <= node->roster.epoch)
 		return;
 	(has_moved ? ask : catching_up_ask)(node, gossip);

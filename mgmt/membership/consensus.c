@@ -24,7 +24,7 @@ static void ask_voters(struct membership *node)
 	consensus->due_ns = node->now_ns + node->config.beat_ns / ASKS_PER_BEAT;
 	ROSTER_FOREACH(member, &node->roster)
 		if (member_votes(member) && !has_voted(member, node->polls))
-			say_to_member(node, member, &request);
+			membership_tell(node, member, &request);
 }
 
 /* @return false without memory. */
@@ -43,9 +43,9 @@ static bool accept_amendment(struct membership *node, uint64_t ballot,
 		consensus->accepted = *amendment;
 		node->recollection.rank.accepted = ballot + 1;
 		electorate_of(&next, &node->recollection.proposed);
-		remember(node);
+		epoch_remember(node);
 	}
-	roster_clear(&next);
+	roster_free(&next);
 	return is_done;
 }
 
@@ -61,7 +61,7 @@ static void commit(struct membership *node)
 		return;
 	ROSTER_FOREACH(member, &node->roster)
 		if (member != node->self && member->joined_epoch < node->roster.epoch)
-			say(node, member->address, member->incarnation, &news);
+			membership_say(node, member->address, member->incarnation, &news);
 }
 
 static void begin_poll(struct membership *node, unsigned stage)
@@ -78,7 +78,7 @@ static void begin_accepting(struct membership *node)
 	if (!accept_amendment(node, consensus->ballot, &consensus->proposal))
 		return;
 	begin_poll(node, PROPOSER_ACCEPTING);
-	if (is_quorum(node, has_voted, node->polls))
+	if (membership_is_quorum(node, has_voted, node->polls))
 		commit(node);
 	else
 		ask_voters(node);
@@ -109,7 +109,7 @@ void consensus_stand(struct membership *node)
 				      : (struct amendment){ .leader = node->config.address };
 	consensus->last_backed_ns = node->backed_ns;
 	begin_poll(node, PROPOSER_PREPARING);
-	if (is_quorum(node, has_voted, node->polls))
+	if (membership_is_quorum(node, has_voted, node->polls))
 		begin_accepting(node);
 	else
 		ask_voters(node);
@@ -160,7 +160,7 @@ static void answer_prepare(struct membership *node, struct member *from, uint64_
 		promise.leader = consensus->accepted.leader;
 		promise.body = consensus->accepted.entries;
 	}
-	say_to_member(node, from, &promise);
+	membership_tell(node, from, &promise);
 }
 
 static void answer_accept(struct membership *node, struct member *from,
@@ -172,7 +172,7 @@ static void answer_accept(struct membership *node, struct member *from,
 		give_way(node, request->ballot);
 	if (accept_amendment(node, request->ballot,
 			     &(struct amendment){ request->leader, request->body }))
-		say_to_member(
+		membership_tell(
 			node, from,
 			&(struct gossip){ .kind = GOSSIP_ACCEPTED, .ballot = request->ballot });
 }
@@ -188,7 +188,7 @@ static void take_promise(struct membership *node, struct member *from, const str
 	consensus->last_backed_ns = MAX(consensus->last_backed_ns,
 					node->now_ns - MIN(node->now_ns, promise->duration_ns));
 	from->rapport.voted = node->polls;
-	if (is_quorum(node, has_voted, node->polls))
+	if (membership_is_quorum(node, has_voted, node->polls))
 		begin_accepting(node);
 }
 
@@ -206,7 +206,7 @@ static void take_answer(struct membership *node, struct member *from, const stru
 		take_promise(node, from, answer);
 	} else if (answer->kind == GOSSIP_ACCEPTED && consensus->stage == PROPOSER_ACCEPTING) {
 		from->rapport.voted = node->polls;
-		if (is_quorum(node, has_voted, node->polls))
+		if (membership_is_quorum(node, has_voted, node->polls))
 			commit(node);
 	}
 }
@@ -222,9 +222,9 @@ void consensus_receive(struct membership *node, struct member *from, const struc
 	if (!is_request)
 		take_answer(node, from, gossip);
 	else if (gossip->ballot < node->consensus.promised)
-		say_to_member(node, from,
-			      &(struct gossip){ .kind = GOSSIP_OUTBID,
-						.ballot = node->consensus.promised });
+		membership_tell(node, from,
+				&(struct gossip){ .kind = GOSSIP_OUTBID,
+						  .ballot = node->consensus.promised });
 	else if (gossip->kind == GOSSIP_PREPARE)
 		answer_prepare(node, from, gossip->ballot);
 	else
@@ -259,7 +259,7 @@ uint64_t consensus_tick(struct membership *node)
 		return consensus->due_ns;
 	if (is_idle)
 		consensus_stand(node);
-	else if (!is_quorum(node, has_voted, node->polls))
+	else if (!membership_is_quorum(node, has_voted, node->polls))
 		ask_voters(node);
 	else if (consensus->stage == PROPOSER_PREPARING) /* An operator has downed the absent. */
 		begin_accepting(node);

@@ -13,7 +13,7 @@ void electorate_of(const struct roster *roster, struct electorate *electorate)
 	electorate->has_others = electorate->count < roster->count;
 }
 
-void remember(struct membership *node)
+void epoch_remember(struct membership *node)
 {
 	node->config.effects->remember(node->config.argument, &node->recollection);
 }
@@ -57,12 +57,12 @@ static void begin_epoch(struct membership *node, bool was_leader, uint64_t lease
 		electorate_of(&node->roster, &recollection->committed);
 		recollection->proposed.count = 0;
 		recollection->pledge = (struct pledge){ 0 };
-		remember(node);
+		epoch_remember(node);
 	}
 	if (standing == STANDING_MEMBER)
 		monitoring_plan(node);
 	if (standing != node->standing)
-		enter(node, standing);
+		membership_enter(node, standing);
 	else
 		node->config.effects->changed(node->config.argument);
 	if (is_leader(node) && !was_leader)
@@ -97,7 +97,7 @@ void epoch_replace(struct membership *node, struct roster *roster)
 		if (known && known->incarnation == member->incarnation)
 			member->rapport = known->rapport;
 	}
-	roster_clear(&node->roster);
+	roster_free(&node->roster);
 	node->roster = *roster;
 	*roster = (struct roster){ 0 };
 	node->catching_up.history_from = node->roster.epoch + 1;

@@ -79,12 +79,13 @@ static uint64_t period_ns(const struct membership *node)
 
 static void probe(struct membership *node, uint64_t address)
 {
-	say(node, address, 0,
-	    &(struct gossip){
-		    .kind = GOSSIP_PROBE,
-		    .nonce = node->forming.nonces[0],
-		    .rank = node->recollection.rank,
-		    .attempt = find_contact(&node->forming, address) ? node->forming.attempt : 0 });
+	membership_say(node, address, 0,
+		       &(struct gossip){ .kind = GOSSIP_PROBE,
+					 .nonce = node->forming.nonces[0],
+					 .rank = node->recollection.rank,
+					 .attempt = find_contact(&node->forming, address)
+							    ? node->forming.attempt
+							    : 0 });
 }
 
 static void probe_all(struct membership *node)
@@ -235,7 +236,7 @@ uint64_t forming_tick(struct membership *node)
 static void set_pledge(struct membership *node, struct pledge pledge)
 {
 	node->recollection.pledge = pledge;
-	remember(node);
+	epoch_remember(node);
 	/* An answer to an earlier probe cannot speak of this pledge. */
 	node->forming.nonces[0] = random_next(&node->random_state) | 1;
 	node->forming.nonces[1] = 0;
@@ -274,7 +275,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 	answer.attempt = node->forming.attempt;
 	answer.echo = pledge->founder == request->from ? pledge->attempt : 0;
 	memcpy(answer.body.bytes, node->terms, answer.body.size);
-	say(node, request->from, request->from_incarnation, &answer);
+	membership_say(node, request->from, request->from_incarnation, &answer);
 }
 
 static bool agrees_on_terms(struct membership *node, const struct gossip *answer)
@@ -289,7 +290,7 @@ static bool agrees_on_terms(struct membership *node, const struct gossip *answer
 	if (theirs[at] == node->terms[at])
 		return true;
 	theirs[line + strcspn(theirs + line, "\n")] = '\0';
-	complain(node, PROBLEM_OTHER_TERMS, answer->from, theirs + line);
+	membership_complain(node, PROBLEM_OTHER_TERMS, answer->from, theirs + line);
 	return false;
 }
 
@@ -304,7 +305,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 		return;
 	if (answer->leader == answer->from) {
 		entries_add_member(&join.body, &node->profile);
-		say(node, answer->from, answer->from_incarnation, &join);
+		membership_say(node, answer->from, answer->from_incarnation, &join);
 	} else if (answer->leader != forming->hint && answer->leader != node->config.address) {
 		forming->hint = answer->leader;
 		probe(node, forming->hint);
@@ -346,5 +347,5 @@ void forming_receive(struct membership *node, const struct gossip *gossip)
 	else if (gossip->kind == GOSSIP_ANSWER && node->standing == STANDING_FREE)
 		take_answer(node, gossip);
 	else if (gossip->kind == GOSSIP_NAME_TAKEN && node->standing == STANDING_FREE)
-		complain(node, PROBLEM_NAME_TAKEN, gossip->from, node->profile.name);
+		membership_complain(node, PROBLEM_NAME_TAKEN, gossip->from, node->profile.name);
 }

@@ -23,7 +23,8 @@ static bool has_backed(const struct member *member, uint64_t round_ns)
 
 static bool try_round(struct membership *node, uint64_t round_ns)
 {
-	if (round_ns <= node->leading.backed_round_ns || !is_quorum(node, has_backed, round_ns))
+	if (round_ns <= node->leading.backed_round_ns ||
+	    !membership_is_quorum(node, has_backed, round_ns))
 		return false;
 	node->leading.backed_round_ns = round_ns;
 	node->lease_ns = MAX(node->lease_ns, round_ns + node->lease_length_ns);
@@ -93,7 +94,7 @@ void leading_beat(struct membership *node)
 		if (member == node->self)
 			continue;
 		lease_to(node, member, &beat);
-		say_to_member(node, member, &beat);
+		membership_tell(node, member, &beat);
 	}
 }
 

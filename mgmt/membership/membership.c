@@ -7,7 +7,8 @@
 /* A lease outlasts the detector by the time that an election and two rounds take. */
 #define LEASE_BEATS 13.5
 
-void say(struct membership *node, uint64_t to, uint64_t incarnation, struct gossip *gossip)
+void membership_say(struct membership *node, uint64_t to, uint64_t incarnation,
+		    struct gossip *gossip)
 {
 	uint8_t bytes[GOSSIP_MAX_BYTES];
 
@@ -19,27 +20,28 @@ void say(struct membership *node, uint64_t to, uint64_t incarnation, struct goss
 	node->config.effects->send(node->config.argument, to, bytes, gossip_write(gossip, bytes));
 }
 
-void say_to_member(struct membership *node, struct member *member, struct gossip *gossip)
+void membership_tell(struct membership *node, struct member *member, struct gossip *gossip)
 {
 	gossip->sequence = ++member->rapport.sent;
-	say(node, member->address, member->incarnation, gossip);
+	membership_say(node, member->address, member->incarnation, gossip);
 }
 
-void complain(struct membership *node, enum membership_problem problem, uint64_t address,
-	      const char *detail)
+void membership_complain(struct membership *node, enum membership_problem problem, uint64_t address,
+			 const char *detail)
 {
 	node->config.effects->complain(node->config.argument, problem, address, detail);
 }
 
-void enter(struct membership *node, enum standing standing)
+void membership_enter(struct membership *node, enum standing standing)
 {
 	node->standing = standing;
 	node->entered_ns = node->now_ns;
 	node->config.effects->changed(node->config.argument);
 }
 
-bool is_quorum(const struct membership *node,
-	       bool (*agrees)(const struct member *member, uint64_t argument), uint64_t argument)
+bool membership_is_quorum(const struct membership *node,
+			  bool (*agrees)(const struct member *member, uint64_t argument),
+			  uint64_t argument)
 {
 	struct ballot_box box = { 0 };
 
@@ -84,9 +86,9 @@ void membership_destroy(struct membership *node)
 {
 	if (!node)
 		return;
-	roster_clear(&node->roster);
-	roster_clear(&node->catching_up.lent);
-	roster_clear(&node->catching_up.borrowed);
+	roster_free(&node->roster);
+	roster_free(&node->catching_up.lent);
+	roster_free(&node->catching_up.borrowed);
 	free(node->catching_up.history);
 	free(node->forming.contacts);
 	free(node);
@@ -102,11 +104,11 @@ static uint64_t deadline_ns(const struct membership *node)
 
 static void return_to_free(struct membership *node)
 {
-	roster_clear(&node->roster);
-	roster_clear(&node->catching_up.borrowed);
+	roster_free(&node->roster);
+	roster_free(&node->catching_up.borrowed);
 	node->cluster = 0;
 	node->oldest = NULL;
-	enter(node, STANDING_FREE);
+	membership_enter(node, STANDING_FREE);
 }
 
 /* Before anything else, since the node may be waking from a pause. */
@@ -124,7 +126,7 @@ static void follow_clock(struct membership *node, uint64_t now_ns)
 	if (is_leader(node) && now_ns >= deadline_ns(node))
 		leading_count_backing(node);
 	if (now_ns >= deadline_ns(node))
-		enter(node, STANDING_CUT_OFF);
+		membership_enter(node, STANDING_CUT_OFF);
 }
 
 static bool is_fresh(struct rapport *rapport, uint64_t sequence)
@@ -148,10 +150,10 @@ static void receive_as_member(struct membership *node, const struct gossip *goss
 
 	if (!from || from == node->self || from->incarnation != gossip->from_incarnation) {
 		if (gossip->epoch < node->roster.epoch)
-			say(node, gossip->from, gossip->from_incarnation,
-			    &(struct gossip){ .kind = GOSSIP_OUTCAST });
+			membership_say(node, gossip->from, gossip->from_incarnation,
+				       &(struct gossip){ .kind = GOSSIP_OUTCAST });
 	} else if (!is_fresh(&from->rapport, gossip->sequence)) {
-		complain(node, PROBLEM_STALE, gossip->from, "replayed");
+		membership_complain(node, PROBLEM_STALE, gossip->from, "replayed");
 	} else if (gossip->kind == GOSSIP_FAREWELL) {
 		from->rapport.wish = WISH_GONE;
 		node->leading.has_news = true;
@@ -169,12 +171,12 @@ static void receive_in_cluster(struct membership *node, const struct gossip *gos
 	    node->wish == WISH_STAY) {
 		node->cluster = gossip->cluster;
 		node->forming.attempt = 0;
-		enter(node, STANDING_ADMITTED);
+		membership_enter(node, STANDING_ADMITTED);
 	}
 	if (node->standing == STANDING_FREE)
 		return;
 	if (gossip->cluster != node->cluster) {
-		complain(node, PROBLEM_STALE, gossip->from, "from another cluster");
+		membership_complain(node, PROBLEM_STALE, gossip->from, "from another cluster");
 	} else if (gossip->kind <= GOSSIP_OUTCAST) {
 		catching_up_receive(node, gossip);
 	} else {
@@ -191,11 +193,11 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 
 	follow_clock(node, now_ns);
 	if (!gossip_read(data, size, &gossip))
-		complain(node, PROBLEM_MALFORMED, 0, "");
+		membership_complain(node, PROBLEM_MALFORMED, 0, "");
 	else if (node->standing > STANDING_MEMBER || !gossip.kind || gossip.kind > GOSSIP_FAREWELL)
 		return;
 	else if (gossip.kind != GOSSIP_PROBE && gossip.to_incarnation != node->config.incarnation)
-		complain(node, PROBLEM_STALE, gossip.from, "for another incarnation");
+		membership_complain(node, PROBLEM_STALE, gossip.from, "for another incarnation");
 	else if (gossip.kind < GOSSIP_SYNC)
 		forming_receive(node, &gossip);
 	else
@@ -227,7 +229,7 @@ uint64_t membership_tick(struct membership *node, uint64_t now_ns)
 
 	follow_clock(node, now_ns);
 	if (node->standing < STANDING_MEMBER && node->wish != WISH_STAY)
-		enter(node, STANDING_LEFT);
+		membership_enter(node, STANDING_LEFT);
 	if (node->standing == STANDING_FREE)
 		due_ns = forming_tick(node);
 	if (node->standing == STANDING_ADMITTED)
@@ -309,7 +311,7 @@ void membership_farewell(struct membership *node)
 	struct member *leader = roster_find(&node->roster, node->roster.leader);
 
 	if (node->standing > STANDING_MEMBER && leader && leader != node->self)
-		say_to_member(node, leader, &(struct gossip){ .kind = GOSSIP_FAREWELL });
+		membership_tell(node, leader, &(struct gossip){ .kind = GOSSIP_FAREWELL });
 }
 
 enum standing membership_standing(const struct membership *node)

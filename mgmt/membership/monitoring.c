@@ -59,7 +59,7 @@ static void send_pulse(struct membership *node, struct member *to, const struct 
 	bool complains =
 		leader && leader->rapport.is_suspected && is_recent(node, to->rapport.phi.heard_ns);
 
-	say_to_member(node, to, &(struct gossip){ .kind = GOSSIP_PULSE, .flag = complains });
+	membership_tell(node, to, &(struct gossip){ .kind = GOSSIP_PULSE, .flag = complains });
 }
 
 void monitoring_beat(struct membership *node)
@@ -145,7 +145,7 @@ static void take_beat(struct membership *node, struct member *from, const struct
 	if (is_current)
 		take_accused(node, &beat->body);
 	monitoring_write_charges(node, &ack.body);
-	say_to_member(node, from, &ack);
+	membership_tell(node, from, &ack);
 }
 
 void monitoring_receive(struct membership *node, struct member *from, const struct gossip *gossip)

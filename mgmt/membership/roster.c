@@ -200,7 +200,7 @@ bool roster_copy(struct roster *to, const struct roster *from)
 	return true;
 }
 
-void roster_clear(struct roster *roster)
+void roster_free(struct roster *roster)
 {
 	free(roster->members);
 	*roster = (struct roster){ 0 };

@@ -90,7 +90,7 @@ bool entries_are_sound(const struct entries_block *entries);
 bool roster_apply(struct roster *roster, const struct entries_block *entries, uint64_t now_ns);
 /** Make @p to, which is empty, a copy. @return false without memory. */
 bool roster_copy(struct roster *to, const struct roster *from);
-void roster_clear(struct roster *roster);
+void roster_free(struct roster *roster);
 
 /** @return NULL if there is none. */
 struct member *roster_find(const struct roster *roster, uint64_t address);

@@ -146,19 +146,21 @@ static inline uint64_t random_below(struct membership *node, uint64_t limit)
 /* membership.c */
 
 /** Fill in the head of @p gossip, and send it. */
-void say(struct membership *node, uint64_t to, uint64_t incarnation, struct gossip *gossip);
-void say_to_member(struct membership *node, struct member *member, struct gossip *gossip);
-void complain(struct membership *node, enum membership_problem problem, uint64_t address,
-	      const char *detail);
-void enter(struct membership *node, enum standing standing);
+void membership_say(struct membership *node, uint64_t to, uint64_t incarnation,
+		    struct gossip *gossip);
+void membership_tell(struct membership *node, struct member *member, struct gossip *gossip);
+void membership_complain(struct membership *node, enum membership_problem problem, uint64_t address,
+			 const char *detail);
+void membership_enter(struct membership *node, enum standing standing);
 /** Whether the voters for which @p agrees holds are a quorum. */
-bool is_quorum(const struct membership *node,
-	       bool (*agrees)(const struct member *member, uint64_t argument), uint64_t argument);
+bool membership_is_quorum(const struct membership *node,
+			  bool (*agrees)(const struct member *member, uint64_t argument),
+			  uint64_t argument);
 
 /* epoch.c */
 
 void electorate_of(const struct roster *roster, struct electorate *electorate);
-void remember(struct membership *node);
+void epoch_remember(struct membership *node);
 /** Move on by one epoch. @return false without memory. */
 bool epoch_amend(struct membership *node, const struct amendment *amendment);
 /** Move on to @p roster, and take it over. */
