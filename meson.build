@@ -31,6 +31,7 @@ subdir('actors')
 subdir('remoting')
 subdir('mgmt/node')
 subdir('mgmt/membership')
+subdir('mgmt/discovery')
 subdir('mgmt/sim')
 
 library_objects = static_library('brant-internal', library_sources,

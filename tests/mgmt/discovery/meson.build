@@ -1,0 +1,1 @@
+unit_tests += {'seeds': files('dnsmasq.c', 'test_seeds.c')}
