@@ -32,6 +32,7 @@ subdir('remoting')
 subdir('mgmt/node')
 subdir('mgmt/membership')
 subdir('mgmt/discovery')
+subdir('mgmt/store')
 subdir('mgmt/sim')
 
 library_objects = static_library('brant-internal', library_sources,

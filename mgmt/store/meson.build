@@ -1,0 +1,1 @@
+library_sources += files('member_file.c', 'member_store.c')
