@@ -205,6 +205,19 @@ void asks_lose_node(struct host *host, const struct lost_node *lost)
 			expire_if_lost(ask, lost);
 }
 
+void ask_abandon_threads(struct host *host)
+{
+	struct map_entry *own = map_find(&host->far_nodes, thread_ask_key);
+	struct ask *ask = own ? CONTAINER_OF(own, struct ask, in_far_nodes) : NULL;
+
+	/* One with no deadline yet is still being sent, and ask_draft() comes back here. */
+	if (!ask || !timer_is_running(&ask->deadline))
+		return;
+	ask->retries = 0;
+	ask->expiry = BRANT_REASON_SHUTDOWN;
+	timer_start(&host->worker.timers, &ask->deadline, host->worker.now_ns);
+}
+
 void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal)
 {
 	struct brant_terminated terminated;
@@ -320,6 +333,7 @@ static int check_address(const struct draft *draft, enum goal goal)
 
 static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 {
+	uint64_t place = host->ctx.self.place;
 	struct ask *ask = NULL;
 	uint32_t slot;
 	int rc = goal == GOAL_END ? aim_at_end(host, draft) : check_address(draft, goal);
@@ -345,6 +359,8 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 	ask->node = node_of(host, draft->parcel);
 	timer_start(&host->worker.timers, &ask->deadline,
 		    time_after(host_clock_ns(host), ask->timeout_ns));
+	if (UNLIKELY(host->is_fenced || place != host->ctx.self.place))
+		ask_abandon_threads(host);
 	host_publish_outside(host);
 	return 0;
 }

@@ -26,5 +26,7 @@ void ask_discard(struct host *host, uint32_t slot);
 /** End a bounded number of the asks of an actor that has stopped. @return Whether all are. */
 bool asks_end_some(struct host *host, struct affairs *affairs);
 void asks_discard(struct host *host, struct affairs *affairs);
+/** Fail the ask that the attached thread waits for, if any: its incarnation is over. */
+void ask_abandon_threads(struct host *host);
 
 #endif

@@ -38,6 +38,8 @@ void deliver_notice(struct host *host, uint32_t slot, const struct parcel *parce
 {
 	struct msg_copy copy;
 
+	if (UNLIKELY(host->is_fenced))
+		return;
 	counter_add(&host->tally.sent, 1);
 	msg_write(&copy.msg, parcel);
 	call_handler(host, slot, &copy.msg, tag);
@@ -70,6 +72,10 @@ static void deliver_to_actor(struct host *host, uint32_t slot, const struct parc
 {
 	struct msg_copy copy;
 
+	if (UNLIKELY(host->is_fenced)) {
+		dead_letter(host, parcel, BRANT_REASON_SHUTDOWN);
+		return;
+	}
 	if (cell_mailbox(&host->cells, slot) || cell_phase(&host->cells, slot) != PHASE_RUNNING) {
 		mailbox_push(host, mailbox_ensure(host, slot), parcel, tag, need);
 		return;
@@ -139,11 +145,22 @@ void deliver_here(struct host *host, const struct parcel *parcel, uint64_t tag, 
 		dead_letter(host, parcel, why_undeliverable(parcel->to.cell));
 }
 
+/* Such a signal never leaves its worker, so another place means another incarnation. */
+static void receive_across_incarnations(struct host *host, const struct parcel *signal)
+{
+	if (signal->type == SIGNAL_CALL || signal->type == SIGNAL_SELECT)
+		signal_receive(host, signal);
+	else
+		signal_discard(host, signal);
+}
+
 void deliver_from_lane(struct host *host, const struct parcel *parcel)
 {
 	/* Leaving the lane frees about as much as the next queue takes, so nothing is refused. */
-	if (parcel->path || parcel->to.place != host->ctx.self.place)
-		post_onward(host, parcel, NEED_PROMISED);
-	else
+	if (!parcel->path && parcel->to.place == host->ctx.self.place)
 		deliver_here(host, parcel, 0, NEED_PROMISED);
+	else if (parcel->is_signal && parcel->type >= SIGNAL_FIRST_LOCAL)
+		receive_across_incarnations(host, parcel);
+	else
+		post_onward(host, parcel, NEED_PROMISED);
 }

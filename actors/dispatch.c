@@ -137,6 +137,9 @@ static bool run_slow(struct host *host, struct route *route)
 	uint64_t handled = counter_read(&host->tally.handled);
 	struct parcel parcel;
 
+	/* A thread with no actors may have slept through a whole change of incarnation. */
+	if (host->kind != HOST_LCORE && !counter_read(&host->actors))
+		host_check_tenure(host);
 	route->lane.head.cursor +=
 		envelope_read((void *)route->lane.head.cursor, host->ctx.self.place, &parcel);
 	deliver_from_lane(host, &parcel);
@@ -167,7 +170,7 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 	unsigned diverted = 0;
 	uint64_t queued = counter_read(&host->tally.queued);
 
-	host->source_place = route->producer->ctx.self.place;
+	host->source_place = host_worker_ref(host, route->producer->index).place;
 	while (delivered < batch && diverted < DIVERTED_PER_BATCH_MAX) {
 		char *end = peek(host, route);
 
@@ -175,7 +178,10 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 			route->backlog.since_ns = 0;
 			return delivered + diverted;
 		}
-		if (is_direct(host, (void *)route->lane.head.cursor)) {
+		/* What the next incarnation has sent must not meet the last one's fence. */
+		if (UNLIKELY(host->is_fenced))
+			tenure_follow(host);
+		if (LIKELY(!host->is_fenced) && is_direct(host, (void *)route->lane.head.cursor)) {
 			delivered += run_direct(host, route, end, batch - delivered);
 		} else if (run_slow(host, route)) {
 			delivered++;

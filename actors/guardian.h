@@ -25,7 +25,7 @@ static inline bool guardian_is_done(const struct host *host, uint32_t slot)
 /** The ref that stands for a guardian on the whole node. Thread: any. */
 static inline brant_ref guardian_ref(const brant_system *system, uint32_t slot)
 {
-	return (brant_ref){ place_make(system->config.incarnation, 0),
+	return (brant_ref){ place_make(system_incarnation(system), 0),
 			    (uint64_t)slot << CELL_SLOT_SHIFT };
 }
 

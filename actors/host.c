@@ -30,8 +30,9 @@ static unsigned host_poll(struct stage *stage)
 		set_inline_thread(host, __builtin_thread_pointer());
 		host_on_this_thread = host;
 	}
+	host_check_tenure(host);
 	work = dispatch_lanes(host);
-	if (!TAILQ_EMPTY(&host->ready_mailboxes))
+	if (!TAILQ_EMPTY(&host->ready_mailboxes) && !host->is_fenced)
 		work |= mailboxes_serve(host);
 	if (UNLIKELY(atomic_load_explicit(&host->system->stopping_guardian, memory_order_acquire) >
 		     host->stopping_guardian) &&
@@ -39,6 +40,8 @@ static unsigned host_poll(struct stage *stage)
 		work |= guardians_follow_shutdown(host, work);
 	if (host->first_chore != SLOT_NONE)
 		work |= chores_run(host);
+	if (UNLIKELY(host->is_fenced))
+		work |= tenure_wind_down(host);
 	return work;
 }
 
@@ -79,7 +82,7 @@ void host_await_inspection(struct host *host)
 static void host_init(struct host *host)
 {
 	pthread_mutex_init(&host->inspection, NULL);
-	host->ctx.self.place = place_make(host->system->config.incarnation, host->index);
+	host->ctx.self.place = place_make(system_incarnation(host->system), host->index);
 	host->ctx.msg = &host->no_msg;
 	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
 		host->ctx.outlets[i] = &host->no_outlet;

@@ -4,6 +4,7 @@
 
 #include "actors/cell.h"
 #include "actors/system.h"
+#include "actors/tenure.h"
 #include "actors/transport.h"
 #include "actors/types/objects.h"
 #include "actors/types/screen.h"
@@ -76,6 +77,8 @@ struct host {
 	uint64_t schedules_made;
 	uint64_t random_state;
 	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */
+	bool is_fenced;             /* Its incarnation serves no more. */
+	_Atomic uint64_t retreat;   /* How far it has got since. */
 	struct drain drain;
 	unsigned next_spread;
 	unsigned outside_sends;
@@ -105,6 +108,9 @@ struct host {
 	bool has_thread;          /* The same, until the system halts. */
 	pthread_t thread;
 	pthread_mutex_t inspection; /* Held while the watchdog reads the running actor's names. */
+
+	/* Births on their way here, and calls of its thread that may cause one. */
+	alignas(CACHE_LINE_BYTES) _Atomic unsigned tenure_holds;
 };
 
 struct brant_system {
@@ -120,6 +126,7 @@ struct brant_system {
 	_Atomic unsigned dead_letter_topics;
 	_Atomic unsigned life_cycle_topics;
 	_Atomic uint32_t stopping_guardian; /* How far a shutdown has got, or SLOT_NONE. */
+	struct tenure tenure;
 	_Atomic unsigned host_count;
 	struct host *hosts[HOSTS_MAX]; /* Fixed below `host_count`. */
 	pthread_mutex_t lock;   /* Guards adding and attaching hosts, and writing `audiences`. */
@@ -205,7 +212,7 @@ static inline brant_ref host_nobody(const struct host *host)
 
 static inline bool host_is_local(const struct host *host, uint64_t place)
 {
-	return place_incarnation(place) == host->system->config.incarnation;
+	return place_incarnation(place) == place_incarnation(host->ctx.self.place);
 }
 
 /** Whether @p place is a worker of this node. */
@@ -217,7 +224,17 @@ static inline bool host_knows_worker(const struct host *host, uint64_t place)
 /** The address for a signal to the worker numbered @p index itself. */
 static inline brant_ref host_worker_ref(const struct host *host, unsigned index)
 {
-	return (brant_ref){ place_make(host->system->config.incarnation, index), 0 };
+	return (brant_ref){ place_make(place_incarnation(host->ctx.self.place), index), 0 };
+}
+
+/** Look at the lease, before a pass runs handlers or reads its link. */
+static inline void host_check_tenure(struct host *host)
+{
+	const struct tenure *tenure = &host->system->tenure;
+
+	if (UNLIKELY(host->worker.now_ns >= atomic_load(&tenure->lease_ns) || host->is_fenced ||
+		     atomic_load(&tenure->incarnation) != place_incarnation(host->ctx.self.place)))
+		tenure_follow(host);
 }
 
 static inline uint64_t host_random(struct host *host)

@@ -228,7 +228,8 @@ bool mailbox_close(struct host *host, struct mailbox *mailbox)
 		}
 		letter = mailbox_take(host, mailbox);
 		parcel = letter_parcel(letter, host_ref(host, mailbox->slot));
-		dead_letter(host, &parcel, BRANT_REASON_STALE_REF);
+		dead_letter(host, &parcel,
+			    host->is_fenced ? BRANT_REASON_SHUTDOWN : BRANT_REASON_STALE_REF);
 		counter_subtract(&host->tally.queued, !letter->is_signal);
 		letter_free(host_pool(host), letter);
 	}

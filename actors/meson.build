@@ -43,6 +43,7 @@ library_sources += files(
   'supervision/supervisor.c',
   'supervision/watch.c',
   'system.c',
+  'tenure.c',
   'tie.c',
   'traits.c',
   'transport.c',

@@ -13,9 +13,12 @@
 struct extension {
 	brant_module module;
 	void *state;
+	void *first_state; /* As it was before the first start. */
 	struct extension *older;
-	struct extension *stops_next; /* Under the system's lock, like `has_failed`. */
+	struct extension *stops_next; /* Under the system's lock, like the rest. */
 	bool has_failed;
+	bool has_started; /* Once, so it starts in each later incarnation too. */
+	bool is_dormant;  /* It has yet to in this one. */
 };
 
 static size_t field_bytes(brant_setting_kind kind)
@@ -110,9 +113,12 @@ static int make_state(const struct system_config *config, struct extension *exte
 		      brant_error *error)
 {
 	const brant_module *module = &extension->module;
+	int rc = 0;
 
 	if (module->state_size) {
-		if (posix_memalign(&extension->state, CACHE_LINE_BYTES, module->state_size) != 0)
+		extension->first_state = malloc(module->state_size);
+		if (!extension->first_state ||
+		    posix_memalign(&extension->state, CACHE_LINE_BYTES, module->state_size) != 0)
 			return error_set(error, -ENOMEM, "no memory for the state of module %s",
 					 module->name);
 		memset(extension->state, 0, module->state_size);
@@ -120,9 +126,11 @@ static int make_state(const struct system_config *config, struct extension *exte
 			module_store_setting(extension->state, at, at->number, at->text,
 					     (brant_texts){ 0 });
 	}
-	return config->configure_module
-		       ? config->configure_module(config->owner, module, extension->state, error)
-		       : 0;
+	if (config->configure_module)
+		rc = config->configure_module(config->owner, module, extension->state, error);
+	if (rc == 0 && module->state_size)
+		memcpy(extension->first_state, extension->state, module->state_size);
+	return rc;
 }
 
 /* Under the system's lock. */
@@ -163,7 +171,8 @@ static int run_start(brant_ctx *ctx, struct extension *extension, brant_error *e
 	int rc = extension->module.start ? extension->module.start(ctx) : 0;
 
 	pthread_mutex_lock(&system->lock);
-	extension->has_failed = rc < 0;
+	extension->has_started |= rc >= 0;
+	extension->has_failed = !extension->has_started;
 	if (rc >= 0 && extension->module.stop) {
 		extension->stops_next = system->stops_first;
 		system->stops_first = extension;
@@ -178,24 +187,81 @@ static int run_start(brant_ctx *ctx, struct extension *extension, brant_error *e
 static void extension_free(struct extension *extension)
 {
 	free(extension->state);
+	free(extension->first_state);
 	free(extension);
+}
+
+static int start_new(brant_ctx *ctx, const brant_module *given, brant_error *error)
+{
+	struct extension *extension = calloc(1, sizeof(*extension));
+	int rc;
+
+	if (!extension)
+		return error_set(error, -ENOMEM, "no memory for a module");
+	rc = prepare(host_of(ctx)->system, given, extension, error);
+	if (rc == 0)
+		return run_start(ctx, extension, error);
+	extension_free(extension);
+	return rc;
+}
+
+/* Take the dormant module called @p name, or with NULL the oldest, and give it a fresh state. */
+static struct extension *rouse(brant_system *system, const char *name)
+{
+	struct extension *found = NULL;
+
+	pthread_mutex_lock(&system->lock);
+	for (struct extension *at = atomic_load(&system->extensions); at; at = at->older)
+		if (at->is_dormant && (!name || strcmp(at->module.name, name) == 0))
+			found = at;
+	if (found)
+		found->is_dormant = false;
+	pthread_mutex_unlock(&system->lock);
+	if (found && found->state)
+		memcpy(found->state, found->first_state, found->module.state_size);
+	return found;
+}
+
+static int hold_tenure(struct host *host, brant_error *error)
+{
+	tenure_catch_up(host);
+	if (tenure_hold(host))
+		return 0;
+	return error_set(error, -ESHUTDOWN,
+			 "no module can start while the node is between incarnations; try again");
 }
 
 int brant_module_start(brant_ctx *ctx, const brant_module *given, brant_error *error)
 {
 	struct host *host = host_of(ctx);
-	struct extension *extension;
+	struct extension *dormant = NULL;
 	int rc;
 
 	if (!host_is_mine(host) || !host_is_outside(host))
 		return error_set(error, -EPERM, "only an attached thread can start a module");
-	extension = calloc(1, sizeof(*extension));
-	if (!extension)
-		return error_set(error, -ENOMEM, "no memory for a module");
-	rc = prepare(host->system, given, extension, error);
-	if (rc == 0)
-		return run_start(ctx, extension, error);
-	extension_free(extension);
+	rc = hold_tenure(host, error);
+	if (rc < 0)
+		return rc;
+	/* A module that started another does so again in each incarnation. */
+	if (given->abi_version == BRANT_ABI_VERSION && given->name &&
+	    atomic_load(&host->system->stopping_guardian) == SLOT_NONE)
+		dormant = rouse(host->system, given->name);
+	rc = dormant ? run_start(ctx, dormant, error) : start_new(ctx, given, error);
+	tenure_release(host);
+	return rc;
+}
+
+int modules_start_again(brant_ctx *ctx, brant_error *error)
+{
+	struct host *host = host_of(ctx);
+	struct extension *next;
+	int rc = hold_tenure(host, error);
+
+	if (rc < 0)
+		return rc;
+	while (rc == 0 && (next = rouse(host->system, NULL)))
+		rc = run_start(ctx, next, error);
+	tenure_release(host);
 	return rc;
 }
 
@@ -217,6 +283,8 @@ void modules_stop(brant_ctx *ctx)
 	pthread_mutex_lock(&system->lock);
 	at = system->stops_first;
 	system->stops_first = NULL;
+	for (struct extension *each = atomic_load(&system->extensions); each; each = each->older)
+		each->is_dormant = each->has_started;
 	pthread_mutex_unlock(&system->lock);
 	for (; at; at = at->stops_next)
 		at->module.stop(ctx, at->state);

@@ -16,6 +16,8 @@ void module_store_setting(void *state, const brant_setting *setting, uint64_t nu
 bool modules_are_running(brant_system *system);
 /** Stop those, the last first, with a context of the calling thread. */
 void modules_stop(brant_ctx *ctx);
+/** Start, in their first order, the modules that ran before modules_stop(), until one fails. */
+int modules_start_again(brant_ctx *ctx, brant_error *error);
 void modules_free(brant_system *system);
 
 #endif

@@ -102,7 +102,7 @@ static bool read_made_up_name(const brant_system *system, const char *name, size
 	snprintf(text, sizeof(text), "%.*s", (int)size, name);
 	/* NOLINTNEXTLINE(cert-err34-c): writing the name again checks every digit. */
 	sscanf(text, MADE_UP_NAME_FORMAT, &worker, &slot, &generation);
-	*ref = (brant_ref){ place_make(system->config.incarnation, worker % HOSTS_MAX),
+	*ref = (brant_ref){ place_make(system_incarnation(system), worker % HOSTS_MAX),
 			    (uint64_t)generation << 32 | (uint32_t)(slot << CELL_SLOT_SHIFT) };
 	make_up_name(*ref, text);
 	return text_is(name, size, text) && slot >= SLOT_FIRST_FREE;

@@ -25,7 +25,9 @@ static brant_reason route_for_ref(struct host *host, const struct parcel *parcel
 		return BRANT_REASON_NONE;
 	}
 	if (!host->transport)
-		return BRANT_REASON_UNKNOWN_NODE;
+		return tenure_was(host->system, place_incarnation(parcel->to.place))
+			       ? BRANT_REASON_STALE_INCARNATION
+			       : BRANT_REASON_UNKNOWN_NODE;
 	return host->transport->route_to_place(host->transport, parcel->to.place, route);
 }
 

@@ -44,7 +44,8 @@ struct route *route_to_worker(struct host *host, unsigned index)
 	if (index >= system_host_count(host->system))
 		return NULL;
 	consumer = host->system->hosts[index];
-	route = host->routes[index] = route_create(host, consumer->ctx.self.place, consumer);
+	route = host->routes[index] =
+		route_create(host, host_worker_ref(host, index).place, consumer);
 	route->next_inbound = atomic_load_explicit(&consumer->inbound, memory_order_relaxed);
 	/* Publishes the route. Pairs with the acquire load in dispatch_lanes(). */
 	while (!atomic_compare_exchange_weak_explicit(&consumer->inbound, &route->next_inbound,

@@ -70,7 +70,8 @@ static void visit_guardians(struct host *host, uint64_t word, struct visit visit
 		const struct host *other = host->system->hosts[i];
 
 		if (other->kind != HOST_GUEST || counter_read(&other->actors))
-			send_visit(host, (brant_ref){ other->ctx.self.place, word }, visit);
+			send_visit(host, (brant_ref){ host_worker_ref(host, i).place, word },
+				   visit);
 	}
 }
 

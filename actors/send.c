@@ -51,6 +51,7 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 
 	if (!host_is_mine(host))
 		return -EPERM;
+	tenure_catch_up(host);
 	rc = options_read(&draft->letter, sizeof(draft->letter), given, size);
 	if (rc < 0)
 		return rc;
@@ -161,6 +162,7 @@ int brant_tell_slow_(brant_ctx *ctx, uint64_t place, uint64_t cell, uint32_t typ
 
 	if (!host_is_mine(host))
 		return -EPERM;
+	tenure_catch_up(host);
 	if (size > host->system->config.message_max_bytes)
 		return refuse(host, BRANT_REASON_TOO_LARGE);
 	return post_new(host, &(struct parcel){ .to = { place, cell },

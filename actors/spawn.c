@@ -140,6 +140,7 @@ void birth_arrive(struct host *host, uint32_t slot, const struct birth *birth)
 	struct letter *last_early = cell_at(&host->cells, slot)->last_early;
 
 	install(host, slot, birth);
+	tenure_note_birth(host);
 	deliver_early(host, cell_word(&host->cells, slot), last_early);
 }
 
@@ -183,7 +184,8 @@ static int spawn_far(struct host *host, struct host *target, uint32_t parent,
 	int rc = -ENOSPC;
 
 	if (slot != SLOT_NONE) {
-		*ref = host_ref(target, slot);
+		*ref = (brant_ref){ host_worker_ref(host, target->index).place,
+				    cell_word(&target->cells, slot) };
 		rc = claim_name(host, birth, *ref);
 	}
 	if (rc < 0) {
@@ -197,6 +199,7 @@ static int spawn_far(struct host *host, struct host *target, uint32_t parent,
 		stub_install(host, stub, parent, *ref);
 		birth->side->origin->stub = host_ref(host, stub);
 	}
+	tenure_expect_birth(target);
 	signal_send(host, *ref, SIGNAL_BIRTH, birth, sizeof(*birth), NEED_PROMISED);
 	return 0;
 }
@@ -266,13 +269,17 @@ int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spa
 	struct host *target = NULL;
 	int rc = plan(host, parent, options, &birth);
 
-	if (rc == 0)
-		rc = dispatcher_choose(host, parent, options, &target);
 	if (rc != 0)
 		return rc;
-	rc = spawn_on(host, target, &birth, options, deployment, ref);
-	if (rc < 0)
-		dispatcher_leave(target);
+	if (!tenure_hold(host))
+		return -ESHUTDOWN;
+	rc = dispatcher_choose(host, parent, options, &target);
+	if (rc == 0) {
+		rc = spawn_on(host, target, &birth, options, deployment, ref);
+		if (rc < 0)
+			dispatcher_leave(target);
+	}
+	tenure_release(host);
 	return rc;
 }
 
@@ -311,8 +318,10 @@ int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 
 	if (!host_is_mine(host))
 		rc = -EPERM;
-	if (rc == 0)
+	if (rc == 0) {
+		tenure_catch_up(host);
 		rc = deploy(host, type, &options, &spawned);
+	}
 	if (ref)
 		*ref = rc == 0 ? spawned : BRANT_NOBODY;
 	if (rc == 0)

@@ -100,6 +100,7 @@ int system_create(const struct system_config *given, brant_system **created, bra
 		return error_set(error, -ENOMEM, "there is no memory for the node");
 	*system = (brant_system){
 		.config = config,
+		.tenure = { .lease_ns = TIME_NEVER, .incarnation = config.incarnation },
 		.shuffle_state = config.clock ? config.seed : config.incarnation,
 		.high_mark_pages = MAX(2, config.high_mark_bytes / POOL_PAGE_BYTES),
 	};
@@ -376,7 +377,7 @@ unsigned brant_system_lcores(const brant_system *system)
 
 uint64_t system_incarnation(const brant_system *system)
 {
-	return system->config.incarnation;
+	return atomic_load(&system->tenure.incarnation);
 }
 
 size_t system_message_max_bytes(const brant_system *system)

@@ -56,7 +56,7 @@ struct driver {
 /** Zero means the default. */
 struct system_config {
 	const char *name;     /* Copied. */
-	uint64_t incarnation; /* Random by default. */
+	uint64_t incarnation; /* The first. Random by default. */
 	unsigned lcores;
 	const unsigned *cpus; /* One for each lcore, copied; NULL leaves them unpinned. */
 	enum idle_policy idle;

@@ -18,6 +18,11 @@ void transport_install(brant_ctx *ctx, struct transport *transport)
 	screen_open(&host_of(ctx)->screen);
 }
 
+void transport_check_tenure(brant_ctx *ctx)
+{
+	host_check_tenure(host_of(ctx));
+}
+
 void transport_set_alias(brant_system *system, const char *alias)
 {
 	snprintf(system->alias, sizeof(system->alias), "%s", alias);

@@ -27,7 +27,15 @@ struct transport {
 				      struct route **route);
 	/** New entries were published on @p route. Only note it, and take them in `flush`. */
 	void (*route_ready)(struct transport *transport, struct route *route);
+	/**
+	 * The incarnation is over: close every route, and neither send nor deliver. Or the next has
+	 * begun, and the lcore has its new place. Called between handlers.
+	 */
+	void (*set_fenced)(struct transport *transport, bool is_fenced);
 };
+
+/** Call in each pass before reading the link. It calls `set_fenced` if that is due. */
+void transport_check_tenure(brant_ctx *ctx);
 
 /** Call before the system starts; NULL removes it once the system has halted. */
 void transport_install(brant_ctx *ctx, struct transport *transport);

@@ -91,7 +91,7 @@ void directory_take_requests(struct directory *directory, request_server *serve,
 const char *directory_name_at(struct directory *directory, struct net_address address);
 /** Thread: any. @return Zeros if it has none. */
 struct fate directory_fate(struct directory *directory, uint64_t incarnation);
-/** Thread: lcore 0. @return false if none waits. */
+/** Thread: lcore 0, or management while that is fenced. @return false if none waits. */
 bool directory_take_notice(struct directory *directory, struct notice *notice);
 /** Thread: any. The caller then wakes the management thread. */
 void directory_request(struct directory *directory, const struct request *request);

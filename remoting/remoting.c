@@ -265,6 +265,23 @@ void remoting_goodbye(struct remoting *remoting)
 	handshake_goodbye(remoting->handshake);
 }
 
+void remoting_fall_silent(struct remoting *remoting)
+{
+	handshake_fall_silent(remoting->handshake);
+}
+
+void remoting_renew(struct remoting *remoting, uint64_t incarnation, uint64_t now_ns)
+{
+	remoting->shared.profile.incarnation = incarnation;
+	handshake_renew(remoting->handshake, incarnation, now_ns);
+}
+
+void remoting_repeat_shut_out(struct remoting *remoting)
+{
+	handshake_repeat_shut_out(remoting->handshake);
+	announce_changes(remoting);
+}
+
 int remoting_quarantine(struct remoting *remoting, uint64_t incarnation, uint64_t duration_ns,
 			uint64_t now_ns)
 {

@@ -81,6 +81,16 @@ uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns);
  */
 void remoting_goodbye(struct remoting *remoting);
 
+/** Send and answer nothing more as this incarnation, not even a goodbye. Safe in `shut_out`. */
+void remoting_fall_silent(struct remoting *remoting);
+/**
+ * End every session, and call the peers as @p incarnation. Keys, seeds, counters and quarantines
+ * stay. Call it while every lcore is fenced, just before tenure_begin().
+ */
+void remoting_renew(struct remoting *remoting, uint64_t incarnation, uint64_t now_ns);
+/** Publish the brant_shut_out that the last incarnation's actors stopped too soon for, if any. */
+void remoting_repeat_shut_out(struct remoting *remoting);
+
 /**
  * End any session with @p incarnation, and refuse it for @p duration_ns. TIME_NEVER is only for a
  * node that will start again when it is shut out. Call remoting_tick() after.

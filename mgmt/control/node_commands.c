@@ -150,6 +150,8 @@ static void start_ready(struct connection *connection, const json_t *request)
 	if (atomic_load(&node->phase) == NODE_SERVING)
 		connection_answer(connection, json_pack("{s:b, s:s}", "ready", true, "node",
 							brant_system_name(node->system)));
+	else if (atomic_load(&node->phase) == NODE_STARTING_AGAIN)
+		connection_fail(connection, "not_ready", "the node is starting again");
 	else
 		connection_fail(connection, "not_ready", "the node is stopping");
 }

@@ -1,6 +1,7 @@
 #include "mgmt/node/network.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,14 @@
 static const uint8_t *nth_key(const struct key_file *file, unsigned index)
 {
 	return index < file->count ? file->keys[index] : NULL;
+}
+
+static void hear_shut_out(void *node, const char *by)
+{
+	char why[SYSTEM_NAME_MAX + sizeof(" has quarantined this node")];
+
+	snprintf(why, sizeof(why), "%s has quarantined this node", by);
+	node_start_again(node, why);
 }
 
 static int create_remoting(brant_node *node, const struct key_file *keys, brant_error *error)
@@ -36,6 +45,7 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.send = node_send,
 		.wake = node_wake,
 		.random = node_random,
+		.shut_out = hear_shut_out,
 		.argument = node,
 	};
 	int rc;

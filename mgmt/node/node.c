@@ -212,6 +212,11 @@ static void drain(brant_node *node)
 
 static int halt(brant_node *node)
 {
+	/* The modules cannot stop under one of their own hooks, so the workers run on too. */
+	if (rebirth_cancel(node) < 0) {
+		node->platform->stop(node);
+		return -ETIMEDOUT;
+	}
 	if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED) {
 		if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
 			log_write(node->log, BRANT_WARNING, LOG_SOURCE,
@@ -294,6 +299,7 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 	node->started_ns = clock_now_ns(platform->clock);
 	pthread_mutex_init(&node->modules.lock, NULL);
 	pthread_mutex_init(&node->settings_lock, NULL);
+	pthread_mutex_init(&node->rebirth.lock, NULL);
 	rc = assemble(node, error);
 	if (rc < 0) {
 		dismantle(node);

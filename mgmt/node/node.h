@@ -8,11 +8,13 @@
 #include "mgmt/config/config.h"
 #include "mgmt/config/layout.h"
 #include "mgmt/node/modules.h"
+#include "mgmt/node/rebirth.h"
 #include "remoting/remoting.h"
 
 enum node_phase {
 	NODE_STARTING,
 	NODE_SERVING, /* Its modules have started. */
+	NODE_STARTING_AGAIN,
 	NODE_STOPPING,
 	NODE_CRASHED, /* In the simulator. */
 };
@@ -35,6 +37,7 @@ struct platform {
 	void (*random)(brant_node *node, void *bytes, size_t size);
 
 	/* The simulator's alone. */
+	void (*defer)(brant_node *node); /* Have rebirth_run_errand() called after this turn. */
 	struct simulated_clock *clock;
 	struct driver *driver;
 	int log_fd;
@@ -42,7 +45,7 @@ struct platform {
 	const brant_module *const *modules; /* They start after the config's. Ends with NULL. */
 };
 
-/** But for `phase`, `modules` and `settings`, nothing changes while the management thread runs. */
+/** Only `phase`, `modules`, `settings` and `rebirth` change while the management thread runs. */
 struct brant_node {
 	const struct platform *platform;
 	brant_config *config;
@@ -59,6 +62,7 @@ struct brant_node {
 	pthread_mutex_t settings_lock;
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;
+	struct rebirth rebirth;
 };
 
 /** As brant_node_start(). @p platform is borrowed. `*started` is set from the first step on. */

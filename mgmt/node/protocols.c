@@ -4,13 +4,21 @@
 void node_receive(brant_node *node, struct net_address from, const void *data, size_t size,
 		  uint64_t now_ns)
 {
-	remoting_receive(node->remoting, from, data, size, now_ns);
+	if (node_is_in_tenure(node, now_ns))
+		remoting_receive(node->remoting, from, data, size, now_ns);
 }
 
 uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
 {
+	uint64_t due_ns = rebirth_tick(node, now_ns);
+
 	(void)ctx;
-	return node->remoting ? remoting_tick(node->remoting, now_ns) : TIME_NEVER;
+	if (node->remoting && node_is_in_tenure(node, now_ns)) {
+		uint64_t remoting_due_ns = remoting_tick(node->remoting, now_ns);
+
+		due_ns = MIN(due_ns, remoting_due_ns);
+	}
+	return due_ns;
 }
 
 void node_leave(brant_node *node)

@@ -116,6 +116,11 @@ static void platform_wake(brant_node *node)
 	schedule_wake(machine_of(node));
 }
 
+static void platform_defer(brant_node *node)
+{
+	machine_of(node)->has_errand = true;
+}
+
 static int platform_start(brant_node *node, brant_error *error)
 {
 	if (brant_attach(node->system, &machine_of(node)->ctx) < 0)
@@ -220,11 +225,13 @@ void platform_prepare(brant_sim_node *machine)
 		.send = platform_send,
 		.wake = platform_wake,
 		.random = platform_random,
+		.defer = platform_defer,
 		.clock = &sim->clock,
 		.driver = &machine->driver,
 		.log_fd = sim->transcript.fd,
 		.messages = sim->messages,
 		.modules = machine->modules,
 	};
+	machine->has_errand = false;
 	TAILQ_INIT(&machine->inbox.flights);
 }

@@ -109,8 +109,24 @@ static void take_turn(brant_sim_node *machine)
 					 MIN(machine->tick_ns, system_next_timer_ns(system))));
 }
 
+/* A module's hook may wait, and then other turns are taken inside this call. */
+static void run_errand(brant_sim_node *machine)
+{
+	bool was_busy = machine->sim->is_busy;
+
+	if (!machine->has_errand)
+		return;
+	machine->has_errand = false;
+	machine->sim->is_busy = true;
+	rebirth_run_errand(machine->node);
+	machine->sim->is_busy = was_busy;
+	schedule_wake(machine);
+}
+
 bool schedule_step(brant_sim *sim, uint64_t deadline_ns)
 {
+	brant_sim_node *machine;
+
 	for (;;) {
 		struct flight *flight;
 		uint64_t next_ns;
@@ -129,6 +145,8 @@ bool schedule_step(brant_sim *sim, uint64_t deadline_ns)
 		sim->still_steps = 0;
 	}
 	sim->still_steps++;
-	take_turn(take_ready(sim, random_next(&sim->random_state) % sim->ready_count));
+	machine = take_ready(sim, random_next(&sim->random_state) % sim->ready_count);
+	take_turn(machine);
+	run_errand(machine);
 	return true;
 }

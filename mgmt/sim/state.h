@@ -21,6 +21,7 @@ struct brant_sim_node {
 	unsigned port_count; /* That it holds, from `listen` up. */
 	struct inbox inbox;  /* At `listen`. */
 	uint64_t tick_ns;
+	bool has_errand;
 
 	/* At most one of these: it has work, or waits for a time. */
 	bool is_ready;

@@ -51,12 +51,17 @@ static unsigned poll_stage(struct stage *stage)
 	struct endpoint *endpoint = CONTAINER_OF(stage, struct endpoint, stage);
 	struct link_queue *queue = endpoint->queue;
 	struct datagram datagrams[DATAGRAMS_PER_POLL];
-	bool has_news = catch_up(endpoint);
-	unsigned count = queue->receive(queue, datagrams, DATAGRAMS_PER_POLL,
-					endpoint->worker->now_ns, endpoint->worker->was_idle);
+	bool has_news;
+	unsigned count;
 
+	transport_check_tenure(endpoint->sink.ctx);
+	has_news = !endpoint->is_closing && catch_up(endpoint);
+	count = queue->receive(queue, datagrams, DATAGRAMS_PER_POLL, endpoint->worker->now_ns,
+			       endpoint->worker->was_idle);
 	for (unsigned i = 0; i < count; i++)
-		counts_add(&endpoint->counts, receive(endpoint, &datagrams[i]));
+		counts_add(&endpoint->counts, UNLIKELY(endpoint->is_closing)
+						      ? REMOTING_UNKNOWN_SESSION
+						      : receive(endpoint, &datagrams[i]));
 	if (!count)
 		endpoint->scratch.drained_ns = endpoint->worker->now_ns;
 	stage->nap_max_ns = queue->nap_max_ns;
@@ -82,6 +87,19 @@ static void route_ready(struct transport *transport, struct route *route)
 	conduit_mark_ready(conduit);
 }
 
+static void set_fenced(struct transport *transport, bool is_fenced)
+{
+	struct endpoint *endpoint = CONTAINER_OF(transport, struct endpoint, transport);
+
+	endpoint->is_closing = is_fenced;
+	endpoint->place = endpoint->sink.ctx->self.place;
+	if (!is_fenced)
+		return;
+	routing_clear(endpoint);
+	associations_clear(endpoint);
+	endpoint->must_review_rooms = false;
+}
+
 struct endpoint *endpoint_create(const struct endpoint_config *config, unsigned lcore)
 {
 	struct endpoint *endpoint = aligned_alloc(alignof(struct endpoint), sizeof(*endpoint));
@@ -93,7 +111,7 @@ struct endpoint *endpoint_create(const struct endpoint_config *config, unsigned 
 		return NULL;
 	*endpoint = (struct endpoint){
 		.stage = { poll_stage, flush_stage, queue->wake_fd, queue->nap_max_ns },
-		.transport = { routing_to_place, routing_to_node, route_ready },
+		.transport = { routing_to_place, routing_to_node, route_ready, set_fenced },
 		.config = config,
 		.worker = worker,
 		.queue = queue,
@@ -116,9 +134,7 @@ void endpoint_destroy(struct endpoint *endpoint)
 {
 	if (!endpoint)
 		return;
-	endpoint->is_closing = true;
-	routing_clear(endpoint);
-	associations_clear(endpoint);
+	set_fenced(&endpoint->transport, true);
 	transport_install(endpoint->sink.ctx, NULL);
 	free(endpoint);
 }

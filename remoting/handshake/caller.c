@@ -144,10 +144,11 @@ static void hear_shut_out(struct handshake *handshake, struct contact *contact,
 		peer_gate(handshake, peer, "shut_out", "has quarantined this node");
 	contact->attempt = (struct attempt){ 0 };
 	if (!note_problem(handshake, contact, "shut_out",
-			  "it refuses this node until the quarantine lapses or this node restarts"))
+			  "it refuses this incarnation of this node until the quarantine lapses"))
 		return;
 	memcpy(notice.event.shut_out.name, by->name, sizeof(by->name));
 	directory_put_notice(handshake->config.directory, &notice);
+	handshake->shut_out = notice;
 	if (node->shut_out)
 		node->shut_out(node->argument, by->name);
 }

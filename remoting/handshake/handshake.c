@@ -297,6 +297,8 @@ void handshake_goodbye(struct handshake *handshake)
 {
 	struct peer *peer;
 
+	if (handshake->has_left)
+		return;
 	handshake->has_left = true;
 	TAILQ_FOREACH(peer, &handshake->peers, in_roster) {
 		struct control goodbye = {

@@ -34,6 +34,9 @@ uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns);
 void handshake_goodbye(struct handshake *handshake);
 int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint64_t duration_ns,
 			 uint64_t now_ns);
+void handshake_fall_silent(struct handshake *handshake);
+void handshake_renew(struct handshake *handshake, uint64_t incarnation, uint64_t now_ns);
+void handshake_repeat_shut_out(struct handshake *handshake);
 void handshake_set_keys(struct handshake *handshake, const struct keyring *keys, uint64_t now_ns);
 struct key_ids handshake_key_ids(const struct handshake *handshake);
 struct refusal_status handshake_read_refusal(const struct handshake *handshake, verdict reason);

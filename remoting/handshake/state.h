@@ -110,6 +110,7 @@ struct handshake {
 	struct keyring keys;
 	uint8_t cookie_secret[SECRET_BYTES];
 	bool has_left;
+	struct notice shut_out; /* The last, until it has been repeated. */
 	uint64_t now_ns;
 	uint64_t meetings; /* Counts sessions, and so orders them with cookies and hellos. */
 	uint64_t quiet_until_ns[REMOTING_COUNTER_COUNT]; /* For the log. */

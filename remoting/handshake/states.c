@@ -106,6 +106,54 @@ int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint
 	return 0;
 }
 
+void handshake_fall_silent(struct handshake *handshake)
+{
+	handshake->has_left = true;
+}
+
+/* What the last incarnation knew of the others still holds, so the new one calls them all. */
+static void part_from(struct handshake *handshake, struct peer *peer)
+{
+	peer->awaited_rounds = 0;
+	if (peer->listing.state != PEER_ACTIVE && peer->listing.state != PEER_GATED)
+		return;
+	peer->problem = NULL;
+	if (peer_is_active(peer))
+		end_session(handshake, peer, "knew this node's last incarnation");
+	enter(handshake, peer, PEER_IDLE);
+	roster_keep_calling(handshake, peer);
+}
+
+void handshake_renew(struct handshake *handshake, uint64_t incarnation, uint64_t now_ns)
+{
+	struct contact *contact;
+	struct notice unread;
+	struct peer *peer;
+
+	handshake->now_ns = now_ns;
+	handshake->has_left = false;
+	fates_replace(handshake, handshake->config.profile.incarnation);
+	handshake->config.profile.incarnation = incarnation;
+	handshake_random(handshake, handshake->cookie_secret, SECRET_BYTES);
+	memset(handshake->rounds, 0, sizeof(handshake->rounds));
+	TAILQ_FOREACH(peer, &handshake->peers, in_roster)
+		part_from(handshake, peer);
+	TAILQ_FOREACH(contact, &handshake->contacts, in_roster) {
+		explicit_bzero(&contact->attempt, sizeof(contact->attempt));
+		contact->problem = NULL;
+		contact->due_ns = contact->retry_ns = 0;
+	}
+	while (directory_take_notice(handshake->config.directory, &unread))
+		;
+}
+
+void handshake_repeat_shut_out(struct handshake *handshake)
+{
+	if (handshake->shut_out.type)
+		directory_put_notice(handshake->config.directory, &handshake->shut_out);
+	handshake->shut_out.type = 0;
+}
+
 void peer_rekey(struct handshake *handshake, struct peer *peer)
 {
 	if (!keyring_equip(&handshake->keys, peer->keys, &peer->listing.session) ||

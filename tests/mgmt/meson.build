@@ -3,6 +3,7 @@ unit_tests += {
   'modules': files('test_modules.c'),
   'sections': files('test_sections.c'),
   'node': files('test_node.c'),
+  'rebirth': files('test_rebirth.c'),
 }
 
 foreach name : ['desk', 'faulty', 'lookout', 'tuned', 'ward']

@@ -165,13 +165,11 @@ def test_peers_are_described_and_can_be_quarantined(site):
     for nobody in ("nobody", "", b"\xff"):
         assert pair.access.failure("quarantine", nobody) == "unknown_node"
     assert pair.access.query("quarantine", "app")["incarnation"] == incarnation
-    assert pair.access.peer(pair.app.address)["state"] == "quarantined"
     wait_for(lambda: "app entered state 4" in pair.access.log())
-    assert pair.access.failure("ask", ECHO, "json", "1") == "quarantined"
-    wait_for(lambda: pair.app.peer(pair.access.address)["problem"] == "shut_out")
 
-    pair.app.stop()
-    pair.start(pair.app, "--module", "echo")
+    wait_for(lambda: "ready again" in pair.app.log())
+    assert "access has quarantined this node" in pair.app.log()
+    assert pair.app.query("status")["node"]["incarnation"] != incarnation
     pair.access.await_peer(pair.app)
     assert pair.echoes()
     assert pair.access.log().count("terminated: quarantined") == 1

@@ -1,4 +1,5 @@
 unit_tests += {
   'sim': files('test_sim.c'),
+  'sim_rebirth': files('test_rebirth.c'),
   'sim_remoting': files('test_remoting.c', 'audit.c', 'storm.c', 'traffic.c'),
 }
