@@ -175,6 +175,25 @@ def test_peers_are_described_and_can_be_quarantined(site):
     assert pair.access.log().count("terminated: quarantined") == 1
 
 
+def test_a_node_that_starts_again_answers_and_is_not_ready(site):
+    app = site.node("app").start("--module", "echo", "--module", BUILD / "tests/mgmt/ward.so",
+                                 "--set", "remoting.heartbeat=50ms",
+                                 "--set", "watchdog.threshold=200ms")
+    access = site.node("access").start("--seed", app.address)
+    access.await_peer(app)
+    app.tell("/user/ann", "nap", ms=3000)
+    wait_for(lambda: app.query("stalls")["stalls"])
+    access.query("quarantine", "app")
+    wait_for(lambda: "starts again" in app.log())
+    readiness = app.ctl("ready", timeout=0.2)
+    assert app.query("status")["node"]["name"] == "app"
+    assert readiness.returncode != 0 or "ready again" in app.log()
+    wait_for(lambda: "ready again" in app.log())
+    assert app.query("ready")["ready"]
+    access.await_peer(app)
+    assert access.ctl("ask", ECHO, "json", "[1]").stdout == b"[1]\n"
+
+
 def test_a_ref_works_on_a_node_that_never_met_its_owner(site):
     pair = Pair(site)
     third = site.node("third")

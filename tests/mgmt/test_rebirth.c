@@ -227,6 +227,25 @@ TEST(a_stuck_handler_is_reported_and_only_delays_the_new_start)
 	CHECK_EQUAL(brant_node_stop(node), 0);
 }
 
+TEST(a_thread_that_hosts_an_actor_is_waited_for)
+{
+	brant_ctx *ctx;
+	brant_node *node = start(false, "1s", &ctx);
+	brant_ref ref;
+
+	REQUIRE(brant_spawn(ctx, &desk,
+			    &(brant_spawn_options){ .dispatcher = BRANT_CALLING_THREAD },
+			    &ref) == 0);
+	end_lease(node);
+	CHECK_EQUAL(await_outcome(), -ETIMEDOUT);
+	while (outcome == -ETIMEDOUT)
+		brant_poll(ctx, BRANT_MS(1));
+	CHECK_EQUAL(ask(ctx, NULL, &ref), BRANT_REASON_STALE_INCARNATION);
+	brant_detach(ctx);
+	CHECK_EQUAL(brant_node_stop(node), 0);
+	CHECK_EQUAL(lives, 0);
+}
+
 TEST(a_node_may_stop_while_it_starts_again)
 {
 	for (unsigned delay_us = 0; delay_us < 8000; delay_us += 500) {

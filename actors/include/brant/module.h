@@ -93,7 +93,8 @@ typedef struct brant_module {
 /**
  * The state of the module called @p name in the context's system, from just before its `start`
  * until the system ends; or NULL. It never moves. Actors on all workers share it, so what they
- * change in it must be atomic or locked. Thread: any.
+ * change in it must be atomic or locked. It is reset before each later `start`, when the node
+ * starts again as a new incarnation. Thread: any.
  */
 BRANT_API void *brant_module_state(const brant_ctx *ctx, const char *name);
 

@@ -11,6 +11,9 @@
  *     brant_detach(ctx);
  *     brant_node_stop(node);
  *
+ * A node that its peers shut out starts again by itself, as a new incarnation: every actor stops,
+ * and the modules start anew. The node, its system and attached contexts stay valid; refs do not.
+ *
  * Errors are negative errno values, explained in `error`, which may be NULL.
  */
 #ifndef BRANT_NODE_H

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "actors/host.h"
 #include "mgmt/sim/state.h"
 #include "tests/support/suite.h"
 
@@ -303,6 +304,37 @@ TEST(a_module_that_fails_is_tried_again_and_nothing_serves_meanwhile)
 	run(BRANT_SECONDS(2));
 	CHECK_EQUAL(seen.starts, 1);
 	CHECK_EQUAL(ask(b, (brant_letter){ .path = DESK }, NULL), BRANT_REASON_NONE);
+	finish();
+}
+
+static int outer_start(brant_ctx *ctx)
+{
+	brant_module inner = desk_module;
+
+	inner.name = "inner";
+	inner.start = late_start;
+	inner.stop = late_stop;
+	return brant_module_start(ctx, &inner, NULL);
+}
+
+TEST(nested_modules_start_once_each_time_and_nothing_piles_up)
+{
+	brant_module outer = desk_module;
+	unsigned hosts = 0;
+
+	outer.name = "outer";
+	outer.start = outer_start;
+	outer.stop = NULL;
+	begin(1);
+	REQUIRE(brant_module_start(a->ctx, &outer, NULL) == 0);
+	for (unsigned round = 1; round <= 300; round++) {
+		seen.story[0] = '\0';
+		node_start_again(a->node, "the test says so");
+		run(BRANT_MS(20));
+		CHECK_TEXT(seen.story, "stopped actor -late -late -desk +desk +late +late ");
+		hosts = hosts ?: system_host_count(a->node->system);
+	}
+	CHECK_EQUAL(system_host_count(a->node->system), hosts);
 	finish();
 }
 
