@@ -1,0 +1,3 @@
+unit_tests += {
+  'member_store': [files('test_member_store.c'), import('fs').copyfile('members-1.bin')],
+}
