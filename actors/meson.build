@@ -28,6 +28,7 @@ library_sources += files(
   'letter.c',
   'lifecycle.c',
   'mailbox.c',
+  'members.c',
   'module.c',
   'names.c',
   'path.c',

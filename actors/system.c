@@ -67,8 +67,10 @@ static int system_open(brant_system *system, brant_error *error)
 	system->names = table_create();
 	system->types = type_registry_create();
 	system->audiences = table_create();
+	system->members = table_create();
 	system->watchdog = watchdog_create();
-	if (!system->names || !system->types || !system->audiences || !system->watchdog)
+	if (!system->names || !system->types || !system->audiences || !system->members ||
+	    !system->watchdog)
 		return error_set(error, -ENOMEM, "there is no memory for the node's tables");
 	for (unsigned i = 0; i < system->config.lcores; i++) {
 		struct host *host;
@@ -256,6 +258,7 @@ void system_destroy(brant_system *system)
 	if (system->names)
 		table_destroy(system->names);
 	table_destroy(system->audiences);
+	table_destroy(system->members);
 	dispatchers_close(system);
 	modules_free(system);
 	watchdog_destroy(system->watchdog);

@@ -1,4 +1,4 @@
-library_sources += files('error.c', 'lane.c', 'map.c', 'pool.c', 'region.c', 'thread.c', 'timer.c', 'worker.c')
+library_sources += files('error.c', 'folder.c', 'lane.c', 'map.c', 'pool.c', 'region.c', 'thread.c', 'timer.c', 'worker.c')
 library_dependencies += [dependency('liburcu-qsbr'), dependency('liburcu-cds'),
   dependency('libxxhash')]
 install_subdir('include/brant', install_dir: get_option('includedir'))

@@ -109,6 +109,11 @@ static inline uint64_t address_key(struct net_address address)
 	return (uint64_t)address.ip << 16 | address.port;
 }
 
+static inline struct net_address address_of_key(uint64_t key)
+{
+	return (struct net_address){ .ip = key >> 16, .port = key };
+}
+
 /** Whether @p address can be a single node's. */
 static inline bool address_is_unicast(struct net_address address)
 {

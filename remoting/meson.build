@@ -4,7 +4,7 @@ library_sources += files('directory.c', 'names.c', 'remoting.c',
   'endpoint/association.c', 'endpoint/conduit.c', 'endpoint/endpoint.c', 'endpoint/routing.c',
   'handshake/answerer.c', 'handshake/caller.c', 'handshake/handshake.c', 'handshake/roster.c',
   'wire/control.c', 'wire/pack.c', 'wire/packet.c', 'wire/unpack.c')
-library_sources += files('crypto/exchange.c', 'handshake/fates.c', 'handshake/keyring.c',
+library_sources += files('crypto/exchange.c', 'handshake/courier.c', 'handshake/fates.c', 'handshake/keyring.c',
   'handshake/search.c', 'handshake/states.c')
 library_sources += files('channel/congestion.c', 'channel/sounder.c', 'endpoint/diagnosis.c',
   'endpoint/loading.c')

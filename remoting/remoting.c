@@ -265,6 +265,22 @@ void remoting_goodbye(struct remoting *remoting)
 	handshake_goodbye(remoting->handshake);
 }
 
+void remoting_send_gossip(struct remoting *remoting, struct net_address to, const void *data,
+			  size_t size)
+{
+	handshake_send_gossip(remoting->handshake, to, data, size);
+}
+
+void remoting_dial(struct remoting *remoting, struct net_address address, uint64_t now_ns)
+{
+	handshake_dial(remoting->handshake, address, now_ns);
+}
+
+struct refusal_status remoting_read_rebuff(const struct remoting *remoting)
+{
+	return handshake_read_rebuff(remoting->handshake);
+}
+
 void remoting_fall_silent(struct remoting *remoting)
 {
 	handshake_fall_silent(remoting->handshake);

@@ -18,6 +18,7 @@
 #define REMOTING_PEERS_MAX 1024
 #define REMOTING_QUARANTINES_MAX 4096   /* Of each kind: replaced, and named. The oldest go. */
 #define REMOTING_CONTROL_MAX_BYTES 1200 /* No datagram on the listening socket is longer. */
+#define REMOTING_GOSSIP_MAX_BYTES 1150
 #define REMOTING_DATAGRAM_MIN_BYTES 512 /* The least that a link must carry. */
 
 #define REMOTING_DEFAULT_CLUSTER_NAME "brant"
@@ -58,6 +59,8 @@ struct remoting_config {
 	 * incarnation. Remoting keeps calling it. Do not destroy remoting in the call. May be NULL.
 	 */
 	void (*shut_out)(void *argument, const char *by);
+	/** Gossip came from a node with the key and the cluster's name. May be NULL. */
+	void (*gossip)(void *argument, const void *data, size_t size, uint64_t now_ns);
 	void *argument;
 };
 
@@ -80,6 +83,12 @@ uint64_t remoting_tick(struct remoting *remoting, uint64_t now_ns);
  * then is unconfirmed, so first give the ledger's `in_flight` a moment to reach zero.
  */
 void remoting_goodbye(struct remoting *remoting);
+
+/** Seal and send up to REMOTING_GOSSIP_MAX_BYTES, even after a goodbye. It needs no session. */
+void remoting_send_gossip(struct remoting *remoting, struct net_address to, const void *data,
+			  size_t size);
+/** Call the node at @p address, as a message to it would. Call remoting_tick() after. */
+void remoting_dial(struct remoting *remoting, struct net_address address, uint64_t now_ns);
 
 /** Send and answer nothing more as this incarnation, not even a goodbye. Safe in `shut_out`. */
 void remoting_fall_silent(struct remoting *remoting);
@@ -178,10 +187,14 @@ struct refusal_status {
 	struct net_address from;
 	uint64_t at_ns;
 	uint64_t count;
+	const char *remedy; /* Static. */
 };
 
 struct refusal_status remoting_read_refusal(const struct remoting *remoting,
 					    enum remoting_counter reason);
+
+/** The last of this node's own calls that was refused. */
+struct refusal_status remoting_read_rebuff(const struct remoting *remoting);
 
 /** Add up the counters of the lcores and of the handshake. Thread: any. */
 void remoting_read_counters(const struct remoting *remoting,

@@ -62,7 +62,7 @@ class Node:
         port = ["--port", "net_af_packet0,iface=port",
                 "--port-address", f"10.9.0.{100 + self.number}/24"]
         return ["ip", "netns", "exec", self.name, PROGRAMS / "brantd", "--name", self.name,
-                "--listen", self.listen, "--seed", seed, "--key-file", self.folder / "key",
+                "--listen", self.listen, "--peer", seed, "--key-file", self.folder / "key",
                 "--control", self.folder / self.name, "--module", HERE / "stream.so",
                 "--set", "log.level=warning", "--set", "cpus=none",
                 *(port if self.link == "af_packet" else [])]

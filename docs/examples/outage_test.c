@@ -28,7 +28,7 @@ static brant_sim_node *add_node(brant_sim *sim, const char *name, const char *li
 		errx(1, "out of memory");
 	check(brant_config_set(config, "name", name, &error));
 	check(brant_config_set(config, "listen", listen, &error));
-	check(brant_config_set(config, "seeds", "127.0.0.1:7000", &error));
+	check(brant_config_set(config, "peers", "127.0.0.1:7000", &error));
 	check(brant_sim_add(sim, &(brant_sim_plan){ .config = config, .modules = modules }, &node,
 			    &error));
 	brant_config_destroy(config);

@@ -7,6 +7,12 @@
 #include "mgmt/config/text.h"
 #include "mgmt/control/descriptors.h"
 
+static void terminate(void *argument)
+{
+	(void)argument;
+	kill(getpid(), SIGTERM);
+}
+
 static int run(const brant_config *config, brant_error *error)
 {
 	brant_node *node;
@@ -25,6 +31,7 @@ static int run(const brant_config *config, brant_error *error)
 		text_complain("%s", error->text);
 		return EXIT_FAILURE;
 	}
+	brant_node_on_leave_request(node, terminate, NULL);
 	while (sigwait(&awaited, &received) == 0 && received == SIGHUP)
 		brant_node_reload_keys(node, NULL);
 	/* Exit handlers must not pull libraries from under a handler that is stuck. */

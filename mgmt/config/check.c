@@ -10,6 +10,7 @@
 #include "dataplane/link/link.h"
 #include "mgmt/config/config.h"
 #include "mgmt/config/keys.h"
+#include "mgmt/membership/membership.h"
 
 #define MEMIF_DRIVER "net_memif"
 
@@ -25,6 +26,14 @@ struct net_address config_address(const char *text)
 	return address;
 }
 
+bool config_has_named_seeds(const brant_config *config)
+{
+	for (size_t i = 0; i < config->seeds.count; i++)
+		if (!config_address(config->seeds.items[i]).port)
+			return true;
+	return false;
+}
+
 static bool is_loopback(const char *address)
 {
 	return config_address(address).ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
@@ -37,6 +46,46 @@ const char *config_exposure(const brant_config *config)
 	if (config->port && strncmp(config->port, MEMIF_DRIVER, strlen(MEMIF_DRIVER)) != 0)
 		return "port";
 	return NULL;
+}
+
+static int check_others(const brant_config *config, const char *key, const struct text_list *others,
+			brant_error *error)
+{
+	if (others->count && !config->listen)
+		return FAULT(config, key, error, "a node with %s needs listen = IP:PORT as well",
+			     key);
+	for (size_t i = 0; i < others->count; i++)
+		if (config_address(others->items[i]).port && is_loopback(config->listen) &&
+		    !is_loopback(others->items[i]))
+			return FAULT(config, key, error,
+				     "the %.4s %s cannot be reached from %s, which is on loopback; "
+				     "listen on an address of the %.4s's network",
+				     key, others->items[i], config->listen, key);
+	return 0;
+}
+
+static int check_membership(const brant_config *config, brant_error *error)
+{
+	bool is_static = config->membership.strategy == STRATEGY_STATIC_QUORUM;
+
+	if (config->seeds.count > MEMBERSHIP_SEEDS_MAX)
+		return FAULT(config, "seeds", error, "%zu seeds are too many; list at most %d",
+			     config->seeds.count, MEMBERSHIP_SEEDS_MAX);
+	if (config->advertise && (!config->listen || !config_address(config->advertise).ip))
+		return FAULT(config, "advertise", error,
+			     "advertise needs listen as well, and an IP that is not 0.0.0.0");
+	if (is_static != (config->membership.quorum_size != 0))
+		return FAULT(config, is_static ? "membership.strategy" : "membership.quorum_size",
+			     error,
+			     "membership.quorum_size and membership.strategy = static-quorum go "
+			     "together; set both or neither");
+	if (!config_has_named_seeds(config) &&
+	    config->membership.min_seeds > MAX(config->seeds.count, 1))
+		return FAULT(
+			config, "membership.min_seeds", error,
+			"membership.min_seeds is more than the seeds that are listed; lower it");
+	return check_others(config, "seeds", &config->seeds, error)
+		       ?: check_others(config, "peers", &config->peers, error);
 }
 
 static int check_network(const brant_config *config, brant_error *error)
@@ -58,15 +107,9 @@ static int check_network(const brant_config *config, brant_error *error)
 	if (config->port && config->link == KERNEL_LINK_TCP)
 		return FAULT(config, "link", error,
 			     "a DPDK port speaks only UDP; remove either link or port");
-	if (!config->listen && (config->port || config->seeds.count))
-		return FAULT(config, config->port ? "port" : "seeds", error,
-			     "a node with seeds or a port needs listen = IP:PORT as well");
-	for (size_t i = 0; i < config->seeds.count; i++)
-		if (is_loopback(config->listen) && !is_loopback(config->seeds.items[i]))
-			return FAULT(config, "seeds", error,
-				     "the seed %s cannot be reached from %s, which is on loopback; "
-				     "listen on an address of the seed's network",
-				     config->seeds.items[i], config->listen);
+	if (!config->listen && config->port)
+		return FAULT(config, "port", error,
+			     "a node with a port needs listen = IP:PORT as well");
 	if (exposure && !config->key_file && !config->insecure)
 		return FAULT(config, exposure, error,
 			     "%s is off loopback, so the node needs a key; make one with 'brantctl "
@@ -106,5 +149,5 @@ int config_check(const brant_config *config, brant_error *error)
 			config, "data_dir", error,
 			"cannot use %s as data_dir: %s; name a folder that this user can write",
 			config->data_dir, strerror(problem));
-	return check_network(config, error);
+	return check_membership(config, error) ?: check_network(config, error);
 }

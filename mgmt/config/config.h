@@ -20,7 +20,10 @@ struct brant_config {
 	char *name;
 	char *cluster;
 	char *listen;
+	char *advertise;
 	struct text_list seeds;
+	struct text_list peers;
+	struct text_list roles;
 	uint64_t lcores;
 	char *cpus;
 	uint64_t idle; /* An enum idle_policy. */
@@ -63,6 +66,15 @@ struct brant_config {
 		struct text_list allow_spawn;
 	} remoting;
 	struct {
+		uint64_t strategy; /* An enum strategy. */
+		uint64_t quorum_size;
+		uint64_t heartbeat_ns;
+		uint64_t pause_ns;
+		uint64_t threshold;
+		uint64_t min_seeds;
+		char *name_servers;
+	} membership;
+	struct {
 		uint64_t timeout_ns;
 	} shutdown;
 	struct {
@@ -89,7 +101,10 @@ int config_check(const brant_config *config, brant_error *error);
 /** The key that takes the node off this machine, "listen" or "port"; or NULL. */
 const char *config_exposure(const brant_config *config);
 
-/** The value of `listen` or of a seed, which has been checked. */
+/** Whether any seed has to be looked up in DNS. */
+bool config_has_named_seeds(const brant_config *config);
+
+/** The value of `listen` or of a seed, which has been checked. Zeros for a name. */
 struct net_address config_address(const char *text);
 
 /** If a file set the key @p name, put its place in front of @p error. @return @p code. */

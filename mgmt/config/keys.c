@@ -5,6 +5,8 @@
 #include "dataplane/link/eal.h"
 #include "mgmt/config/config.h"
 #include "mgmt/config/forms.h"
+#include "mgmt/discovery/seed.h"
+#include "mgmt/membership/membership.h"
 #include "remoting/remoting.h"
 
 #define FIELD_(key_kind, field) .kind = (key_kind), .offset = offsetof(brant_config, field)
@@ -41,8 +43,16 @@ const struct config_key config_keys[] = {
 	  .unset = "`" CONFIG_DEFAULT_LISTEN "` in brantd; no remoting in a program",
 	  .help = "The node's kernel address. With no DPDK port, data uses one port above it for "
 		  "each lcore" },
-	{ "seeds", LIST(seeds, "IP:PORT"), .flag = "seed", .check = form_check_address,
-	  .help = "Where other nodes listen. The node's own address may be among them" },
+	{ "advertise", TEXT(advertise, "IP:PORT"), .check = form_check_address,
+	  .unset = "`listen`; for 0.0.0.0, the interface nearest a seed",
+	  .help = "Where the other members reach `listen`" },
+	{ "seeds", LIST(seeds, "IP:PORT|NAME:PORT|srv:NAME"), .flag = "seed", .check = seed_check,
+	  .unset = "The node founds a cluster alone",
+	  .help = "Where to find the cluster. Give every member the same list, its own address included" },
+	{ "roles", LIST(roles, "ROLE"), .check = form_check_name,
+	  .help = "What this member is for. Routers choose members by role" },
+	{ "peers", LIST(peers, "IP:PORT"), .flag = "peer", .check = form_check_address,
+	  .help = "Nodes to meet without joining their cluster, so that their names work in paths" },
 	{ "lcores", COUNT(lcores, 0, 1, SYSTEM_LCORES_MAX), .flag = "lcores",
 	  .unset = "1, or one for each of `cpus`",
 	  .help = "How many workers run actors" },
@@ -70,7 +80,7 @@ const struct config_key config_keys[] = {
 	{ "later_modules", LIST(later_modules, "NAME"), .check = form_check_word,
 	  .help = "Modules that the program starts itself, so that their sections may be set" },
 	{ "data_dir", PATH(data_dir, "DIR"), .flag = "data-dir",
-	  .help = "The folder for the node's data. It is checked, but nothing is stored yet" },
+	  .help = "The folder for the node's data: its last member list. It is made if need be" },
 	{ "journal", TEXT(journal, "URL"), .flag = "journal", .check = form_check_journal,
 	  .help = "memory:, leveldb:DIR or a postgresql:// URL. Its form is checked, but nothing is "
 		  "stored yet" },
@@ -133,9 +143,29 @@ const struct config_key config_keys[] = {
 	{ "remoting.allow_spawn", LIST(remoting.allow_spawn, "TYPE"), .check = form_check_word,
 	  .help = "The registered actor types that other nodes may spawn here" },
 
+	{ "membership.strategy",
+	  CHOICE(membership.strategy, STRATEGY_KEEP_MAJORITY, [STRATEGY_KEEP_MAJORITY] = "keep-majority",
+		 [STRATEGY_STATIC_QUORUM] = "static-quorum", [STRATEGY_KEEP_OLDEST] = "keep-oldest",
+		 [STRATEGY_MANUAL] = "manual"),
+	  .help = "Which side of a partition goes on" },
+	{ "membership.quorum_size", COUNT(membership.quorum_size, 0, 1, MEMBERS_MAX), .unset = "None",
+	  .help = "For static-quorum: how many members a side needs" },
+	{ "membership.heartbeat",
+	  DURATION(membership.heartbeat_ns, MEMBERSHIP_DEFAULT_BEAT_NS, BRANT_MS(10), BRANT_SECONDS(60)),
+	  .help = "The time between heartbeats among members" },
+	{ "membership.pause",
+	  DURATION(membership.pause_ns, MEMBERSHIP_DEFAULT_PAUSE_NS, BRANT_MS(10), BRANT_SECONDS(3600)),
+	  .help = "The silence that the failure detector takes as normal" },
+	{ "membership.threshold", COUNT(membership.threshold, MEMBERSHIP_DEFAULT_THRESHOLD, 1, 16),
+	  .help = "The phi at which a member is unreachable" },
+	{ "membership.min_seeds", COUNT(membership.min_seeds, 1, 1, MEMBERSHIP_SEEDS_MAX),
+	  .help = "No cluster is founded while the seeds come to fewer addresses" },
+	{ "membership.name_servers", TEXT(membership.name_servers, "IP[:PORT],..."),
+	  .unset = "Those of `/etc/resolv.conf`", .help = "Where the seeds' names are looked up" },
+
 	{ "shutdown.timeout",
 	  DURATION(shutdown.timeout_ns, BRANT_SECONDS(5), BRANT_MS(10), BRANT_SECONDS(3600)),
-	  .help = "How long a stopping node waits for its actors to stop" },
+	  .help = "How long a stopping node waits for each step of its leave" },
 
 	{ "watchdog.threshold",
 	  DURATION(watchdog.threshold_ns, SYSTEM_DEFAULT_STALL_NS, BRANT_MS(200), BRANT_SECONDS(3600)),

@@ -145,9 +145,14 @@ static void start_ledger(struct connection *connection, const json_t *request)
 static void start_ready(struct connection *connection, const json_t *request)
 {
 	brant_node *node = connection->node;
+	bool serves = atomic_load(&node->phase) == NODE_SERVING;
+	brant_error why;
 
 	(void)request;
-	if (atomic_load(&node->phase) == NODE_SERVING)
+	cluster_explain(node->cluster, &why);
+	if (serves && cluster_own_status(node->cluster) != BRANT_MEMBER_UP)
+		connection_fail(connection, "not_ready", "the node is not up: %s", why.text);
+	else if (serves)
 		connection_answer(connection, json_pack("{s:b, s:s}", "ready", true, "node",
 							brant_system_name(node->system)));
 	else if (atomic_load(&node->phase) == NODE_STARTING_AGAIN)

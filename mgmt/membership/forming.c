@@ -83,6 +83,7 @@ static void probe(struct membership *node, uint64_t address)
 		       &(struct gossip){ .kind = GOSSIP_PROBE,
 					 .nonce = node->forming.nonces[0],
 					 .rank = node->recollection.rank,
+					 .terms = node->terms_digest,
 					 .attempt = find_contact(&node->forming, address)
 							    ? node->forming.attempt
 							    : 0 });
@@ -156,19 +157,26 @@ static bool outranks(const struct membership *node, struct rank rank, uint64_t a
 	return order > 0 || (order == 0 && address < node->config.address);
 }
 
+bool forming_is_seed(const struct membership *node, uint64_t address)
+{
+	for (unsigned i = 0; i < node->forming.seed_count; i++)
+		if (node->forming.seeds[i] == address)
+			return true;
+	return false;
+}
+
 static bool should_try(const struct membership *node)
 {
 	const struct forming *forming = &node->forming;
-	bool is_entitled = node->recollection.rank.epoch;
+	bool is_entitled =
+		node->recollection.rank.epoch || forming_is_seed(node, node->config.address);
 	bool is_unanimous;
 
-	for (unsigned i = 0; i < forming->seed_count; i++)
-		is_entitled |= forming->seeds[i] == node->config.address;
 	for (unsigned i = 0; i < forming->contact_count; i++)
 		if (is_free(node, &forming->contacts[i]) &&
 		    outranks(node, forming->contacts[i].rank, forming->contacts[i].address))
 			return false;
-	return is_entitled && !node->recollection.pledge.founder &&
+	return is_entitled && forming->has_all_seeds && !node->recollection.pledge.founder &&
 	       node->now_ns >= forming->quiet_until_ns && has_backing(node, &is_unanimous);
 }
 
@@ -264,11 +272,17 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 				 .nonce = request->nonce,
 				 .rank = node->recollection.rank,
 				 .stamp = node->now_ns,
+				 .flag = forming_is_seed(node, request->from),
 				 .body.size = strlen(node->terms) };
 
 	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)
 		return;
-	if (node->standing == STANDING_FREE && request->attempt)
+	if (request->flag) {
+		merging_take_invitation(node, request);
+		return;
+	}
+	if (node->standing == STANDING_FREE && request->attempt &&
+	    request->terms == node->terms_digest)
 		consider_pledge(node, request);
 	if (node->standing == STANDING_MEMBER)
 		answer.leader = node->roster.leader;
@@ -278,7 +292,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 	membership_say(node, request->from, request->from_incarnation, &answer);
 }
 
-static bool agrees_on_terms(struct membership *node, const struct gossip *answer)
+bool forming_agrees_on_terms(struct membership *node, const struct gossip *answer)
 {
 	char theirs[ENTRIES_MAX_BYTES + 1];
 	size_t line = 0;
@@ -301,7 +315,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 
 	forming->attempt = 0;
 	forming->quiet_until_ns = node->now_ns + ANSWER_LIFE_PERIODS * period_ns(node);
-	if (!agrees_on_terms(node, answer))
+	if (!forming_agrees_on_terms(node, answer))
 		return;
 	if (answer->leader == answer->from) {
 		entries_add_member(&join.body, &node->profile);
@@ -320,6 +334,10 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 	if (!answer->nonce ||
 	    (answer->nonce != node->forming.nonces[0] && answer->nonce != node->forming.nonces[1]))
 		return;
+	if (node->standing != STANDING_FREE) {
+		merging_take_answer(node, answer);
+		return;
+	}
 	if (contact)
 		contact->answered_ns = 0;
 	if (answer->leader) {
@@ -330,7 +348,7 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 	if (answer->from == pledge->founder && answer->attempt != pledge->attempt &&
 	    compare_ranks(answer->rank, pledge->rank) <= 0)
 		set_pledge(node, (struct pledge){ 0 });
-	if (!contact || !agrees_on_terms(node, answer))
+	if (!contact || !forming_agrees_on_terms(node, answer))
 		return;
 	contact->answered_ns = node->now_ns;
 	contact->rank = answer->rank;
@@ -344,7 +362,7 @@ void forming_receive(struct membership *node, const struct gossip *gossip)
 		answer_probe(node, gossip);
 	else if (gossip->kind == GOSSIP_JOIN && is_leader(node))
 		actions_take_join(node, gossip);
-	else if (gossip->kind == GOSSIP_ANSWER && node->standing == STANDING_FREE)
+	else if (gossip->kind == GOSSIP_ANSWER)
 		take_answer(node, gossip);
 	else if (gossip->kind == GOSSIP_NAME_TAKEN && node->standing == STANDING_FREE)
 		membership_complain(node, PROBLEM_NAME_TAKEN, gossip->from, node->profile.name);

@@ -9,9 +9,10 @@
 /* The numbers are on the wire. An unknown kind is ignored. */
 enum gossip_kind {
 	/* Forming and joining. */
-	GOSSIP_PROBE = 1, /* nonce, rank; with an attempt, it asks for a pledge */
-	GOSSIP_ANSWER,    /* nonce, rank, leader, stamp, attempt; echo: the one pledged to; terms */
-	GOSSIP_JOIN,      /* echo of the leader's stamp; the member */
+	GOSSIP_PROBE = 1, /* nonce, rank, terms; attempt: asks for a pledge; flag: invites */
+	GOSSIP_ANSWER, /* nonce, rank, leader, stamp, attempt; echo: the one pledged to; flag: the
+asker is a seed; the terms as text */
+	GOSSIP_JOIN,   /* echo of the leader's stamp; the member */
 	GOSSIP_NAME_TAKEN, /* The same echo */
 
 	/* Facts, which need not be fresh. */
@@ -32,6 +33,7 @@ enum gossip_kind {
 	GOSSIP_ACCEPTED, /* ballot */
 	GOSSIP_OUTBID,   /* ballot: the higher one */
 	GOSSIP_FAREWELL, /* The sender has stopped serving, for good. */
+	GOSSIP_DISMISS,  /* An operator wants the receiver to leave. */
 };
 
 /** How much a node remembers of its last cluster. */
@@ -61,6 +63,7 @@ struct gossip {
 	uint64_t index;
 	uint64_t total;
 	uint64_t flag;
+	uint64_t terms; /* Their digest. */
 	struct entries_block body;
 };
 

@@ -1,11 +1,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <xxhash.h>
+
 #include "mgmt/membership/state.h"
 
 #define BEATS_PER_SPREAD 2 /* The detector allows for half a beat of jitter at least. */
 /* A lease outlasts the detector by the time that an election and two rounds take. */
 #define LEASE_BEATS 13.5
+#define COURTING_NS BRANT_SECONDS(30)
 
 void membership_say(struct membership *node, uint64_t to, uint64_t incarnation,
 		    struct gossip *gossip)
@@ -71,6 +74,7 @@ struct membership *membership_create(const struct membership_config *config, uin
 	snprintf(node->profile.name, sizeof(node->profile.name), "%s", config->name);
 	snprintf(node->profile.roles, sizeof(node->profile.roles), "%s", config->roles ?: "");
 	snprintf(node->terms, sizeof(node->terms), "%s", config->terms ?: "");
+	node->terms_digest = XXH64(node->terms, strlen(node->terms), 0);
 	if (config->recollection)
 		node->recollection = *config->recollection;
 	node->random_state = config->incarnation;
@@ -102,12 +106,13 @@ static uint64_t deadline_ns(const struct membership *node)
 	return MAX(node->lease_ns, node->entered_ns + node->lease_length_ns);
 }
 
-static void return_to_free(struct membership *node)
+void membership_return_to_free(struct membership *node)
 {
+	roster_free(&node->catching_up.lent);
 	roster_free(&node->roster);
 	roster_free(&node->catching_up.borrowed);
-	node->cluster = 0;
-	node->oldest = NULL;
+	node->cluster = node->lease_ns = 0;
+	node->oldest = node->self = NULL;
 	membership_enter(node, STANDING_FREE);
 }
 
@@ -118,7 +123,7 @@ static void follow_clock(struct membership *node, uint64_t now_ns)
 
 	node->now_ns = now_ns;
 	if (node->standing == STANDING_ADMITTED && now_ns >= deadline_ns(node))
-		return_to_free(node);
+		membership_return_to_free(node);
 	if (node->standing != STANDING_MEMBER)
 		return;
 	if (was_away)
@@ -157,6 +162,8 @@ static void receive_as_member(struct membership *node, const struct gossip *goss
 	} else if (gossip->kind == GOSSIP_FAREWELL) {
 		from->rapport.wish = WISH_GONE;
 		node->leading.has_news = true;
+	} else if (gossip->kind == GOSSIP_DISMISS) {
+		node->is_dismissed = true;
 	} else if (gossip->kind >= GOSSIP_PREPARE) {
 		consensus_receive(node, from, gossip);
 	} else {
@@ -194,7 +201,7 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 	follow_clock(node, now_ns);
 	if (!gossip_read(data, size, &gossip))
 		membership_complain(node, PROBLEM_MALFORMED, 0, "");
-	else if (node->standing > STANDING_MEMBER || !gossip.kind || gossip.kind > GOSSIP_FAREWELL)
+	else if (node->standing > STANDING_MEMBER || !gossip.kind || gossip.kind > GOSSIP_DISMISS)
 		return;
 	else if (gossip.kind != GOSSIP_PROBE && gossip.to_incarnation != node->config.incarnation)
 		membership_complain(node, PROBLEM_STALE, gossip.from, "for another incarnation");
@@ -206,19 +213,22 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 
 static uint64_t tick_as_member(struct membership *node)
 {
+	bool has_calls = true;
 	uint64_t due_ns;
 
 	if (node->now_ns >= node->beat_due_ns) {
 		node->beat_due_ns = node->now_ns + node->config.beat_ns;
 		monitoring_beat(node);
-		if (is_leader(node))
+		if (is_leader(node)) {
 			leading_beat(node);
+			has_calls = merging_beat(node);
+		}
 	}
 	/* A leader that is its own quorum gets through each amendment at once. */
 	while (is_leader(node) && node->leading.has_news && node->consensus.stage == PROPOSER_IDLE)
 		actions_take(node);
 	due_ns = node->standing == STANDING_MEMBER ? consensus_tick(node) : TIME_NEVER;
-	if (node->standing != STANDING_MEMBER)
+	if (node->standing != STANDING_MEMBER || (is_alone(node) && !has_calls))
 		return TIME_NEVER;
 	return MIN(MIN(due_ns, node->beat_due_ns), deadline_ns(node));
 }
@@ -237,11 +247,13 @@ uint64_t membership_tick(struct membership *node, uint64_t now_ns)
 	return node->standing == STANDING_MEMBER ? tick_as_member(node) : due_ns;
 }
 
-void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsigned count)
+void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsigned count,
+			  bool is_complete)
 {
 	struct forming *forming = &node->forming;
 
 	forming->has_seeds = true;
+	forming->has_all_seeds = is_complete;
 	forming->seed_count = 0;
 	for (unsigned i = 0; i < count && forming->seed_count < MEMBERSHIP_SEEDS_MAX; i++) {
 		unsigned at = 0;
@@ -259,6 +271,11 @@ void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsign
 void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
 {
 	follow_clock(node, now_ns);
+	if (is_alone(node) && address != node->config.address) {
+		node->forming.hint = address;
+		node->forming.courting_ends_ns = now_ns + COURTING_NS;
+		node->beat_due_ns = node->forming.due_ns = 0;
+	}
 	if (node->standing != STANDING_FREE)
 		return;
 	if (address == node->config.address) {
@@ -280,6 +297,22 @@ bool membership_down(struct membership *node, uint64_t address)
 	return true;
 }
 
+bool membership_dismiss(struct membership *node, uint64_t address)
+{
+	struct member *member = roster_find(&node->roster, address);
+
+	if (!member || node->standing != STANDING_MEMBER)
+		return false;
+	member->rapport.is_dismissed = true;
+	node->is_dismissed |= member == node->self;
+	return true;
+}
+
+bool membership_is_dismissed(const struct membership *node)
+{
+	return node->is_dismissed;
+}
+
 void membership_note_path(struct membership *node, uint64_t address, bool is_dead)
 {
 	struct member *member = roster_find(&node->roster, address);
@@ -292,8 +325,8 @@ void membership_note_path(struct membership *node, uint64_t address, bool is_dea
 
 static void wish(struct membership *node, enum wish wish)
 {
+	node->leading.has_news |= wish > node->wish;
 	node->wish = MAX(node->wish, wish);
-	node->leading.has_news = true;
 }
 
 void membership_leave(struct membership *node)
@@ -304,6 +337,12 @@ void membership_leave(struct membership *node)
 void membership_exit(struct membership *node)
 {
 	wish(node, WISH_EXIT);
+}
+
+void membership_give_up(struct membership *node)
+{
+	if (node->standing <= STANDING_MEMBER)
+		membership_enter(node, STANDING_CUT_OFF);
 }
 
 void membership_farewell(struct membership *node)
@@ -323,7 +362,7 @@ uint64_t membership_lease_ns(const struct membership *node)
 {
 	if (node->standing != STANDING_MEMBER || !member_votes(node->self))
 		return 0;
-	return is_manual(node) ? TIME_NEVER : node->lease_ns;
+	return is_manual(node) || is_alone(node) ? TIME_NEVER : node->lease_ns;
 }
 
 uint64_t membership_cluster(const struct membership *node)

@@ -47,6 +47,7 @@ enum membership_problem {
 	PROBLEM_STALE,       /* Replayed, or for another incarnation or another cluster. */
 	PROBLEM_NAME_TAKEN,  /* The detail is the name. Both sides report it. */
 	PROBLEM_OTHER_TERMS, /* The detail is the other node's line that differs. */
+	PROBLEM_RIVAL,       /* Another cluster lists this node as a seed. */
 	PROBLEM_COUNT
 };
 
@@ -94,17 +95,28 @@ struct membership *membership_create(const struct membership_config *config, uin
 /** NULL is harmless. */
 void membership_destroy(struct membership *node);
 
-/** Until this is called it neither joins nor founds. With none, the node is its own seed. */
-void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsigned count);
+/**
+ * Until this is called it neither joins nor founds, and it founds only from a complete list. With
+ * none, the node is its own seed.
+ */
+void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsigned count,
+			  bool is_complete);
 /** Take gossip whose seal was sound. Call membership_tick() after this, and after those below. */
 void membership_receive(struct membership *node, const void *data, size_t size, uint64_t now_ns);
 /** Do what is due. @return When something next is, or TIME_NEVER. */
 uint64_t membership_tick(struct membership *node, uint64_t now_ns);
 
-/** An operator's word: join through @p address or, if that is this node's, found a cluster now. */
+/**
+ * An operator's word: join through @p address or, if that is this node's, found a cluster now. A
+ * member that is alone gives its own cluster up once the other has answered.
+ */
 void membership_join(struct membership *node, uint64_t address, uint64_t now_ns);
 /** An operator's word. @return false if there is no such member. */
 bool membership_down(struct membership *node, uint64_t address);
+/** An operator's word: ask a member to leave. @return false if there is no such member. */
+bool membership_dismiss(struct membership *node, uint64_t address);
+/** Whether this node has been asked to. */
+bool membership_is_dismissed(const struct membership *node);
 /** Say whether the data path to a member is dead, which makes it unreachable. */
 void membership_note_path(struct membership *node, uint64_t address, bool is_dead);
 
@@ -113,6 +125,8 @@ void membership_note_path(struct membership *node, uint64_t address, bool is_dea
 void membership_leave(struct membership *node);
 /** The node has handed its work over: become `exiting`, which is STANDING_LEFT. */
 void membership_exit(struct membership *node);
+/** The incarnation has ended for some other reason: take a final standing, if it has none. */
+void membership_give_up(struct membership *node);
 /** With a final standing, once the node has stopped serving: spare the others the wait for that. */
 void membership_farewell(struct membership *node);
 

@@ -8,6 +8,7 @@ library_sources += files(
   'gossip.c',
   'leading.c',
   'membership.c',
+  'merging.c',
   'monitoring.c',
   'phi.c',
   'roster.c',

@@ -73,6 +73,10 @@ void monitoring_beat(struct membership *node)
 	ROSTER_FOREACH(member, &node->roster)
 		if (!is_leader(node) && member->rapport.is_monitored && member != leader)
 			send_pulse(node, member, leader);
+	ROSTER_FOREACH(member, &node->roster)
+		if (member->rapport.is_dismissed && member != node->self &&
+		    member->status < MEMBER_LEAVING)
+			membership_tell(node, member, &(struct gossip){ .kind = GOSSIP_DISMISS });
 }
 
 static void add_charge(struct entries_block *charges, uint64_t accuser, uint64_t accused)

@@ -29,9 +29,11 @@ struct contact {
 
 struct forming {
 	bool has_seeds;
+	bool has_all_seeds;
 	unsigned seed_count;
 	uint64_t seeds[MEMBERSHIP_SEEDS_MAX];
-	uint64_t hint; /* A leader, or where an operator pointed. */
+	uint64_t hint;             /* A leader, or where an operator pointed. */
+	uint64_t courting_ends_ns; /* Until then a member that is alone probes the hint. */
 	unsigned contact_count;
 	struct contact *contacts; /* By address. */
 	uint64_t nonces[2];       /* Of this round of probes, and the one before. */
@@ -89,6 +91,7 @@ struct membership {
 	struct membership_config config;
 	struct member profile;
 	char terms[MEMBERSHIP_TERMS_MAX + 1];
+	uint64_t terms_digest;
 	struct phi_config phi;
 	uint64_t lease_length_ns;
 	uint64_t random_state;
@@ -96,6 +99,7 @@ struct membership {
 
 	enum standing standing;
 	enum wish wish;
+	bool is_dismissed;
 	uint64_t cluster;
 	struct roster roster;
 	struct member *self; /* In the roster, or NULL. */
@@ -119,6 +123,11 @@ struct membership {
 static inline bool is_leader(const struct membership *node)
 {
 	return node->standing == STANDING_MEMBER && node->roster.leader == node->config.address;
+}
+
+static inline bool is_alone(const struct membership *node)
+{
+	return is_leader(node) && node->roster.count == 1;
 }
 
 static inline bool is_manual(const struct membership *node)
@@ -152,6 +161,7 @@ void membership_tell(struct membership *node, struct member *member, struct goss
 void membership_complain(struct membership *node, enum membership_problem problem, uint64_t address,
 			 const char *detail);
 void membership_enter(struct membership *node, enum standing standing);
+void membership_return_to_free(struct membership *node);
 /** Whether the voters for which @p agrees holds are a quorum. */
 bool membership_is_quorum(const struct membership *node,
 			  bool (*agrees)(const struct member *member, uint64_t argument),
@@ -173,6 +183,17 @@ uint64_t forming_tick(struct membership *node);
 /** Call when the seeds or the hint have changed. */
 void forming_list_contacts(struct membership *node);
 void forming_found(struct membership *node);
+
+bool forming_is_seed(const struct membership *node, uint64_t address);
+/** It complains if not. */
+bool forming_agrees_on_terms(struct membership *node, const struct gossip *answer);
+
+/* merging.c */
+
+/** As the leader, once a beat. @return Whether there was anyone to call. */
+bool merging_beat(struct membership *node);
+void merging_take_invitation(struct membership *node, const struct gossip *probe);
+void merging_take_answer(struct membership *node, const struct gossip *answer);
 
 /* catching_up.c */
 

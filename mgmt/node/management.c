@@ -12,7 +12,9 @@
 #include "dataplane/link/tcp.h"
 #include "dataplane/thread.h"
 #include "mgmt/control/control.h"
+#include "mgmt/discovery/seeds.h"
 #include "mgmt/node/unanswered.h"
+#include "remoting/directory.h"
 
 #define UPKEEP_PERIOD_NS BRANT_MS(50)
 #define TCP_DATAGRAMS_PER_TURN 32
@@ -27,6 +29,7 @@ struct management {
 	struct link_queue *tcp; /* With the tcp link, it stands in for the socket. */
 	uv_poll_t tcp_ready;
 	struct control *control;
+	struct seeds *seeds; /* If any has to be looked up. */
 
 	pthread_t thread;
 	bool thread_runs;
@@ -274,6 +277,32 @@ static int open_socket(struct management *management, const char *listen, brant_
 	return rc;
 }
 
+static void on_seeds(void *argument, const uint64_t *addresses, unsigned count, bool is_complete)
+{
+	struct management *management = argument;
+	brant_node *node = management->node;
+
+	cluster_set_seeds(node->cluster, addresses, count, is_complete);
+	for (unsigned i = 0; i < count && !cluster_own_status(node->cluster); i++)
+		remoting_dial(node->remoting, address_of_key(addresses[i]), clock_now_ns(NULL));
+	management->protocols_due_ns = 0;
+}
+
+static int open_seeds(struct management *management, brant_error *error)
+{
+	const brant_node *node = management->node;
+	const brant_config *config = node->config;
+	struct seeds_config seeds = { .loop = &management->loop,
+				      .log = node->log,
+				      .texts = (const char *const *)config->seeds.items,
+				      .count = config->seeds.count,
+				      .changed = on_seeds,
+				      .argument = management,
+				      .name_servers = config->membership.name_servers };
+
+	return config_blame(config, "seeds", seeds_open(&seeds, &management->seeds, error), error);
+}
+
 int management_create(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;
@@ -295,6 +324,8 @@ int management_create(brant_node *node, brant_error *error)
 	if (config->listen && config->link != KERNEL_LINK_TCP)
 		rc = config_blame(config, "listen", open_socket(management, config->listen, error),
 				  error);
+	if (rc == 0 && config_has_named_seeds(config))
+		rc = open_seeds(management, error);
 	if (rc < 0 || !config->control)
 		return rc;
 	rc = control_open(node, &management->loop, config->control, &management->control, error);
@@ -310,6 +341,7 @@ static void close_handle(uv_handle_t *handle, void *argument)
 
 void management_destroy(struct management *management)
 {
+	seeds_close(management->seeds);
 	uv_walk(&management->loop, close_handle, NULL);
 	while (uv_run(&management->loop, UV_RUN_DEFAULT))
 		continue;

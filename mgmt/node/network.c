@@ -23,10 +23,29 @@ static void hear_shut_out(void *node, const char *by)
 	node_start_again(node, why);
 }
 
+static void hear_gossip(void *argument, const void *data, size_t size, uint64_t now_ns)
+{
+	brant_node *node = argument;
+
+	cluster_receive(node->cluster, data, size, now_ns);
+}
+
+/* A seed is met like a peer, since only a hello gets an answer that names a wrong key. */
+static size_t add_addresses(struct net_address *to, const struct text_list *texts)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < texts->count; i++)
+		if (config_address(texts->items[i]).port)
+			to[count++] = config_address(texts->items[i]);
+	return count;
+}
+
 static int create_remoting(brant_node *node, const struct key_file *keys, brant_error *error)
 {
 	const brant_config *config = node->config;
-	struct net_address *seeds = calloc(config->seeds.count + 1, sizeof(*seeds));
+	struct net_address *seeds =
+		calloc(config->seeds.count + config->peers.count + 1, sizeof(*seeds));
 	struct remoting_config remoting = {
 		.system = node->system,
 		.link = node->link,
@@ -35,7 +54,6 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.newer_key = nth_key(keys, 1),
 		.listen = config_address(config->listen),
 		.seeds = seeds,
-		.seed_count = config->seeds.count,
 		.heartbeat_ns = config->remoting.heartbeat_ns,
 		.silence_ns = config->remoting.silence_ns,
 		.connect_ns = config->remoting.connect_ns,
@@ -46,14 +64,15 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.wake = node_wake,
 		.random = node_random,
 		.shut_out = hear_shut_out,
+		.gossip = hear_gossip,
 		.argument = node,
 	};
 	int rc;
 
 	if (!seeds)
 		return error_set(error, -ENOMEM, "out of memory for the seeds");
-	for (size_t i = 0; i < config->seeds.count; i++)
-		seeds[i] = config_address(config->seeds.items[i]);
+	remoting.seed_count = add_addresses(seeds, &config->seeds);
+	remoting.seed_count += add_addresses(seeds + remoting.seed_count, &config->peers);
 	rc = remoting_create(&remoting, &node->remoting, error);
 	free(seeds);
 	return rc;

@@ -187,7 +187,7 @@ static int assemble(brant_node *node, brant_error *error)
 	int (*const steps[])(brant_node *, brant_error *) = {
 		check_config,          open_log,      choose_cpus,   read_layout,
 		node->platform->open,  create_system, open_modules,  node->platform->open_link,
-		network_open_remoting, start_threads, start_modules,
+		network_open_remoting, cluster_open,  start_threads, start_modules,
 	};
 	int rc = 0;
 
@@ -210,6 +210,22 @@ static void drain(brant_node *node)
 	} while (ledger.in_flight && clock_now_ns(clock) < deadline_ns);
 }
 
+static void stop_actors(brant_node *node)
+{
+	if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
+		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+			  "some actors had not stopped within shutdown.timeout");
+	else if (node->remoting)
+		drain(node);
+}
+
+static void leave(brant_node *node)
+{
+	cluster_leave(node->cluster);
+	stop_actors(node);
+	cluster_exit(node->cluster);
+}
+
 static int halt(brant_node *node)
 {
 	/* The modules cannot stop under one of their own hooks, so the workers run on too. */
@@ -217,13 +233,10 @@ static int halt(brant_node *node)
 		node->platform->stop(node);
 		return -ETIMEDOUT;
 	}
-	if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED) {
-		if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
-			log_write(node->log, BRANT_WARNING, LOG_SOURCE,
-				  "some actors had not stopped within shutdown.timeout");
-		else if (node->remoting)
-			drain(node);
-	}
+	if (atomic_load(&node->phase) == NODE_STOPPING)
+		leave(node);
+	else if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED)
+		stop_actors(node);
 	node->platform->stop(node);
 	return node->system_runs ? system_halt(node->system) : 0;
 }
@@ -239,6 +252,7 @@ static int dismantle(brant_node *node)
 		log_flush(node->log);
 		return rc;
 	}
+	cluster_close(node->cluster);
 	remoting_destroy(node->remoting);
 	node->platform->close(node);
 	if (node->link)
@@ -268,9 +282,9 @@ static void announce(const brant_node *node)
 	if (!config->key_file && config_exposure(config))
 		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
 			  "running with no key: anyone on the network can send and read messages");
-	if (config->journal || config->data_dir)
+	if (config->journal)
 		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
-			  "this version stores nothing in the journal or the data folder");
+			  "this version stores nothing in the journal");
 	if (node->link)
 		log_write(node->log, BRANT_INFO, LOG_SOURCE,
 			  "listening on %s; data over %s from %s", config->listen, node->link->kind,
@@ -326,6 +340,28 @@ brant_system *brant_node_system(brant_node *node)
 int brant_node_load(brant_node *node, const char *module, brant_error *error)
 {
 	return modules_load(&node->modules, node->system, module, error);
+}
+
+void node_dismiss(brant_node *node)
+{
+	pthread_mutex_lock(&node->settings_lock);
+	node->dismissal.is_asked = true;
+	if (node->dismissal.heed)
+		node->dismissal.heed(node->dismissal.argument);
+	log_write(node->log, node->dismissal.heed ? BRANT_INFO : BRANT_WARNING, LOG_SOURCE,
+		  "an operator has asked this node to leave%s",
+		  node->dismissal.heed ? "" : ", but only its program can stop it");
+	pthread_mutex_unlock(&node->settings_lock);
+}
+
+void brant_node_on_leave_request(brant_node *node, void (*heed)(void *argument), void *argument)
+{
+	pthread_mutex_lock(&node->settings_lock);
+	node->dismissal.heed = heed;
+	node->dismissal.argument = argument;
+	if (heed && node->dismissal.is_asked)
+		heed(argument);
+	pthread_mutex_unlock(&node->settings_lock);
 }
 
 int brant_node_stop(brant_node *node)

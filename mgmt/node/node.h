@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "dataplane/link/cpus.h"
+#include "mgmt/cluster/cluster.h"
 #include "mgmt/config/config.h"
 #include "mgmt/config/layout.h"
 #include "mgmt/node/modules.h"
@@ -36,6 +37,12 @@ struct platform {
 	void (*wake)(brant_node *node);
 	void (*random)(brant_node *node, void *bytes, size_t size);
 
+	/* The last member list, for a node with a data directory. */
+	int (*recall)(brant_node *node, uint64_t address, struct recollection *recollection,
+		      brant_error *error);
+	int (*remember)(brant_node *node, const struct recollection *recollection,
+			brant_error *error);
+
 	/* The simulator's alone. */
 	void (*defer)(brant_node *node); /* Have rebirth_run_errand() called after this turn. */
 	struct simulated_clock *clock;
@@ -45,7 +52,7 @@ struct platform {
 	const brant_module *const *modules; /* They start after the config's. Ends with NULL. */
 };
 
-/** Only `phase`, `modules`, `settings` and `rebirth` change while the management thread runs. */
+/** Only `modules`, and what follows it, change while the management thread runs. */
 struct brant_node {
 	const struct platform *platform;
 	brant_config *config;
@@ -58,11 +65,18 @@ struct brant_node {
 	struct management *management;
 	struct link *link; /* With `remoting`, NULL if the node does not listen. */
 	struct remoting *remoting;
+	struct cluster *cluster;
+	struct member_store *member_store; /* On a real machine. */
 	struct module_set modules;
 	pthread_mutex_t settings_lock;
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;
 	struct rebirth rebirth;
+	struct {
+		bool is_asked;
+		void (*heed)(void *argument);
+		void *argument;
+	} dismissal; /* Under the settings' lock. */
 };
 
 /** As brant_node_start(). @p platform is borrowed. `*started` is set from the first step on. */
@@ -78,6 +92,8 @@ void node_receive(brant_node *node, struct net_address from, const void *data, s
 		  uint64_t now_ns);
 /** Do what is due; also after node_wake(). @return When something next is, or TIME_NEVER. */
 uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns);
+/** An operator wants this node to leave: tell the program that runs it. */
+void node_dismiss(brant_node *node);
 /** Tell the peers that this node is going. */
 void node_leave(brant_node *node);
 

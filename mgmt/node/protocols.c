@@ -11,14 +11,13 @@ void node_receive(brant_node *node, struct net_address from, const void *data, s
 uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
 {
 	uint64_t due_ns = rebirth_tick(node, now_ns);
+	uint64_t cluster_due_ns = cluster_tick(node->cluster, now_ns);
+	uint64_t remoting_due_ns = TIME_NEVER;
 
 	(void)ctx;
-	if (node->remoting && node_is_in_tenure(node, now_ns)) {
-		uint64_t remoting_due_ns = remoting_tick(node->remoting, now_ns);
-
-		due_ns = MIN(due_ns, remoting_due_ns);
-	}
-	return due_ns;
+	if (node->remoting && node_is_in_tenure(node, now_ns))
+		remoting_due_ns = remoting_tick(node->remoting, now_ns);
+	return MIN(MIN(due_ns, cluster_due_ns), remoting_due_ns);
 }
 
 void node_leave(brant_node *node)

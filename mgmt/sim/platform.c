@@ -79,6 +79,12 @@ static int platform_open(brant_node *node, brant_error *error)
 
 	if (!config->listen)
 		return 0;
+	if (config_has_named_seeds(config))
+		return config_blame(
+			config, "seeds",
+			error_set(error, -EINVAL,
+				  "the simulator has no DNS; give each seed as IP:PORT"),
+			error);
 	machine->listen = config_address(config->listen);
 	if (machine->listen.ip)
 		return 0;
@@ -186,6 +192,23 @@ static void platform_random(brant_node *node, void *bytes, size_t size)
 	}
 }
 
+static int platform_recall(brant_node *node, uint64_t address, struct recollection *recollection,
+			   brant_error *error)
+{
+	(void)address;
+	(void)error;
+	*recollection = machine_of(node)->recollection;
+	return 0;
+}
+
+static int platform_remember(brant_node *node, const struct recollection *recollection,
+			     brant_error *error)
+{
+	(void)error;
+	machine_of(node)->recollection = *recollection;
+	return 0;
+}
+
 static void driver_wake(struct waker *waker)
 {
 	schedule_wake(CONTAINER_OF(waker, brant_sim_node, driver.waker));
@@ -225,6 +248,8 @@ void platform_prepare(brant_sim_node *machine)
 		.send = platform_send,
 		.wake = platform_wake,
 		.random = platform_random,
+		.recall = platform_recall,
+		.remember = platform_remember,
 		.defer = platform_defer,
 		.clock = &sim->clock,
 		.driver = &machine->driver,

@@ -14,6 +14,7 @@ struct brant_sim_node {
 	struct wire *wires; /* To each machine, by its index. */
 	struct platform platform;
 	struct driver driver;
+	struct recollection recollection; /* Its disk, for a node with a data directory. */
 
 	brant_node *node; /* NULL while it is down. */
 	brant_ctx *ctx;   /* Set while it can take turns. The management plane shares it. */

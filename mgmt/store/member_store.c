@@ -93,27 +93,22 @@ static ssize_t read_list(struct member_store *store)
 	return size;
 }
 
-static const char *format_address(uint64_t key, char text[NET_ADDRESS_TEXT_BYTES])
-{
-	return net_address_format((struct net_address){ .ip = key >> 16, .port = key }, text);
-}
-
+/* At a new address the node is no voter of its last cluster, which still counts if it had others.
+ */
 static int check_owner(const struct member_store *store, const struct member_file_owner *owner,
-		       brant_error *error)
+		       struct recollection *recollection, brant_error *error)
 {
-	char theirs[NET_ADDRESS_TEXT_BYTES], ours[NET_ADDRESS_TEXT_BYTES];
+	bool was_alone = recollection->committed.count == 1 &&
+			 recollection->committed.addresses[0] == owner->address &&
+			 !recollection->committed.has_others;
 
 	if (strcmp(owner->cluster, store->owner.cluster) != 0)
 		return error_set(error, -EEXIST,
 				 "%s/" LIST_NAME " belongs to the cluster '%s', not '%s'; correct "
 				 "cluster or data_dir, or remove the file to leave that cluster",
 				 store->folder, owner->cluster, store->owner.cluster);
-	if (owner->address != store->owner.address)
-		return error_set(error, -EEXIST,
-				 "%s/" LIST_NAME " belongs to the node at %s, not %s; correct the "
-				 "address or data_dir, or " HOW_TO_FORGET,
-				 store->folder, format_address(owner->address, theirs),
-				 format_address(store->owner.address, ours));
+	if (owner->address != store->owner.address && was_alone)
+		memset(recollection, 0, sizeof(*recollection));
 	return 0;
 }
 
@@ -138,7 +133,7 @@ static int load(struct member_store *store, struct recollection *recollection, b
 	if (rc < 0)
 		return error_set(error, rc, "%s/" LIST_NAME " is damaged; " HOW_TO_FORGET,
 				 store->folder);
-	return check_owner(store, &owner, error);
+	return check_owner(store, &owner, recollection, error);
 }
 
 static int write_durably(int fd, const uint8_t *bytes, size_t size)

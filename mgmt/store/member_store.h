@@ -14,7 +14,7 @@ struct member_store;
  * empty if there is no file. The strings are copied, and @p address is an address_key().
  *
  * @return 0; -EBUSY if the folder is in use; -EBADMSG for a damaged file; -EPROTONOSUPPORT for a
- * newer one; -EEXIST for another cluster's or address's; or the system's error. The file is then
+ * newer one; -EEXIST for another cluster's; or the system's error. The file is then
  * untouched, @p recollection is unusable, and the node must not start.
  */
 int member_store_open(const char *folder, const char *cluster, uint64_t address,

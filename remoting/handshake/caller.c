@@ -127,8 +127,12 @@ static bool note_problem(struct handshake *handshake, struct contact *contact, c
 
 static verdict note_refusal(struct handshake *handshake, struct contact *contact, verdict reason)
 {
-	if (refusal_remedy(reason))
-		note_problem(handshake, contact, refusal_name(reason), refusal_remedy(reason));
+	if (!refusal_remedy(reason))
+		return reason;
+	note_problem(handshake, contact, refusal_name(reason), refusal_remedy(reason));
+	handshake->rebuff =
+		(struct refusal_status){ refusal_name(reason), contact->address, handshake->now_ns,
+					 handshake->rebuff.count + 1, refusal_remedy(reason) };
 	return reason;
 }
 

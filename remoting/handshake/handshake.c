@@ -151,20 +151,15 @@ const char *refusal_name(verdict reason)
 	return remoting_counter_name(reason) + strlen("dropped_");
 }
 
-static void refuse(struct handshake *handshake, struct net_address from,
-		   const struct control *control, verdict reason)
+static void report_refusal(struct handshake *handshake, struct net_address from,
+			   const struct control *control, verdict reason)
 {
 	struct refusal_status *status = &handshake->refusals[reason];
-	struct control refusal = { .kind = CONTROL_REFUSAL, .refusal = reason };
 	char address[NET_ADDRESS_TEXT_BYTES];
 	char who[sizeof(control->profile.name) + sizeof(control->cluster) + 32] = "a node";
 
-	memcpy(refusal.salt, control->salt, sizeof(refusal.salt));
-	handshake_send(handshake, from, &refusal);
-	if (reason == REMOTING_OTHER_KEY)
-		return;
 	*status = (struct refusal_status){ refusal_name(reason), from, handshake->now_ns,
-					   status->count + 1 };
+					   status->count + 1, refusal_remedy(reason) };
 	if (handshake->now_ns < handshake->quiet_until_ns[reason])
 		return;
 	handshake->quiet_until_ns[reason] = handshake->now_ns + COMPLAINT_INTERVAL_NS;
@@ -173,6 +168,17 @@ static void refuse(struct handshake *handshake, struct net_address from,
 			 control->cluster);
 	log_write(handshake->config.log, BRANT_WARNING, LOG_SOURCE, "refused %s at %s: %s; %s", who,
 		  net_address_format(from, address), refusal_name(reason), refusal_remedy(reason));
+}
+
+static void refuse(struct handshake *handshake, struct net_address from,
+		   const struct control *control, verdict reason)
+{
+	struct control refusal = { .kind = CONTROL_REFUSAL, .refusal = reason };
+
+	memcpy(refusal.salt, control->salt, sizeof(refusal.salt));
+	handshake_send(handshake, from, &refusal);
+	if (reason != REMOTING_OTHER_KEY)
+		report_refusal(handshake, from, control, reason);
 }
 
 static verdict hear_goodbye(struct handshake *handshake, const struct control *goodbye)
@@ -219,6 +225,15 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 	if (handshake->has_left)
 		return;
 	handshake->now_ns = now_ns;
+	if (control_read_head(data, size, &control) == ACCEPTED && control.kind == CONTROL_GOSSIP) {
+		outcome = courier_receive(handshake, data, size, &control);
+		counts_add(handshake->config.counts, outcome);
+		/* A node that also says hello has been reported with its name. */
+		if (refusal_remedy(outcome) &&
+		    now_ns > handshake->refusals[outcome].at_ns + COMPLAINT_INTERVAL_NS)
+			report_refusal(handshake, from, &control, outcome);
+		return;
+	}
 	outcome = keyring_read(&handshake->keys, data, size, &control);
 	if (!address_is_unicast(from) ||
 	    (outcome == ACCEPTED && control.kind == CONTROL_HELLO && size < CONTROL_HELLO_BYTES))
@@ -291,6 +306,17 @@ struct key_ids handshake_key_ids(const struct handshake *handshake)
 struct refusal_status handshake_read_refusal(const struct handshake *handshake, verdict reason)
 {
 	return handshake->refusals[reason];
+}
+
+struct refusal_status handshake_read_rebuff(const struct handshake *handshake)
+{
+	return handshake->rebuff;
+}
+
+void handshake_dial(struct handshake *handshake, struct net_address address, uint64_t now_ns)
+{
+	handshake->now_ns = now_ns;
+	caller_dial(handshake, address);
 }
 
 void handshake_goodbye(struct handshake *handshake)

@@ -30,6 +30,14 @@ struct key_ids keyring_ids(const struct keyring *ring)
 	return (struct key_ids){ { ring->keys[0].id, ring->keys[1].id } };
 }
 
+const struct control_key *keyring_find(const struct keyring *ring, uint32_t id)
+{
+	for (unsigned i = 0; i < ring->count; i++)
+		if (ring->keys[i].id == id)
+			return &ring->keys[i];
+	return NULL;
+}
+
 uint32_t keyring_other_id(const struct keyring *ring, uint32_t id)
 {
 	return ring->keys[ring->keys[0].id == id].id;

@@ -13,6 +13,8 @@ struct keyring {
 int keyring_open(struct keyring *ring, const struct aead *aead, const uint8_t *key,
 		 const uint8_t *newer_key, brant_error *error);
 struct key_ids keyring_ids(const struct keyring *ring);
+/** The key with this @p id, or NULL. */
+const struct control_key *keyring_find(const struct keyring *ring, uint32_t id);
 /** The id of the key beside the one with this @p id, or 0. */
 uint32_t keyring_other_id(const struct keyring *ring, uint32_t id);
 

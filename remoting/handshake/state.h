@@ -115,6 +115,7 @@ struct handshake {
 	uint64_t meetings; /* Counts sessions, and so orders them with cookies and hellos. */
 	uint64_t quiet_until_ns[REMOTING_COUNTER_COUNT]; /* For the log. */
 	struct refusal_status refusals[REMOTING_COUNTER_COUNT];
+	struct refusal_status rebuff;
 
 	TAILQ_HEAD(, peer) peers;
 	TAILQ_HEAD(, contact) contacts;
@@ -150,6 +151,11 @@ verdict handshake_vet(struct handshake *handshake, const struct control *control
 const char *refusal_remedy(verdict reason);
 /** Such as "wrong_key". */
 const char *refusal_name(verdict reason);
+
+/* courier.c */
+
+verdict courier_receive(struct handshake *handshake, const uint8_t *datagram, size_t size,
+			const struct control *head);
 
 /* roster.c */
 

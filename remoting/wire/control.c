@@ -142,27 +142,24 @@ static uint32_t refusal_number(verdict refusal)
 	return number;
 }
 
-size_t control_write(const struct control_key *key, const struct control *control,
-		     uint8_t datagram[REMOTING_CONTROL_MAX_BYTES])
+static void write_head(const struct control *head, uint32_t key_or_refusal, uint8_t *datagram)
 {
-	uint8_t body[CONTROL_FIELDS_MAX_BYTES] = { 0 };
-	bool is_refusal = control->kind == CONTROL_REFUSAL;
-	struct aead_key datagram_key;
-	size_t size;
-
 	store16(datagram, MAGIC);
 	datagram[2] = WIRE_VERSION;
-	datagram[3] = control->kind;
-	store32(datagram + 4, is_refusal ? refusal_number(control->refusal) : key->id);
-	memcpy(datagram + 8, control->salt, CONTROL_SALT_BYTES);
-	store32(datagram + 24, control->other_key_id);
-	if (is_refusal)
-		return CONTROL_HEADER_BYTES;
-	if (!open_datagram_key(key, control, &datagram_key))
+	datagram[3] = head->kind;
+	store32(datagram + 4, key_or_refusal);
+	memcpy(datagram + 8, head->salt, CONTROL_SALT_BYTES);
+	store32(datagram + 24, head->other_key_id);
+}
+
+size_t control_seal(const struct control_key *key, const struct control *head, const uint8_t *body,
+		    size_t size, uint8_t datagram[REMOTING_CONTROL_MAX_BYTES])
+{
+	struct aead_key datagram_key;
+
+	write_head(head, key->id, datagram);
+	if (!open_datagram_key(key, head, &datagram_key))
 		return 0;
-	size = control_write_fields(control, body);
-	if (control->kind == CONTROL_HELLO)
-		size = CONTROL_HELLO_BYTES - CONTROL_HEADER_BYTES - AEAD_TAG_BYTES;
 	key->aead->seal(key->aead, &datagram_key,
 			&(struct aead_job){ 0, datagram, CONTROL_HEADER_BYTES, body,
 					    datagram + CONTROL_HEADER_BYTES, size });
@@ -170,49 +167,74 @@ size_t control_write(const struct control_key *key, const struct control *contro
 	return CONTROL_HEADER_BYTES + size + AEAD_TAG_BYTES;
 }
 
-static verdict read_sealed(const struct control_key *key, const uint8_t *datagram, size_t size,
-			   struct control *control)
+size_t control_write(const struct control_key *key, const struct control *control,
+		     uint8_t datagram[REMOTING_CONTROL_MAX_BYTES])
 {
-	uint8_t body[REMOTING_CONTROL_MAX_BYTES];
+	uint8_t body[CONTROL_FIELDS_MAX_BYTES] = { 0 };
+	size_t size;
+
+	if (control->kind == CONTROL_REFUSAL) {
+		write_head(control, refusal_number(control->refusal), datagram);
+		return CONTROL_HEADER_BYTES;
+	}
+	size = control_write_fields(control, body);
+	if (control->kind == CONTROL_HELLO)
+		size = CONTROL_HELLO_BYTES - CONTROL_HEADER_BYTES - AEAD_TAG_BYTES;
+	return control_seal(key, control, body, size, datagram);
+}
+
+verdict control_unseal(const struct control_key *key, const uint8_t *datagram, size_t *size,
+		       const struct control *head, uint8_t body[CONTROL_FIELDS_MAX_BYTES])
+{
 	struct aead_key datagram_key;
 	bool is_authentic;
 
-	if (size < CONTROL_HEADER_BYTES + AEAD_TAG_BYTES)
+	if (*size < CONTROL_HEADER_BYTES + AEAD_TAG_BYTES)
 		return REMOTING_MALFORMED;
-	if (control->key_id != key->id)
+	if (head->key_id != key->id)
 		return REMOTING_WRONG_KEY;
-	if (!open_datagram_key(key, control, &datagram_key))
+	if (!open_datagram_key(key, head, &datagram_key))
 		return REMOTING_NO_ROOM;
-	size -= CONTROL_HEADER_BYTES + AEAD_TAG_BYTES;
+	*size -= CONTROL_HEADER_BYTES + AEAD_TAG_BYTES;
 	is_authentic = key->aead->unseal(key->aead, &datagram_key,
 					 &(struct aead_job){ 0, datagram, CONTROL_HEADER_BYTES,
 							     datagram + CONTROL_HEADER_BYTES, body,
-							     size });
+							     *size });
 	key->aead->key_close(&datagram_key);
-	if (!is_authentic)
-		return REMOTING_UNAUTHENTIC;
-	return control_read_fields(body, size, control) ? ACCEPTED : REMOTING_MALFORMED;
+	return is_authentic ? ACCEPTED : REMOTING_UNAUTHENTIC;
+}
+
+verdict control_read_head(const uint8_t *datagram, size_t size, struct control *head)
+{
+	*head = (struct control){ 0 };
+	if (size < CONTROL_HEADER_BYTES || load16(datagram) != MAGIC)
+		return REMOTING_MALFORMED;
+	head->kind = datagram[3];
+	memcpy(head->salt, datagram + 8, CONTROL_SALT_BYTES);
+	if (head->kind == CONTROL_REFUSAL) {
+		if (load32(datagram + 4) >= ARRAY_COUNT(refusals))
+			return REMOTING_MALFORMED;
+		head->refusal = refusals[load32(datagram + 4)];
+		return ACCEPTED;
+	}
+	head->key_id = load32(datagram + 4);
+	head->other_key_id = load32(datagram + 24);
+	if (datagram[2] != WIRE_VERSION)
+		return REMOTING_WRONG_VERSION;
+	return size > REMOTING_CONTROL_MAX_BYTES ? REMOTING_OVERSIZED : ACCEPTED;
 }
 
 verdict control_read(const struct control_key *key, const uint8_t *datagram, size_t size,
 		     struct control *control)
 {
-	*control = (struct control){ 0 };
-	if (size < CONTROL_HEADER_BYTES || load16(datagram) != MAGIC)
-		return REMOTING_MALFORMED;
-	control->kind = datagram[3];
-	memcpy(control->salt, datagram + 8, CONTROL_SALT_BYTES);
-	if (control->kind == CONTROL_REFUSAL) {
-		if (load32(datagram + 4) >= ARRAY_COUNT(refusals))
-			return REMOTING_MALFORMED;
-		control->refusal = refusals[load32(datagram + 4)];
-		return ACCEPTED;
-	}
-	control->key_id = load32(datagram + 4);
-	control->other_key_id = load32(datagram + 24);
-	if (datagram[2] != WIRE_VERSION)
-		return REMOTING_WRONG_VERSION;
-	if (size > REMOTING_CONTROL_MAX_BYTES)
-		return REMOTING_OVERSIZED;
-	return read_sealed(key, datagram, size, control);
+	uint8_t body[CONTROL_FIELDS_MAX_BYTES];
+	verdict outcome = control_read_head(datagram, size, control);
+
+	if (outcome != ACCEPTED || control->kind == CONTROL_REFUSAL)
+		return outcome;
+	outcome = control_unseal(key, datagram, &size, control, body);
+	/* A later kind need not be made of fields. */
+	if (outcome != ACCEPTED || control->kind >= CONTROL_GOSSIP)
+		return outcome;
+	return control_read_fields(body, size, control) ? ACCEPTED : REMOTING_MALFORMED;
 }

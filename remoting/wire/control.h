@@ -1,4 +1,4 @@
-/* The datagrams of the listening socket: handshakes, heartbeats, searches and goodbyes. */
+/* The datagrams of the listening socket: handshakes, heartbeats, searches, goodbyes, gossip. */
 #ifndef REMOTING_WIRE_CONTROL_H
 #define REMOTING_WIRE_CONTROL_H
 
@@ -24,6 +24,7 @@ enum control_kind {
 	CONTROL_GOODBYE,
 	CONTROL_QUERY,
 	CONTROL_REPORT,
+	CONTROL_GOSSIP, /* Its body is not made of these fields. */
 };
 
 /** A field that is zero is not sent, and one that was not sent is zero. */
@@ -59,6 +60,15 @@ size_t control_write(const struct control_key *key, const struct control *contro
 /** Even a datagram that is dropped gives its kind, salt and key ids, if it has a header. */
 verdict control_read(const struct control_key *key, const uint8_t *datagram, size_t size,
 		     struct control *control);
+
+/** control_write(), for any @p body. Only the kind, the salt and the other key of @p head count. */
+size_t control_seal(const struct control_key *key, const struct control *head, const uint8_t *body,
+		    size_t size, uint8_t datagram[REMOTING_CONTROL_MAX_BYTES]);
+/** The first half of control_read(). */
+verdict control_read_head(const uint8_t *datagram, size_t size, struct control *head);
+/** Open a datagram whose head was sound. @p size becomes that of the body. */
+verdict control_unseal(const struct control_key *key, const uint8_t *datagram, size_t *size,
+		       const struct control *head, uint8_t body[CONTROL_FIELDS_MAX_BYTES]);
 
 /** The fields alone, as they are inside the seal. @return At most CONTROL_FIELDS_MAX_BYTES. */
 size_t control_write_fields(const struct control *control, uint8_t *to);

@@ -24,7 +24,7 @@ def succeed(site, *command, **options):
 @pytest.fixture
 def depots(site):
     old, new = site.node("old"), site.node("new")
-    shared = ["--seed", old.address, "--key-file", site.key()]
+    shared = ["--peer", old.address, "--key-file", site.key()]
     old.start(*shared, "--module", BUILD / "tests/mgmt/depot_old.so")
     new.start(*shared, "--module", BUILD / "tests/mgmt/depot_new.so",
               "--module", BUILD / "docs/examples/shop.so")

@@ -34,7 +34,7 @@ def start_unread(node):
 def test_a_handler_that_blocks_for_five_seconds_is_named_and_the_node_stays_reachable(site):
     brisk = ["--set", "remoting.heartbeat=100ms", "--set", "remoting.silence_timeout=3s", *WARD]
     app = site.node("app").start(*brisk)
-    peer = site.node("peer").start(*brisk, "--seed", app.address)
+    peer = site.node("peer").start(*brisk, "--peer", app.address)
     assert peer.ask("brant://app/user/bob", "nap") == {"ms": 0}
     assert app.ask("/user/bob", "nag", count=2) == {"count": 2}
     assert app.query("stalls") == {"total": 0, "stalls": []}

@@ -10,7 +10,7 @@ HAND = "brant://far/user/hand"
 
 def test_watch_receipts_spawning_and_permissions(site):
     home, far = site.node("home"), site.node("far")
-    shared = ["--seed", home.address, "--seed", far.address, "--key-file", site.key(),
+    shared = ["--set", f"peers={home.address},{far.address}", "--key-file", site.key(),
               "--module", BUILD / "tests/mgmt/scout.so", "--set", "cpus=none"]
 
     def errand(deed, **fields):

@@ -167,7 +167,7 @@ TEST(two_nodes_in_one_process_meet)
 	set(first, "name", "app");
 	app = start(first);
 	second = listening_config();
-	set(second, "seeds", first->listen);
+	set(second, "peers", first->listen);
 	access = start(second);
 	brant_config_destroy(first);
 	brant_config_destroy(second);

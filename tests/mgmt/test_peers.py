@@ -21,7 +21,7 @@ class Pair:
         self.old = site.key("old.key").read_bytes()
         self.nodes = self.app, self.access = site.node("app"), site.node("access")
         self.start(self.app, "--module", "echo", *arguments)
-        self.start(self.access, "--module", LOOKOUT, "--seed", self.app.address, *arguments)
+        self.start(self.access, "--module", LOOKOUT, "--peer", self.app.address, *arguments)
         self.echo = self.access.ask(ECHO, "brant_identify")["actor"]
         self.access.ask("/user/lookout", "look", actor=self.echo)
 
@@ -98,7 +98,7 @@ def test_the_key_changes_under_a_stream_with_nothing_lost(site, link):
         assert node.query("status")["remoting"]["peers_met"] == 1
 
     late = site.node("late")
-    pair.start(late, "--set", f"link={link}", "--seed", pair.app.address)
+    pair.start(late, "--set", f"link={link}", "--peer", pair.app.address)
     wait_for(lambda: late.peer(pair.app.address)["problem"] == "wrong_key")
     pair.key_file(late).write_bytes(new)
     late.query("reload-keys")
@@ -179,7 +179,7 @@ def test_a_node_that_starts_again_answers_and_is_not_ready(site):
     app = site.node("app").start("--module", "echo", "--module", BUILD / "tests/mgmt/ward.so",
                                  "--set", "remoting.heartbeat=50ms",
                                  "--set", "watchdog.threshold=200ms")
-    access = site.node("access").start("--seed", app.address)
+    access = site.node("access").start("--peer", app.address)
     access.await_peer(app)
     app.tell("/user/ann", "nap", ms=3000)
     wait_for(lambda: app.query("stalls")["stalls"])
@@ -197,7 +197,7 @@ def test_a_node_that_starts_again_answers_and_is_not_ready(site):
 def test_a_ref_works_on_a_node_that_never_met_its_owner(site):
     pair = Pair(site)
     third = site.node("third")
-    pair.start(third, "--module", LOOKOUT, "--seed", pair.access.address)
+    pair.start(third, "--module", LOOKOUT, "--peer", pair.access.address)
     third.await_peer(pair.access)
     third.ask("/user/lookout", "look", actor=pair.echo)
     third.await_peer(pair.app)
@@ -210,7 +210,7 @@ def test_a_refusal_is_named_on_both_sides(site):
     callers = {"wrong_key": ["--key-file", site.key("other.key")],
                "wrong_cluster": ["--key-file", "cluster.key", "--set", "cluster=other"]}
     for problem, arguments in callers.items():
-        caller = site.node(problem[6:]).start("--seed", host.address, *arguments)
+        caller = site.node(problem[6:]).start("--peer", host.address, *arguments)
         wait_for(lambda: caller.query("peers")["peers"][0]["problem"] == problem)
         wait_for(lambda: problem in caller.log())
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as newer:

@@ -34,7 +34,7 @@ class Network:
         self.access, self.app = site.node("access"), site.node("app")
         self.access.address = f"127.0.0.2:{self.access.port}"
         shared = ["--set", "link=tcp", "--set", "cpus=none", "--key-file", site.key()]
-        self.arguments = {self.access: [*shared, "--seed", self.app.address],
+        self.arguments = {self.access: [*shared, "--peer", self.app.address],
                           self.app: [*shared, "--module", "echo"]}
         self.run("ip", "link", "set", "lo", "up")
         self.nft(FIREWALL)
@@ -172,7 +172,7 @@ def test_a_wrong_key_shows_by_name_on_both_sides(site, network):
 
 def test_a_tcp_node_and_a_udp_node_each_say_why_they_cannot_meet(network):
     network.nft("flush ruleset")
-    network.start(network.app, "--set", "link=udp", "--seed", network.access.address)
+    network.start(network.app, "--set", "link=udp", "--peer", network.access.address)
     network.start(network.access)
     wait_for(lambda: "that node has link = udp" in network.access.log())
     wait_for(lambda: "that node has link = tcp" in network.app.log())
@@ -180,7 +180,7 @@ def test_a_tcp_node_and_a_udp_node_each_say_why_they_cannot_meet(network):
 
 def test_a_node_that_is_its_own_seed_knows_itself(network):
     network.start(network.app, "--listen", f"0.0.0.0:{network.app.port}",
-                  "--seed", network.app.address)
+                  "--peer", network.app.address)
     wait_for(lambda: not network.app.query("status")["peers"])
 
 

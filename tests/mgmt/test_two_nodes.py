@@ -18,7 +18,7 @@ class Pair:
 
     def __init__(self, site, link):
         self.access, self.app = site.node("access"), site.node("app")
-        shared = ["--seed", self.access.address, "--seed", self.app.address,
+        shared = ["--set", f"peers={self.access.address},{self.app.address}",
                   "--key-file", site.key()]
         self.arguments = {self.access: shared, self.app: [*shared, "--module", "echo"]}
         if link == "memif":

@@ -115,7 +115,7 @@ class Guest:
         words = [f"--port {port} --port-address 10.2.0.{self.number}/24" if port else "",
                  *(f"--set {setting}" for setting in settings)]
         return (f"brantd --name {self.name} --listen 10.1.0.{self.number}:7470 --key-file key "
-                f"--control control --module echo --seed 10.1.0.2:7470 --lcores {lcores} "
+                f"--control control --module echo --peer 10.1.0.2:7470 --lcores {lcores} "
                 "--set cpus=none --set memory.dpdk=32MiB --set memory.budget=64MiB "
                 "--set remoting.silence_timeout=10min --set remoting.connect_timeout=1min "
                 + " ".join(words))

@@ -8,6 +8,7 @@
 #define BRANT_ACTOR_H
 
 #include <brant/behaviour.h>
+#include <brant/cluster.h>
 #include <brant/events.h>
 #include <brant/module.h>
 #include <brant/router.h>

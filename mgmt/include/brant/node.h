@@ -75,7 +75,15 @@ BRANT_API int brant_node_load(brant_node *node, const char *module, brant_error 
 BRANT_API int brant_node_reload_keys(brant_node *node, brant_error *error);
 
 /**
- * Stop every actor and then every module, tell the peers, and free the node. NULL is harmless.
+ * Have @p heed called when an operator runs `brantctl leave` for this node, or now if one has. It
+ * runs on the node's own thread, so it must only arrange for another to call brant_node_stop().
+ * Thread: any but a node's own.
+ */
+BRANT_API void brant_node_on_leave_request(brant_node *node, void (*heed)(void *argument),
+					   void *argument);
+
+/**
+ * Leave the cluster, stop every actor and then every module, and free the node. NULL is harmless.
  * Thread: any but a node's own, once every attached thread has detached.
  * @return 0, or -ETIMEDOUT if a handler is stuck; its thread and the node's memory then remain.
  */

@@ -37,7 +37,7 @@ class Network:
         assert run(*router, "tee", "/proc/sys/net/ipv4/ip_forward", input=b"1").returncode == 0
         self.near, self.far = site.node("near"), site.node("far")
         self.near.address, self.far.address = "10.8.0.1:7470", "10.8.0.2:7470"
-        self.shared = ["--key-file", site.key(), "--seed", self.far.address, "--set", "cpus=none",
+        self.shared = ["--key-file", site.key(), "--peer", self.far.address, "--set", "cpus=none",
                        "--set", "remoting.silence_timeout=1min"]
 
     def port_command(self, port, *settings):

@@ -224,7 +224,7 @@ void world_start(struct world *world, unsigned index)
 	REQUIRE(peer->membership);
 	for (unsigned i = 0; i < world->seed_count; i++)
 		seeds[i] = world_address(i);
-	membership_set_seeds(peer->membership, seeds, world->seed_count);
+	membership_set_seeds(peer->membership, seeds, world->seed_count, true);
 	world_poke(world, index);
 }
 

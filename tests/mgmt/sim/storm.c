@@ -47,7 +47,7 @@ static brant_config *pick_config(struct world *world, const struct site *site)
 	tell(world, "n%u starts with %u lcore(s) and an MTU of %u", site->index, lcores, mtu);
 	set(world, config, "name", "n%u", site->index);
 	set(world, config, "listen", "127.0.1.1%u:7000", site->index);
-	set(world, config, "seeds", "%.*s", seed_count ? (int)seed_count * 16 - 1 : 0,
+	set(world, config, "peers", "%.*s", seed_count ? (int)seed_count * 16 - 1 : 0,
 	    "127.0.1.10:7000,127.0.1.11:7000,127.0.1.12:7000,127.0.1.13:7000");
 	set(world, config, "lcores", "%u", lcores);
 	set(world, config, "limits.actors", "256");

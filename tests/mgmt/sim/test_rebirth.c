@@ -138,7 +138,7 @@ static brant_sim_node *add(const char *name, const char *listen, const char *see
 	REQUIRE(!brant_config_set(config, "name", name, NULL) &&
 		!brant_config_set(config, "lcores", "2", NULL) &&
 		!brant_config_set(config, "listen", listen, NULL) &&
-		!brant_config_set(config, "seeds", seed, NULL));
+		!brant_config_set(config, "peers", seed, NULL));
 	REQUIRE(brant_sim_add(sim, &plan, &node, NULL) == 0);
 	brant_config_destroy(config);
 	return node;

@@ -88,7 +88,7 @@ static int start(unsigned index, const char *key, const char *value)
 	snprintf(text, sizeof(text), "127.0.0.1:%u", 7000 + 10 * index);
 	brant_config_set(config, "listen", text, NULL);
 	snprintf(text, sizeof(text), "127.0.0.1:%u", 7000 + 10 * (index / 4));
-	brant_config_set(config, "seeds", text, NULL);
+	brant_config_set(config, "peers", text, NULL);
 	brant_config_set(config, "limits.actors", "1000", NULL);
 	REQUIRE(!key || succeeds(brant_config_set(config, key, value, &error)));
 	rc = nodes[index] ? brant_sim_restart(nodes[index], &plan, &error)

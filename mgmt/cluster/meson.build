@@ -1,0 +1,1 @@
+library_sources += files('cluster.c', 'complaints.c', 'profile.c', 'view.c')

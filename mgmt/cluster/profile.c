@@ -1,0 +1,81 @@
+/* What a node tells the others of itself. */
+#include <errno.h>
+#include <inttypes.h>
+#include <netinet/in.h>
+#include <stdio.h>
+
+#include <uv.h>
+
+#include "dataplane/error.h"
+#include "mgmt/cluster/state.h"
+#include "mgmt/config/keys.h"
+
+/* How well an interface's address suits: a seed's own is best, then one on a seed's network. */
+static unsigned rate_address(const brant_config *config, const uv_interface_address_t *candidate)
+{
+	struct net_address own = { ntohl(candidate->address.address4.sin_addr.s_addr),
+				   config_address(config->listen).port };
+	uint32_t mask = ntohl(candidate->netmask.netmask4.sin_addr.s_addr);
+	unsigned rating = candidate->is_internal ? 1 : 2;
+
+	for (size_t i = 0; i < config->seeds.count; i++) {
+		struct net_address seed = config_address(config->seeds.items[i]);
+
+		if (seed.ip && !((seed.ip ^ own.ip) & mask))
+			rating = MAX(rating, address_key(seed) == address_key(own) ? 4 : 3);
+	}
+	return rating;
+}
+
+static uint32_t choose_ip(const brant_config *config)
+{
+	uv_interface_address_t *interfaces = NULL;
+	uint32_t ip = INADDR_LOOPBACK;
+	unsigned best = 0;
+	int count = 0;
+
+	uv_interface_addresses(&interfaces, &count);
+	for (const uv_interface_address_t *at = interfaces; at && at < interfaces + count; at++) {
+		if (at->address.address4.sin_family != AF_INET || rate_address(config, at) <= best)
+			continue;
+		best = rate_address(config, at);
+		ip = ntohl(at->address.address4.sin_addr.s_addr);
+	}
+	uv_free_interface_addresses(interfaces, count);
+	return ip;
+}
+
+/* A node that does not listen is a cluster of one, and still needs an address in its roster. */
+static struct net_address own_address(const brant_config *config)
+{
+	struct net_address address = { INADDR_LOOPBACK, 0 };
+
+	if (config->listen)
+		address = config_address(config->advertise ?: config->listen);
+	address.ip = address.ip ?: choose_ip(config);
+	return address;
+}
+
+int profile_read(struct cluster *cluster, brant_error *error)
+{
+	const brant_config *config = cluster->node->config;
+	size_t length = 0;
+
+	cluster->address = address_key(own_address(config));
+	for (size_t i = 0; i < config->roles.count && length <= MEMBER_ROLES_MAX; i++)
+		length += snprintf(cluster->roles + length, sizeof(cluster->roles) - length, "%s%s",
+				   i ? "," : "", config->roles.items[i]);
+	if (length > MEMBER_ROLES_MAX)
+		return config_blame(config, "roles",
+				    error_set(error, -EINVAL,
+					      "the roles come to over %d bytes; shorten them",
+					      MEMBER_ROLES_MAX),
+				    error);
+	snprintf(cluster->terms, sizeof(cluster->terms),
+		 "membership.strategy = %s\nmembership.quorum_size = %" PRIu64
+		 "\nmembership.heartbeat = %" PRIu64 "us\nmembership.pause = %" PRIu64 "us\n",
+		 config_key_find("membership.strategy", NULL)->words[config->membership.strategy],
+		 config->membership.quorum_size, config->membership.heartbeat_ns / BRANT_US(1),
+		 config->membership.pause_ns / BRANT_US(1));
+	return 0;
+}

@@ -1,0 +1,67 @@
+/*
+ * A member that is alone gives its cluster up for another: one that an operator names, or one that
+ * lists it as a seed, as when it has restarted with no seeds and no memory.
+ */
+#include "mgmt/membership/state.h"
+
+#define INVITATION_BEATS 5
+
+static void court(struct membership *node, uint64_t address)
+{
+	membership_say(node, address, 0,
+		       &(struct gossip){ .kind = GOSSIP_PROBE, .nonce = node->forming.nonces[0] });
+}
+
+bool merging_beat(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	bool is_courting = is_alone(node) && node->now_ns < forming->courting_ends_ns;
+	bool is_due = node->now_ns >= forming->due_ns;
+	bool has_absent_seeds = false;
+
+	if (is_due) {
+		forming->due_ns = node->now_ns + INVITATION_BEATS * node->config.beat_ns;
+		forming->nonces[1] = forming->nonces[0];
+		forming->nonces[0] = random_next(&node->random_state) | 1;
+	}
+	if (is_courting)
+		court(node, forming->hint);
+	for (unsigned i = 0; i < forming->seed_count; i++) {
+		if (roster_find(&node->roster, forming->seeds[i]))
+			continue;
+		has_absent_seeds = true;
+		if (is_due && node->wish == WISH_STAY)
+			membership_say(node, forming->seeds[i], 0,
+				       &(struct gossip){ .kind = GOSSIP_PROBE, .flag = true });
+	}
+	return is_courting || has_absent_seeds;
+}
+
+/* An invitation may be a replay, so it only leads to a fresh question. */
+void merging_take_invitation(struct membership *node, const struct gossip *probe)
+{
+	if (node->standing != STANDING_MEMBER || probe->cluster == node->cluster)
+		return;
+	if (!is_alone(node)) {
+		membership_complain(node, PROBLEM_RIVAL, probe->from, "");
+		return;
+	}
+	node->forming.nonces[1] = node->forming.nonces[0];
+	node->forming.nonces[0] = random_next(&node->random_state) | 1;
+	court(node, probe->from);
+}
+
+void merging_take_answer(struct membership *node, const struct gossip *answer)
+{
+	struct forming *forming = &node->forming;
+	bool is_wanted = answer->flag || node->now_ns < forming->courting_ends_ns;
+
+	if (!is_alone(node) || node->wish != WISH_STAY || !is_wanted || !answer->leader ||
+	    answer->cluster == node->cluster || !forming_agrees_on_terms(node, answer))
+		return;
+	forming->hint = answer->from;
+	forming->courting_ends_ns = 0;
+	forming->quiet_until_ns = node->now_ns + node->lease_length_ns;
+	forming_list_contacts(node);
+	membership_return_to_free(node);
+}
