@@ -162,3 +162,18 @@ void client_close(struct client *client)
 	bytes_free(&client->out);
 	json_decref(client->result);
 }
+
+enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
+				 enum exit_status status, void (*print)(json_t *result))
+{
+	if (status != STATUS_DONE) {
+		failure_report(&client->failure, invocation);
+	} else if (invocation->json) {
+		json_dumpf(client->result, stdout, JSON_COMPACT);
+		putchar('\n');
+	} else if (print) {
+		print(client->result);
+	}
+	client_close(client);
+	return status;
+}

@@ -25,6 +25,9 @@ struct client {
 enum exit_status client_call(struct client *client, const struct invocation *invocation,
 			     json_t *parameters, uint64_t deadline_ns);
 void client_close(struct client *client);
+/** Print a call's outcome, for people with @p print or not at all, and close. @return @p status. */
+enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
+				 enum exit_status status, void (*print)(json_t *result));
 
 /**
  * Send what is queued, and wait until the socket or @p other_fd (or -1) has something new.

@@ -34,6 +34,7 @@ struct cli_command {
 /* Each group is a file, and its table ends with a zeroed command. */
 extern const struct cli_command cli_node_commands[];
 extern const struct cli_command cli_message_commands[];
+extern const struct cli_command cli_cluster_commands[];
 extern const struct cli_command cli_key_commands[];
 
 #endif

@@ -21,8 +21,8 @@ enum {
 	OPTION_TIMEOUT,
 };
 
-static const struct cli_command *const groups[] = { cli_node_commands, cli_message_commands,
-						    cli_key_commands };
+static const struct cli_command *const groups[] = { cli_node_commands, cli_cluster_commands,
+						    cli_message_commands, cli_key_commands };
 
 static const struct argp_option options[] = {
 	{ "control", OPTION_CONTROL, "SOCKET", 0, "The daemon's socket, if it is not the default",

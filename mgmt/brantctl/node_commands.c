@@ -10,29 +10,13 @@
 
 #define RETRY_PAUSE_US 10000
 
-/* Print the outcome of a call, and close its client. */
-static enum exit_status conclude(const struct invocation *invocation, struct client *client,
-				 enum exit_status status, void (*print)(json_t *result))
-{
-	if (status != STATUS_DONE) {
-		failure_report(&client->failure, invocation);
-	} else if (invocation->json) {
-		json_dumpf(client->result, stdout, JSON_COMPACT);
-		putchar('\n');
-	} else if (print) {
-		print(client->result);
-	}
-	client_close(client);
-	return status;
-}
-
 static enum exit_status query(const struct invocation *invocation, void (*print)(json_t *result))
 {
 	struct client client;
 	enum exit_status status =
 		client_call(&client, invocation, NULL, clock_now_ns(NULL) + invocation->timeout_ns);
 
-	return conclude(invocation, &client, status, print);
+	return client_conclude(&client, invocation, status, print);
 }
 
 static enum exit_status run_ready(const struct invocation *invocation)
@@ -45,7 +29,7 @@ static enum exit_status run_ready(const struct invocation *invocation)
 
 		if (status == STATUS_DONE ||
 		    clock_now_ns(NULL) + 2 * BRANT_US(RETRY_PAUSE_US) >= deadline_ns)
-			return conclude(invocation, &client, status, NULL);
+			return client_conclude(&client, invocation, status, NULL);
 		client_close(&client);
 		usleep(RETRY_PAUSE_US);
 	}
@@ -140,7 +124,7 @@ static enum exit_status run_quarantine(const struct invocation *invocation)
 					      clock_now_ns(NULL) + invocation->timeout_ns);
 
 	json_decref(parameters);
-	return conclude(invocation, &client, status, table_print);
+	return client_conclude(&client, invocation, status, table_print);
 }
 
 const struct cli_command cli_node_commands[] = {

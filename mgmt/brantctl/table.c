@@ -136,3 +136,9 @@ void table_print(json_t *object)
 {
 	print_members(object, 0);
 }
+
+void table_print_rows(json_t *rows)
+{
+	if (json_array_size(rows))
+		print_rows(rows, 0);
+}

@@ -9,5 +9,7 @@
  * and an array of objects becomes a table.
  */
 void table_print(json_t *object);
+/** An array of objects as a table, and an empty one as nothing. */
+void table_print_rows(json_t *rows);
 
 #endif

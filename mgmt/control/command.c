@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 static const struct command *const groups[] = { node_commands, message_commands, diagnosis_commands,
-						peer_commands };
+						peer_commands, member_commands };
 
 json_t *json_text(const char *text)
 {

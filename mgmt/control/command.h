@@ -29,6 +29,7 @@ extern const struct command node_commands[];
 extern const struct command message_commands[];
 extern const struct command diagnosis_commands[];
 extern const struct command peer_commands[];
+extern const struct command member_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {
@@ -82,6 +83,7 @@ json_t *json_incarnation(uint64_t incarnation);
 json_t *json_time(time_t time);
 /** A row for each peer. */
 json_t *describe_peers(const struct remoting *remoting);
+json_t *describe_member(const brant_member *member);
 
 /** Answer the request in @p frame, or start to. @return Its command, or NULL if there is none. */
 const struct command *command_dispatch(struct connection *connection, const struct frame *frame);
