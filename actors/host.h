@@ -122,7 +122,7 @@ struct brant_system {
 	struct table *names;
 	struct type_registry *types;
 	struct table *audiences; /* Of the event stream. */
-	struct table *members;   /* Holds the view of the cluster. */
+	struct table *members;   /* The view of the cluster, and the loads by incarnation. */
 	struct dispatchers *dispatchers;
 	_Atomic unsigned dead_letter_topics;
 	_Atomic unsigned life_cycle_topics;

@@ -27,6 +27,7 @@ library_sources += files(
   'ledger.c',
   'letter.c',
   'lifecycle.c',
+  'loads.c',
   'mailbox.c',
   'members.c',
   'module.c',

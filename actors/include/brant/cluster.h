@@ -38,6 +38,14 @@ typedef struct brant_member {
  */
 BRANT_API int brant_members(brant_ctx *ctx, brant_member *members, unsigned max);
 
+#define BRANT_LOAD_MAX 1000
+
+/**
+ * How busy a member last said that it was, from 0 to BRANT_LOAD_MAX. Members that exchange messages
+ * with this one say so about once a second. @return That, or -ENODATA.
+ */
+BRANT_API int brant_member_load(brant_ctx *ctx, uint64_t incarnation);
+
 /** Every member has the role NULL. Thread: any. */
 BRANT_API bool brant_member_has_role(const brant_member *member, const char *role);
 /** Such as "up", or NULL if there is no such status. Thread: any. Static. */
