@@ -49,8 +49,10 @@ static void follow(struct cluster *cluster)
 	enum standing standing = membership_standing(cluster->membership);
 	uint64_t lease_ns = membership_lease_ns(cluster->membership);
 
-	if (lease_ns)
+	if (lease_ns && lease_ns != cluster->lease_ns) {
+		cluster->lease_ns = lease_ns;
 		node_set_lease(cluster->node, lease_ns, cluster->now_ns);
+	}
 	if (standing == STANDING_DOWNED)
 		node_start_again(cluster->node, "this node was downed");
 	if (standing == STANDING_CUT_OFF)
@@ -95,6 +97,7 @@ static void begin_membership(struct cluster *cluster)
 		},
 		cluster->now_ns);
 	cluster->has_said_farewell = false;
+	cluster->lease_ns = TIME_NEVER;
 	pass_seeds_on(cluster);
 }
 
@@ -107,10 +110,8 @@ static void say_farewell(struct cluster *cluster)
 	membership_farewell(cluster->membership);
 }
 
-static void incarnation_stopped(void *argument)
+void cluster_end_incarnation(struct cluster *cluster)
 {
-	struct cluster *cluster = argument;
-
 	say_farewell(cluster);
 	membership_destroy(cluster->membership);
 	cluster->membership = NULL;
@@ -156,8 +157,6 @@ int cluster_open(brant_node *node, brant_error *error)
 	if (!cluster || !cluster->view)
 		return error_set(error, -ENOMEM, "out of memory for the cluster's state");
 	cluster->node = node;
-	node->rebirth.hooks =
-		(struct rebirth_hooks){ .stopped = incarnation_stopped, .argument = cluster };
 	rc = profile_read(cluster, error);
 	read_seeds(cluster);
 	if (rc < 0 || !node->config->data_dir || !node->config->listen)

@@ -28,6 +28,8 @@ void cluster_set_seeds(struct cluster *cluster, const uint64_t *addresses, unsig
 void cluster_receive(struct cluster *cluster, const void *data, size_t size, uint64_t now_ns);
 /** Do what is due. @return When something next is, or TIME_NEVER. */
 uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns);
+/** No handler of this incarnation will run again: tell the others, who need not wait for that. */
+void cluster_end_incarnation(struct cluster *cluster);
 /** Say whether the data path to a member is dead, which makes it unreachable. */
 void cluster_note_path(struct cluster *cluster, uint64_t incarnation, bool is_dead);
 

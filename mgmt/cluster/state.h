@@ -24,6 +24,7 @@ struct cluster {
 
 	struct membership
 		*membership; /* The present incarnation's, once its modules have started. */
+	uint64_t lease_ns; /* As the workers were last given it. */
 	bool has_said_farewell;
 	bool is_dismissed;
 	_Atomic enum departure departure;

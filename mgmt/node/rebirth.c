@@ -212,6 +212,8 @@ static bool await_workers(brant_node *node, enum retreat goal, uint64_t now_ns)
 		send_errand(node, stop_modules);
 	else
 		tenure_retreat(node->system, goal + 1);
+	if (goal == RETREAT_FENCED)
+		cluster_end_incarnation(node->cluster);
 	if (goal == RETREAT_FENCED && rebirth->hooks.stopped)
 		rebirth->hooks.stopped(rebirth->hooks.argument);
 	return true;
