@@ -32,6 +32,11 @@ static bool directory_changed(struct directory *directory, bool has_changed)
 	return has_changed;
 }
 
+void directory_touch(struct directory *directory)
+{
+	directory_changed(directory, true);
+}
+
 bool directory_put(struct directory *directory, const struct listing *listing)
 {
 	const char *name = listing->profile.name;

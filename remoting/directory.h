@@ -43,16 +43,29 @@ struct notice {
 	} event;
 };
 
+/** Which of a member's lcores have left one lcore's last sounding unanswered. */
+struct doubt {
+	uint32_t session;
+	uint8_t lcore;
+	bool is_attentive; /* It has emptied its own port since that sounding. */
+	uint64_t round;    /* Requests are not taken in order. */
+	uint64_t silent;   /* A bit for each. */
+};
+
+_Static_assert(SYSTEM_LCORES_MAX <= 64, "a doubt has a bit for each lcore");
+
 /** What an lcore asks of the management thread. */
 struct request {
 	enum request_kind {
 		REQUEST_DIAL,   /* Call `address`. */
 		REQUEST_FAIL,   /* End the session whose id is `subject`, because of `problem`. */
 		REQUEST_SEARCH, /* Ask the peers about the incarnation `subject`. */
+		REQUEST_DOUBT,  /* Weigh `doubt`. */
 	} kind;
 	uint64_t subject; /* Requests of one kind and subject count as one. */
 	struct net_address address;
 	const char *problem; /* Static. */
+	struct doubt doubt;
 };
 
 typedef void request_server(const struct request *request, void *argument);
@@ -68,6 +81,8 @@ struct directory {
 	_Atomic uint64_t version; /* Moves after every change but a request. */
 	_Atomic bool has_unmet_seeds;
 	_Atomic bool has_requests;
+	/* Each lcore counts the rounds of its patrol before which it had emptied its port. */
+	_Atomic uint8_t vigils[SYSTEM_LCORES_MAX];
 };
 
 /** @return false without memory. Close it even so. */
@@ -84,6 +99,8 @@ void directory_put_notice(struct directory *directory, const struct notice *noti
 void directory_remove(struct directory *directory, const char *name);
 void directory_remove_name(struct directory *directory, struct net_address address);
 void directory_set_unmet_seeds(struct directory *directory, bool has_unmet_seeds);
+/** Move the version, for a change to something else that the lcores read with it. */
+void directory_touch(struct directory *directory);
 /** Call @p serve once for each request since the last call. */
 void directory_take_requests(struct directory *directory, request_server *serve, void *argument);
 

@@ -276,6 +276,22 @@ void remoting_dial(struct remoting *remoting, struct net_address address, uint64
 	handshake_dial(remoting->handshake, address, now_ns);
 }
 
+void remoting_review_members(struct remoting *remoting)
+{
+	directory_touch(&remoting->directory);
+	announce_changes(remoting);
+}
+
+void remoting_release(struct remoting *remoting, uint64_t incarnation)
+{
+	handshake_release(remoting->handshake, incarnation);
+}
+
+struct peer_health remoting_read_health(const struct remoting *remoting, uint64_t incarnation)
+{
+	return handshake_read_health(remoting->handshake, incarnation);
+}
+
 struct refusal_status remoting_read_rebuff(const struct remoting *remoting)
 {
 	return handshake_read_rebuff(remoting->handshake);

@@ -90,6 +90,28 @@ void remoting_send_gossip(struct remoting *remoting, struct net_address to, cons
 /** Call the node at @p address, as a message to it would. Call remoting_tick() after. */
 void remoting_dial(struct remoting *remoting, struct net_address address, uint64_t now_ns);
 
+/** The system's member view has changed: the lcores look at it again. */
+void remoting_review_members(struct remoting *remoting);
+/**
+ * @p incarnation has left the view. Once its session is over it is called only if it is a seed,
+ * since a member that comes back is found in the view.
+ */
+void remoting_release(struct remoting *remoting, uint64_t incarnation);
+
+enum path_health {
+	PATH_UNTRIED, /* There is no session. */
+	PATH_SOUND,
+	PATH_IN_DOUBT, /* Silent, perhaps because an lcore is held up. */
+	PATH_DEAD,
+};
+
+struct peer_health {
+	enum path_health path; /* Only a member's is ever in doubt. */
+	int load;              /* As its last heartbeat gave it, or -1. */
+};
+
+struct peer_health remoting_read_health(const struct remoting *remoting, uint64_t incarnation);
+
 /** Send and answer nothing more as this incarnation, not even a goodbye. Safe in `shut_out`. */
 void remoting_fall_silent(struct remoting *remoting);
 /**

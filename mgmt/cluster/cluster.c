@@ -224,17 +224,20 @@ uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns)
 {
 	enum departure departure = atomic_load(&cluster->departure);
 	bool should_run = atomic_load(&cluster->node->phase) == NODE_SERVING;
-	uint64_t due_ns = TIME_NEVER;
+	uint64_t due_ns = TIME_NEVER, paths_due_ns, load_due_ns;
 
 	cluster->now_ns = now_ns;
 	if (cluster->save_due_ns && now_ns >= cluster->save_due_ns)
 		save(cluster);
-	if (should_run && !cluster->membership)
+	if (should_run && !cluster->membership && now_ns >= cluster->paths.return_ns)
 		begin_membership(cluster);
 	if (cluster->membership)
 		due_ns = run_membership(cluster, departure);
 	if (cluster->view_is_old)
 		view_update(cluster);
+	paths_due_ns = paths_tick(cluster);
+	load_due_ns = load_tick(cluster);
+	due_ns = MIN(due_ns, MIN(paths_due_ns, load_due_ns));
 	if (departure == DEPARTURE_EXIT && is_over(cluster))
 		depart(cluster);
 	if (cluster->view_is_old || cluster->save_due_ns || (should_run && !cluster->membership))

@@ -15,6 +15,24 @@ enum departure {
 	DEPARTURE_EXIT,
 };
 
+struct paths {
+	uint64_t look_ns;
+	bool is_isolated; /* At the last look some paths were dead, and none was sound. */
+	uint64_t step_down_ns;
+	uint64_t absence_ns; /* The last that isolation led to. */
+	uint64_t return_ns;  /* Until then the node seeks no cluster. */
+};
+
+struct load {
+	uint64_t incarnation; /* That it is stored under. */
+	uint64_t sampled_ns;
+	unsigned permille;
+	struct {
+		uint64_t busy_ns;
+		uint64_t passes;
+	} lcores[SYSTEM_LCORES_MAX];
+};
+
 struct cluster {
 	brant_node *node;
 	uint64_t address;
@@ -24,7 +42,7 @@ struct cluster {
 
 	struct membership
 		*membership; /* The present incarnation's, once its modules have started. */
-	uint64_t lease_ns; /* As the workers were last given it. */
+	uint64_t lease_ns;   /* As the workers were last given it. */
 	bool has_said_farewell;
 	bool is_dismissed;
 	_Atomic enum departure departure;
@@ -44,6 +62,9 @@ struct cluster {
 	member_visitor *observer;
 	void *observer_argument;
 
+	struct paths paths;
+	struct load load;
+
 	uint64_t free_since_ns;
 	bool has_explained;
 	struct cluster_complaint complaints[PROBLEM_COUNT];
@@ -61,6 +82,21 @@ int profile_read(struct cluster *cluster, brant_error *error);
 void view_update(struct cluster *cluster);
 /** Where that incarnation listens, or 0 if it is no member. */
 uint64_t view_address_of(const struct cluster *cluster, uint64_t incarnation);
+
+/** Whether the membership behind the view still runs. */
+bool view_is_live(const struct cluster *cluster);
+
+/* paths.c */
+
+/** Meet the neighbours, and pass on what remoting knows of members. @return When it is next due. */
+uint64_t paths_tick(struct cluster *cluster);
+/** Tell remoting of a view that has just been published, before anybody is quarantined. */
+void paths_follow_view(struct cluster *cluster, const struct member_view *last);
+
+/* load.c */
+
+/** Measure this node's load. @return When it is next due. */
+uint64_t load_tick(struct cluster *cluster);
 
 /* complaints.c */
 

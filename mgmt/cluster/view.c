@@ -27,15 +27,15 @@ static void describe(const struct cluster *cluster, const struct member *member,
 	net_address_format(address_of_key(member->address), description->address);
 }
 
-static bool is_member(const struct cluster *cluster)
+bool view_is_live(const struct cluster *cluster)
 {
 	return cluster->membership && membership_standing(cluster->membership) == STANDING_MEMBER;
 }
 
 static struct member_view *make_view(const struct cluster *cluster)
 {
-	const struct roster *roster =
-		is_member(cluster) ? membership_roster(cluster->membership) : &(struct roster){ 0 };
+	const struct roster *roster = view_is_live(cluster) ? membership_roster(cluster->membership)
+							    : &(struct roster){ 0 };
 	struct member_view *view = calloc(1, member_view_bytes(roster->count));
 
 	if (!view)
@@ -68,7 +68,7 @@ static void act_on(void *argument, enum member_change change, const brant_member
 	struct cluster *cluster = argument;
 	brant_node *node = cluster->node;
 
-	if (!is_member(cluster) && !member->is_self)
+	if (!view_is_live(cluster) && !member->is_self)
 		return;
 	if (node->config->seeds.count || cluster->view->count > 1 || !member->is_self)
 		log_change(cluster, change, member);
@@ -101,13 +101,14 @@ void view_update(struct cluster *cluster)
 	}
 	cluster->view = view;
 	atomic_store(&cluster->own_status, own_status(view));
+	paths_follow_view(cluster, last);
 	members_diff(last, view, act_on, cluster);
 	free(last);
 }
 
 uint64_t view_address_of(const struct cluster *cluster, uint64_t incarnation)
 {
-	if (!is_member(cluster))
+	if (!view_is_live(cluster))
 		return 0;
 	ROSTER_FOREACH(member, membership_roster(cluster->membership))
 		if (member->incarnation == incarnation)

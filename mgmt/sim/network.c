@@ -93,7 +93,8 @@ void wire_carry(struct wire *wire, uint64_t *random_state, struct flight *flight
 	struct flight *copy;
 
 	if (wire->is_cut || (link->mtu_bytes && packet_bytes > link->mtu_bytes) ||
-	    !enqueue(wire, packet_bytes, now_ns) || happens(random_state, link->loss)) {
+	    !enqueue(wire, packet_bytes, now_ns) || happens(random_state, link->loss) ||
+	    (flight->is_data && happens(random_state, link->data_loss))) {
 		free(flight);
 		return;
 	}

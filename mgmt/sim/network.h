@@ -18,6 +18,7 @@ struct flight {
 	uint64_t arrives_ns;
 	struct net_address from;
 	struct net_address to;
+	bool is_data; /* It is not for a listening address. */
 	size_t size;
 	uint8_t bytes[];
 };

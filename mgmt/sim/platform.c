@@ -65,6 +65,7 @@ static void transmit(void *argument, struct flight *flight)
 	brant_sim_node *receiver = platform_at(sim, flight->to);
 
 	schedule_record(sim, flight->bytes, flight->size);
+	flight->is_data = receiver && flight->to.port != receiver->listen.port;
 	if (receiver)
 		network_send(&sim->network, &machine->wires[receiver->index], flight,
 			     sim->clock.now_ns);

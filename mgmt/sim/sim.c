@@ -161,10 +161,12 @@ int brant_sim_set_link_sized(brant_sim *sim, brant_sim_node *from, brant_sim_nod
 	if (options_read(&link, sizeof(link), given, link_size) < 0)
 		return error_set(error, -ENOTSUP, "the link needs a newer Brant than %s",
 				 brant_version());
-	if (!is_chance(link.loss) || !is_chance(link.duplication) || !is_chance(link.reordering))
-		return error_set(error, -EINVAL,
-				 "loss, duplication and reordering are chances from 0 to 1; "
-				 "write 5%% as 0.05");
+	if (!is_chance(link.loss) || !is_chance(link.duplication) || !is_chance(link.reordering) ||
+	    !is_chance(link.data_loss))
+		return error_set(
+			error, -EINVAL,
+			"data_loss, loss, duplication and reordering are chances from 0 to 1; "
+			"write 5%% as 0.05");
 	if (!from && !to)
 		sim->link = link;
 	change_wires(sim, from, to, &link, false);

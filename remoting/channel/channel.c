@@ -165,6 +165,17 @@ static void send_sounding(struct channel *channel, size_t datagram_bytes)
 	send_frames(channel, &body, bytes, size);
 }
 
+bool channel_check_path(struct channel *channel)
+{
+	struct sounder *sounder = &channel->sounder;
+	bool works = !sounder->is_check_open || sounder->checked_oldest != channel->sender.oldest;
+
+	sounder->is_check_open = true;
+	sounder->checked_oldest = channel->sender.oldest;
+	send_sounding(channel, SOUNDER_SMALLEST_BYTES);
+	return works;
+}
+
 static void note_sent(struct channel *channel, struct segment *segment, uint64_t now_ns)
 {
 	if (segment->sends)

@@ -79,6 +79,12 @@ verdict channel_receive(struct channel *channel, const struct packet_header *hea
 			const struct datagram *datagram, struct channel_scratch *scratch,
 			uint64_t now_ns);
 
+/**
+ * Send a small sounding. Call channel_flush() afterwards.
+ * @return false if the last one is unanswered, and no segment has been acknowledged since.
+ */
+bool channel_check_path(struct channel *channel);
+
 enum channel_outcome {
 	CHANNEL_DONE,    /* Until a datagram, a backlog or channel_due_ns(). */
 	CHANNEL_MORE,    /* It has had its share for one pass. */

@@ -2,7 +2,6 @@
 
 #define ROUND_NS BRANT_MS(100)
 #define RETRY_NS BRANT_SECONDS(30)
-#define SMALLEST_BYTES 64
 /* By chance alone, the large sounding and the resends would have to be lost in every one. */
 #define CONVINCING_ROUNDS 10
 
@@ -70,14 +69,14 @@ unsigned sounder_begin_round(struct sounder *sounder, size_t stuck_bytes, uint64
 		}
 		forget_answers(sounder);
 	}
-	sizes[count++] = SMALLEST_BYTES;
+	sizes[count++] = SOUNDER_SMALLEST_BYTES;
 	if (!sounder->answered_rounds)
 		return count;
 	/* Ascending, since the kernel would join a smaller one to a larger, and lose both. */
 	for (size_t i = 0; i < ARRAY_COUNT(mtus); i++)
 		if ((size_t)mtus[i] - LINK_IP_UDP_HEADER_BYTES < stuck_bytes)
 			sizes[count++] = mtus[i] - LINK_IP_UDP_HEADER_BYTES;
-	sizes[count++] = MAX(stuck_bytes, SMALLEST_BYTES);
+	sizes[count++] = MAX(stuck_bytes, SOUNDER_SMALLEST_BYTES);
 	return count;
 }
 
@@ -89,6 +88,7 @@ void sounder_postpone_retry(struct sounder *sounder, uint64_t now_ns)
 void sounder_hear(struct sounder *sounder, size_t bytes)
 {
 	sounder->was_answered = true;
+	sounder->is_check_open = false;
 	sounder->largest_bytes = MAX(sounder->largest_bytes, MIN(bytes, sounder->limit_bytes));
 	if (bytes < sounder->agreed_bytes || sounder->limit_bytes == sounder->agreed_bytes)
 		return;

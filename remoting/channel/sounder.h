@@ -9,6 +9,7 @@
 	BRANT_MS(250) /* How long a segment is the oldest before it is stuck. \
 		       */
 #define SOUNDER_SIZES_MAX 12
+#define SOUNDER_SMALLEST_BYTES 64
 
 enum path_news {
 	PATH_NO_NEWS,
@@ -32,6 +33,10 @@ struct sounder {
 	size_t largest_bytes;    /* That was answered in this stall. */
 	unsigned answered_rounds;
 	bool was_answered; /* In this round. */
+
+	/* For channel_check_path(). */
+	bool is_check_open; /* Nothing has been answered since the last. */
+	uint32_t checked_oldest;
 };
 
 void sounder_open(struct sounder *sounder, size_t agreed_bytes);

@@ -1,4 +1,5 @@
 /* An lcore's own view of the peers. */
+#include "actors/members.h"
 #include "remoting/endpoint/state.h"
 
 static int compare_names(const struct association *a, const struct association *b)
@@ -37,6 +38,12 @@ struct association *association_of_incarnation(struct endpoint *endpoint, uint64
 
 	wanted.listing.profile.incarnation = incarnation;
 	return RB_FIND(incarnation_tree, &endpoint->incarnations, &wanted);
+}
+
+struct association *association_next(struct endpoint *endpoint, struct association *last)
+{
+	return last ? RB_NEXT(session_tree, &endpoint->sessions, last)
+		    : RB_MIN(session_tree, &endpoint->sessions);
 }
 
 struct association *association_of_name(struct endpoint *endpoint, const char *name, size_t size)
@@ -83,6 +90,7 @@ static void begin_session(struct endpoint *endpoint, struct association *associa
 	end_session(endpoint, association_of_incarnation(endpoint, listing->profile.incarnation),
 		    BRANT_REASON_CONNECTION_LOST);
 	association->listing = *listing;
+	association->silent_lcores = 0;
 	RB_INSERT(incarnation_tree, &endpoint->incarnations, association);
 	RB_INSERT(session_tree, &endpoint->sessions, association);
 }
@@ -121,6 +129,7 @@ static void copy_listing(const void *value, void *argument)
 		RB_INSERT(name_tree, &endpoint->names, association);
 	}
 	association->version = endpoint->version;
+	association->is_member = false;
 	if (listing->session.id && memcmp(association->listing.session.secret,
 					  listing->session.secret, SECRET_BYTES) == 0) {
 		change_keys(association, &listing->session);
@@ -149,6 +158,23 @@ static void remove_unseen(struct endpoint *endpoint, brant_reason reason)
 	}
 }
 
+static void mark_members(struct endpoint *endpoint)
+{
+	bool entered = rcu_enter();
+	const struct member_view *view = members_view(endpoint->config->node.system);
+
+	for (unsigned i = 0; i < view->count; i++) {
+		struct association *association =
+			association_of_incarnation(endpoint, view->members[i].incarnation);
+
+		if (!association)
+			continue;
+		association->is_member = true;
+		patrol_begin(endpoint);
+	}
+	rcu_leave(entered);
+}
+
 static void publish_notices(struct endpoint *endpoint)
 {
 	struct notice notice;
@@ -171,6 +197,7 @@ void associations_update(struct endpoint *endpoint)
 	endpoint->has_unmet_seeds = atomic_load(&directory->has_unmet_seeds);
 	table_each(directory->listings, copy_listing, endpoint);
 	remove_unseen(endpoint, BRANT_REASON_CONNECTION_LOST);
+	mark_members(endpoint);
 	if (place_worker(endpoint->place) == 0)
 		publish_notices(endpoint);
 }
@@ -178,5 +205,6 @@ void associations_update(struct endpoint *endpoint)
 void associations_clear(struct endpoint *endpoint)
 {
 	endpoint->version = 0;
+	timer_stop(&endpoint->worker->timers, &endpoint->patrol.timer);
 	remove_unseen(endpoint, BRANT_REASON_SHUTDOWN);
 }

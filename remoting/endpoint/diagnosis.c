@@ -1,4 +1,7 @@
-/* What a data path's troubles mean. Heartbeats take another path, so nothing else would notice. */
+/*
+ * What a data path's troubles mean. Heartbeats take another path, so they would not notice. A stall
+ * on the way to a member is left to the patrol and the cluster.
+ */
 #include "remoting/endpoint/state.h"
 
 /* Beyond the silence limit, for a peer that comes back just in time to be heard. */
@@ -41,7 +44,7 @@ void conduit_report_path(struct conduit *conduit)
 			  peer, address, failing_bytes,
 			  sounder->largest_bytes + LINK_IP_UDP_HEADER_BYTES, LINK_MTU_MIN_BYTES);
 		fail(conduit, "mtu_mismatch");
-	} else if (news == PATH_STALLED &&
+	} else if (news == PATH_STALLED && !conduit->association->is_member &&
 		   sounder->stalled_ns > time_after(node->silence_ns, GRACE_NS)) {
 		log_write(log, BRANT_WARNING, "remoting",
 			  "%s answers heartbeats but not messages; check that datagrams can reach "

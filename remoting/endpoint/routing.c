@@ -1,4 +1,5 @@
 /* From a ref or a node's name to a route, with a waiting room while the answer is not known. */
+#include "actors/members.h"
 #include "remoting/endpoint/state.h"
 
 /* For paths, and as many for refs, so that garbage in one cannot shut out the other. */
@@ -45,16 +46,57 @@ static bool view_is_old(const struct endpoint *endpoint)
 	return endpoint->version != directory_version(endpoint->config->directory);
 }
 
+/** Where the cluster says that another node listens. */
+struct whereabouts {
+	uint64_t incarnation; /* 0 if it is no member. */
+	struct net_address address;
+};
+
+/* By name or, with none, by incarnation. */
+static struct whereabouts find_member(const struct endpoint *endpoint, uint64_t incarnation,
+				      const char *name, size_t size)
+{
+	bool entered = rcu_enter();
+	const struct member_view *view = members_view(endpoint->config->node.system);
+	struct whereabouts found = { 0 };
+
+	for (unsigned i = 0; i < view->count && !found.incarnation; i++) {
+		const brant_member *member = &view->members[i];
+		bool matches =
+			name ? strlen(member->name) == size && !memcmp(member->name, name, size)
+			     : member->incarnation == incarnation;
+
+		if (matches && !member->is_self &&
+		    net_address_parse(member->address, strlen(member->address), &found.address) ==
+			    0)
+			found.incarnation = member->incarnation;
+	}
+	rcu_leave(entered);
+	return found;
+}
+
+static struct finding wait_for_call(struct net_address address)
+{
+	return (struct finding){ .reason = BRANT_REASON_CONNECTION_LOST,
+				 .may_wait = true,
+				 .request = dial(address) };
+}
+
 static struct finding find_place(struct endpoint *endpoint, uint64_t place)
 {
 	uint64_t incarnation = place_incarnation(place);
 	struct association *association = association_of_incarnation(endpoint, incarnation);
 	uint64_t now_ns = endpoint->worker->now_ns;
+	struct whereabouts member = { 0 };
 	struct fate fate;
 
 	if (association)
 		return found(endpoint, association, place_worker(place));
 	fate = directory_fate(endpoint->config->directory, incarnation);
+	if (!fate_holds(&fate, now_ns) || fate.is_hearsay)
+		member = find_member(endpoint, incarnation, NULL, 0);
+	if (member.incarnation)
+		return wait_for_call(member.address);
 	if (!fate_holds(&fate, now_ns))
 		return (struct finding){ .reason = BRANT_REASON_UNKNOWN_NODE,
 					 .may_wait = incarnation != 0,
@@ -72,9 +114,7 @@ static struct finding find_place(struct endpoint *endpoint, uint64_t place)
 static struct finding find_inactive(const struct endpoint *endpoint, const struct listing *listing)
 {
 	if (listing->state != PEER_GATED && listing->state != PEER_QUARANTINED)
-		return (struct finding){ .reason = BRANT_REASON_CONNECTION_LOST,
-					 .may_wait = true,
-					 .request = dial(listing->address) };
+		return wait_for_call(listing->address);
 	return (struct finding){
 		.reason = listing->state == PEER_GATED ? BRANT_REASON_GATED
 						       : BRANT_REASON_QUARANTINED,
@@ -86,10 +126,15 @@ static struct finding find_name(struct endpoint *endpoint, const char *name, siz
 {
 	struct association *association = association_of_name(endpoint, name, size);
 	const char *own_name = endpoint->config->profile.name;
+	struct whereabouts member;
 	bool is_self;
 
 	if (association && association->listing.session.id)
 		return found(endpoint, association, place_worker(endpoint->place));
+	member = find_member(endpoint, 0, name, size);
+	if (member.incarnation &&
+	    (!association || association->listing.profile.incarnation != member.incarnation))
+		return wait_for_call(member.address);
 	if (association)
 		return find_inactive(endpoint, &association->listing);
 	is_self = size == strlen(own_name) && memcmp(name, own_name, size) == 0;

@@ -36,7 +36,9 @@ struct association {
 	RB_ENTRY(association) by_name;
 	RB_ENTRY(association) by_incarnation; /* Only while active, like the next. */
 	RB_ENTRY(association) by_session;
-	struct quota quota; /* For the routes of all its conduits. */
+	bool is_member;         /* Active, and in the view. */
+	uint64_t silent_lcores; /* As of the last patrol. */
+	struct quota quota;     /* For the routes of all its conduits. */
 	struct conduit *conduits[SYSTEM_LCORES_MAX];
 };
 
@@ -68,6 +70,12 @@ struct delivery_pace {
 	bool is_behind;
 };
 
+struct patrol {
+	struct timer timer;
+	uint64_t rounds;
+	uint64_t last_ns;
+};
+
 struct endpoint {
 	struct stage stage;
 	struct transport transport;
@@ -93,6 +101,7 @@ struct endpoint {
 	unsigned room_count;
 	unsigned place_room_count; /* Those of them that are for refs. */
 	bool must_review_rooms;
+	struct patrol patrol;
 
 	struct counts counts;
 	struct channel_scratch scratch;
@@ -129,6 +138,11 @@ struct filling conduit_load(struct conduit *conduit, uint8_t *records, size_t ca
 /** Log what the channel's sounder found, and end the session if the path is of no use. */
 void conduit_report_path(struct conduit *conduit);
 
+/* patrol.c */
+
+/** Sound the paths to members from now on, for as long as there are any. */
+void patrol_begin(struct endpoint *endpoint);
+
 /* association.c */
 
 /** Copy the directory, and end the sessions that it no longer has. Not inside a handler. */
@@ -136,7 +150,9 @@ void associations_update(struct endpoint *endpoint);
 void associations_clear(struct endpoint *endpoint);
 struct association *association_of_session(struct endpoint *endpoint, uint32_t id);
 struct association *association_of_incarnation(struct endpoint *endpoint, uint64_t incarnation);
-/** Unlike those two, this also finds a node that is lost. */
+/** The active one after @p last, or the first. */
+struct association *association_next(struct endpoint *endpoint, struct association *last);
+/** Unlike those three, this also finds a node that is lost. */
 struct association *association_of_name(struct endpoint *endpoint, const char *name, size_t size);
 /**
  * The data path to a peer is dead. The management thread ends the session and gates the peer, so

@@ -1,6 +1,7 @@
 /* The side that answers a hello. All that it needs to remember travels in the cookie. */
 #include <openssl/crypto.h>
 
+#include "actors/loads.h"
 #include "remoting/handshake/state.h"
 #include "remoting/wire/bytes.h"
 
@@ -32,6 +33,15 @@ static bool sign(const struct handshake *handshake, struct net_address from,
 			    cookie->signature, sizeof(cookie->signature));
 }
 
+static void describe_health(const struct handshake *handshake, struct control *challenge)
+{
+	int load =
+		member_load(handshake->config.node.system, handshake->config.profile.incarnation);
+
+	challenge->load_plus_one = MAX(load + 1, 0);
+	inquest_testify(handshake, challenge);
+}
+
 verdict answerer_greeted(struct handshake *handshake, struct net_address from,
 			 const struct control *hello)
 {
@@ -54,6 +64,8 @@ verdict answerer_greeted(struct handshake *handshake, struct net_address from,
 	memcpy(challenge.cookie, &cookie, sizeof(cookie));
 	if (peer && peer->listing.profile.incarnation == hello->profile.incarnation)
 		challenge.session = peer->listing.session.id;
+	if (challenge.session)
+		describe_health(handshake, &challenge);
 	handshake_send(handshake, from, &challenge);
 	return ACCEPTED;
 }

@@ -167,7 +167,9 @@ static void hear_heartbeat(struct handshake *handshake, struct contact *contact,
 		peer->keys = keys;
 		peer_rekey(handshake, peer);
 	}
+	peer->load_plus_one = challenge->load_plus_one;
 	roster_bind(handshake, contact, peer);
+	inquest_hear_heartbeat(handshake, contact, challenge);
 }
 
 static verdict begin_confirming(struct handshake *handshake, struct contact *contact,

@@ -264,6 +264,9 @@ static void serve_request(const struct request *request, void *argument)
 	case REQUEST_SEARCH:
 		search_begin(handshake, request->subject);
 		break;
+	case REQUEST_DOUBT:
+		inquest_hear_doubt(handshake, &request->doubt);
+		break;
 	}
 }
 

@@ -13,7 +13,7 @@ struct handshake;
 
 /** The keys, the cluster's name and the seeds are copied, and the rest is borrowed. */
 struct handshake_config {
-	/* With no default left open. Its system, link and keys are unused. */
+	/* With no default left open. Its link and keys are unused. */
 	struct remoting_config node;
 	struct profile profile;
 	const struct keyring *keys;
@@ -35,6 +35,8 @@ void handshake_send_gossip(struct handshake *handshake, struct net_address to, c
 			   size_t size);
 void handshake_dial(struct handshake *handshake, struct net_address address, uint64_t now_ns);
 struct refusal_status handshake_read_rebuff(const struct handshake *handshake);
+void handshake_release(struct handshake *handshake, uint64_t incarnation);
+struct peer_health handshake_read_health(const struct handshake *handshake, uint64_t incarnation);
 void handshake_goodbye(struct handshake *handshake);
 int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint64_t duration_ns,
 			 uint64_t now_ns);

@@ -139,7 +139,12 @@ void roster_keep_calling(struct handshake *handshake, const struct peer *peer)
 {
 	struct contact *contact = roster_find_contact(handshake, peer->listing.address);
 
-	if (contact)
+	if (!contact || contact->is_seed)
+		return;
+	if (peer->is_released)
+		contact->wanted_until_ns =
+			time_after(handshake->now_ns, handshake->config.node.connect_ns);
+	else
 		contact->wanted_until_ns =
 			MAX(contact->wanted_until_ns, handshake->now_ns + PEER_MEMORY_NS);
 }
@@ -225,7 +230,9 @@ verdict roster_meet(struct handshake *handshake, struct net_address address,
 	peer->keys = agreement->keys;
 	peer->meeting = ++handshake->meetings;
 	peer->heard_ns = peer->since_ns = handshake->now_ns;
-	peer->is_gone = false;
+	peer->is_gone = peer->is_released = false;
+	peer->load_plus_one = 0;
+	peer->inquest = (struct inquest){ PATH_SOUND };
 	memset(peer->confirmed_cookie, 0, sizeof(peer->confirmed_cookie));
 	peer_announce(handshake, peer, PEER_ACTIVE, NULL);
 	overtaken = caller_confirming(handshake, profile->incarnation);
@@ -311,6 +318,8 @@ static struct peer_status describe(const struct handshake *handshake, const stru
 		status.key_id = listing->session.keys[0].id;
 		status.held_keys = peer->keys;
 		status.problem = status.problem ?: peer->problem;
+		if (peer_is_active(peer) && peer->inquest.health == PATH_DEAD)
+			status.problem = "data_path_dead";
 	}
 	return status;
 }

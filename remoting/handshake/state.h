@@ -21,6 +21,18 @@ struct agreement {
 	struct key_ids keys; /* The peer's. */
 };
 
+/** The evidence against the data paths of one session. */
+struct inquest {
+	enum path_health health;
+	uint8_t vigils[SYSTEM_LCORES_MAX]; /* The peer's, as of its last heartbeat. */
+	struct path_case {
+		uint64_t round;
+		uint64_t suspects; /* A bit for each of the peer's lcores. */
+		unsigned strikes;
+		bool is_renewed;    /* Since the last heartbeat. */
+	} cases[SYSTEM_LCORES_MAX]; /* For each of this node's lcores. */
+};
+
 /** A node that has proved the key. There is one for each name. */
 struct peer {
 	TAILQ_ENTRY(peer) in_roster;
@@ -31,6 +43,9 @@ struct peer {
 	uint64_t until_ns;   /* The end of its gate or its quarantine. */
 	const char *problem; /* Why its last session ended. */
 	bool is_gone;        /* This incarnation will not answer at its address again. */
+	bool is_released;    /* It was a member. */
+	uint16_t load_plus_one;
+	struct inquest inquest;
 	struct key_ids keys;
 	uint32_t awaited_rounds; /* A bit for each round of searches that it has not answered. */
 
@@ -172,7 +187,7 @@ void roster_bind(struct handshake *handshake, struct contact *contact, struct pe
 /** Begin a session, in place of any other with that name. */
 verdict roster_meet(struct handshake *handshake, struct net_address address,
 		    const struct agreement *agreement);
-/** Keep calling a lost peer, for as long as it is remembered. */
+/** Keep calling a lost peer: for as long as it is remembered or, if it is released, briefly. */
 void roster_keep_calling(struct handshake *handshake, const struct peer *peer);
 /** Give up on silent peers, and forget what is no longer needed. @return When it is next due. */
 uint64_t roster_tick(struct handshake *handshake);
@@ -193,6 +208,15 @@ void peer_dismiss(struct handshake *handshake, struct peer *peer, const char *pr
 void peer_rekey(struct handshake *handshake, struct peer *peer);
 /** Move on a peer whose time has come. @return When it next does, or 0 if it can be forgotten. */
 uint64_t peer_age(struct handshake *handshake, struct peer *peer);
+
+/* inquest.c: telling a dead data path from an lcore that is held up */
+
+void inquest_hear_doubt(struct handshake *handshake, const struct doubt *doubt);
+/** Take a sign of life from the contact's peer, once its next heartbeat has been planned. */
+void inquest_hear_heartbeat(struct handshake *handshake, struct contact *contact,
+			    const struct control *challenge);
+/** Say in the answer to a heartbeat how this node's lcores are doing. */
+void inquest_testify(const struct handshake *handshake, struct control *challenge);
 
 /* fates.c: incarnations with no session */
 

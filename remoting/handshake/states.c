@@ -94,7 +94,8 @@ int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint
 		fate.until_ns = MAX(fate.until_ns, last.until_ns);
 	if (!fates_record(handshake, FATE_NAMED, incarnation, fate))
 		return -ENOMEM;
-	if (!peer)
+	/* A member that has left in good order is no problem, and its paths wait for its return. */
+	if (!peer || (peer->is_released && peer->is_gone && !peer->problem))
 		return 0;
 	peer->problem = refusal_name(REMOTING_QUARANTINED);
 	peer->until_ns = fate.until_ns;
@@ -104,6 +105,16 @@ int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint
 		enter(handshake, peer, PEER_QUARANTINED);
 	roster_keep_calling(handshake, peer); /* For its next incarnation. */
 	return 0;
+}
+
+void handshake_release(struct handshake *handshake, uint64_t incarnation)
+{
+	struct peer *peer = roster_find_incarnation(handshake, incarnation);
+
+	if (!peer)
+		return;
+	peer->is_released = true;
+	roster_keep_calling(handshake, peer);
 }
 
 void handshake_fall_silent(struct handshake *handshake)

@@ -38,6 +38,8 @@ static const struct field {
 	[13] = FIELD(FORM_BYTES, share),
 	[14] = FIELD(FORM_NUMBER, is_shut_out),
 	[15] = FIELD(FORM_BYTES, subjects),
+	[16] = FIELD(FORM_NUMBER, load_plus_one),
+	[17] = FIELD(FORM_BYTES, vigils),
 };
 
 /* By their numbers on the wire. */

@@ -41,6 +41,8 @@ struct control {
 	struct profile profile;
 	uint8_t share[SHARE_BYTES];
 	uint8_t is_shut_out;
+	uint16_t load_plus_one;
+	uint8_t vigils[SYSTEM_LCORES_MAX];
 	/* In a query, incarnations. In a report, an address_key() or a reason for each. */
 	uint64_t subjects[CONTROL_SUBJECTS];
 };

@@ -102,6 +102,8 @@ typedef struct brant_sim_link {
 	uint64_t bits_per_second;
 	uint64_t queue_bytes; /* What may wait for that bandwidth; 256 KiB by default. */
 	uint64_t mtu_bytes;   /* A larger IP packet vanishes. */
+	double data_loss; /* A further chance, only for datagrams to data ports: 1 cuts those off.
+			   */
 } brant_sim_link;
 
 /* These three act on one direction. For `from` or `to`, NULL means every machine there now is. */
