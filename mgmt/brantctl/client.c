@@ -177,3 +177,20 @@ enum exit_status client_conclude(struct client *client, const struct invocation 
 	client_close(client);
 	return status;
 }
+
+enum exit_status client_call_about_node(const struct invocation *invocation,
+					void (*print)(json_t *result))
+{
+	json_t *parameters =
+		invocation->argument_count
+			? json_pack("{s:o}", "node",
+				    json_string(invocation->arguments[0]) ?: json_string(""))
+			: NULL;
+	struct client client;
+	/* Text that JSON cannot carry is no node's name, and the daemon says so. */
+	enum exit_status status = client_call(&client, invocation, parameters,
+					      clock_now_ns(NULL) + invocation->timeout_ns);
+
+	json_decref(parameters);
+	return client_conclude(&client, invocation, status, print);
+}

@@ -1,12 +1,28 @@
 /* Commands about the cluster's members. */
+#include <string.h>
+
 #include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/table.h"
+#include "mgmt/config/forms.h"
 #include "mgmt/config/text.h"
+
+#define EVENT_MAX_BYTES KIB(4)
 
 static const char *text_of(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static bool flag_of(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+static void explain_emptiness(const struct invocation *invocation, const json_t *result)
+{
+	if (!invocation->json && *text_of(result, "why_empty"))
+		text_complain("this node is in no cluster: %s", text_of(result, "why_empty"));
 }
 
 static enum exit_status run_members(const struct invocation *invocation)
@@ -16,14 +32,128 @@ static enum exit_status run_members(const struct invocation *invocation)
 		client_call(&client, invocation, NULL, clock_now_ns(NULL) + invocation->timeout_ns);
 	json_t *result = client.result;
 
+	explain_emptiness(invocation, result);
 	client.result = json_incref(json_object_get(result, "members"));
-	if (status == STATUS_DONE && !invocation->json && !json_array_size(client.result))
-		text_complain("this node is in no cluster: %s", text_of(result, "standing"));
 	json_decref(result);
 	return client_conclude(&client, invocation, status, table_print_rows);
 }
 
+static void describe_event(const json_t *event, char *line, size_t size)
+{
+	const char *kind = text_of(event, "event");
+	const char *state = text_of(event, "status");
+	bool is_present = !strcmp(kind, "present");
+
+	if (!strcmp(kind, "lost")) {
+		snprintf(line, size, "%" JSON_INTEGER_FORMAT " changes were not read in time",
+			 json_integer_value(json_object_get(event, "count")));
+		return;
+	}
+	if (!strcmp(kind, "leader"))
+		state = "the leader";
+	if (!strcmp(kind, "reachability"))
+		state = flag_of(event, "reachable") ? "reachable again" : "unreachable";
+	snprintf(line, size, "%s at %s is %s%s%s", text_of(event, "name"),
+		 text_of(event, "address"), state,
+		 is_present && !flag_of(event, "reachable") ? ", unreachable" : "",
+		 is_present && flag_of(event, "leader") ? ", the leader" : "");
+}
+
+static void print_event(const struct invocation *invocation, const struct frame *frame)
+{
+	char line[EVENT_MAX_BYTES];
+	json_t *event;
+
+	if (invocation->json) {
+		printf("%.*s\n", (int)frame->size, frame->data);
+		return;
+	}
+	event = json_loadb(frame->data, frame->size, 0, NULL);
+	describe_event(event, line, sizeof(line));
+	printf("%s  %s\n", text_of(event, "time"), text_make_printable(line));
+	json_decref(event);
+}
+
+/* Until the daemon's last word. main() reports an output that has failed. */
+static enum exit_status print_events(const struct invocation *invocation, struct client *client,
+				     uint64_t deadline_ns)
+{
+	struct frame frame;
+	int rc;
+
+	while ((rc = frame_peek(&client->in, EVENT_MAX_BYTES, &frame)) >= 0) {
+		if (rc > 0 && frame.kind == FRAME_RESULT)
+			return STATUS_DONE;
+		if (rc > 0 && frame.kind == FRAME_FAILURE) {
+			failure_read(&client->failure, &frame);
+			return STATUS_FAILED;
+		}
+		if (rc > 0) {
+			print_event(invocation, &frame);
+			frame_consume(&client->in, &frame);
+		} else if (fflush(stdout) != 0) {
+			return STATUS_DONE;
+		} else if (client_exchange(client, -1, deadline_ns) < 0) {
+			return STATUS_FAILED;
+		}
+	}
+	failure_set(&client->failure, "no_daemon", "what answers at that socket is not brantd");
+	return STATUS_NO_DAEMON;
+}
+
+static enum exit_status run_events(const struct invocation *invocation)
+{
+	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
+	json_t *parameters = json_pack("{s:b}", "follow", invocation->follow);
+	struct client client;
+	enum exit_status status = client_call(&client, invocation, parameters, deadline_ns);
+
+	json_decref(parameters);
+	explain_emptiness(invocation, client.result);
+	if (status == STATUS_DONE)
+		status = print_events(invocation, &client,
+				      invocation->follow ? TIME_NEVER : deadline_ns);
+	if (status != STATUS_DONE)
+		failure_report(&client.failure, invocation);
+	client_close(&client);
+	return status;
+}
+
+static void print_outcome(json_t *member)
+{
+	char line[EVENT_MAX_BYTES];
+
+	describe_event(member, line, sizeof(line));
+	puts(text_make_printable(line));
+}
+
+static enum exit_status give_order(const struct invocation *invocation,
+				   const char *(*check)(const char *text))
+{
+	const char *advice = invocation->argument_count ? check(invocation->arguments[0]) : NULL;
+
+	if (!advice)
+		return client_call_about_node(invocation, print_outcome);
+	text_complain("%s cannot take '%.100s': %s", invocation->command->name,
+		      invocation->arguments[0], advice);
+	return STATUS_USAGE;
+}
+
+static enum exit_status run_join(const struct invocation *invocation)
+{
+	return give_order(invocation, form_check_address);
+}
+
+static enum exit_status run_removal(const struct invocation *invocation)
+{
+	return give_order(invocation, form_check_node);
+}
+
 const struct cli_command cli_cluster_commands[] = {
 	{ "members", "", 0, "Show the cluster's members", run_members },
+	{ "events", "[--follow]", 0, "Show the members, and then each change", run_events },
+	{ "join", "IP:PORT", 1, "Join that node's cluster, or found one", run_join },
+	{ "leave", "[NODE]", 1, "Have a member, or this node, leave and stop", run_removal },
+	{ "down", "NODE", 1, "Remove a member as failed", run_removal },
 	{ 0 },
 };

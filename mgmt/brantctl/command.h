@@ -20,12 +20,13 @@ struct invocation {
 	unsigned argument_count;
 	const char *control; /* NULL for the default. */
 	bool json;
+	bool follow;
 	uint64_t timeout_ns;
 };
 
 struct cli_command {
 	const char *name;
-	const char *usage; /* Its arguments' names. */
+	const char *usage; /* Its arguments' names. If it starts with '[', they may be left out. */
 	unsigned argument_count;
 	const char *help;
 	enum exit_status (*run)(const struct invocation *invocation);

@@ -17,6 +17,7 @@
 
 enum {
 	OPTION_CONTROL = 0x100,
+	OPTION_FOLLOW,
 	OPTION_JSON,
 	OPTION_TIMEOUT,
 };
@@ -27,6 +28,7 @@ static const struct cli_command *const groups[] = { cli_node_commands, cli_clust
 static const struct argp_option options[] = {
 	{ "control", OPTION_CONTROL, "SOCKET", 0, "The daemon's socket, if it is not the default",
 	  0 },
+	{ "follow", OPTION_FOLLOW, NULL, 0, "With events: go on until the daemon stops", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON instead of tables", 0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0, "The limit for each request; 10 by default", 0 },
 	{ 0 },
@@ -138,6 +140,9 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 			argp_error(state, "--control is empty; give the socket's path");
 		invocation->control = argument;
 		return 0;
+	case OPTION_FOLLOW:
+		invocation->follow = true;
+		return 0;
 	case OPTION_JSON:
 		invocation->json = true;
 		return 0;
@@ -150,8 +155,11 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 	case ARGP_KEY_END:
 		if (!invocation->command)
 			argp_error(state, "give a command, such as status");
-		else if (invocation->argument_count < invocation->command->argument_count)
+		else if (invocation->argument_count < invocation->command->argument_count &&
+			 invocation->command->usage[0] != '[')
 			refuse_arguments(invocation->command, state);
+		else if (invocation->follow && !strstr(invocation->command->usage, "--follow"))
+			argp_error(state, "%s does not take --follow", invocation->command->name);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

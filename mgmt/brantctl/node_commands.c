@@ -22,11 +22,16 @@ static enum exit_status query(const struct invocation *invocation, void (*print)
 static enum exit_status run_ready(const struct invocation *invocation)
 {
 	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
+	struct failure last = { 0 };
 
 	for (;;) {
 		struct client client;
 		enum exit_status status = client_call(&client, invocation, NULL, deadline_ns);
 
+		/* The last try has little time, and must not hide the cause. */
+		if (!strcmp(client.failure.reason, "timeout") && !strcmp(last.reason, "not_ready"))
+			client.failure = last;
+		last = client.failure;
 		if (status == STATUS_DONE ||
 		    clock_now_ns(NULL) + 2 * BRANT_US(RETRY_PAUSE_US) >= deadline_ns)
 			return client_conclude(&client, invocation, status, NULL);
@@ -117,18 +122,11 @@ static enum exit_status run_table(const struct invocation *invocation)
 
 static enum exit_status run_quarantine(const struct invocation *invocation)
 {
-	json_t *parameters = json_pack("{s:s}", "node", invocation->arguments[0]);
-	struct client client;
-	/* Text that JSON cannot carry is no node's name, and the daemon says so. */
-	enum exit_status status = client_call(&client, invocation, parameters,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
-
-	json_decref(parameters);
-	return client_conclude(&client, invocation, status, table_print);
+	return client_call_about_node(invocation, table_print);
 }
 
 const struct cli_command cli_node_commands[] = {
-	{ "ready", "", 0, "Wait until the node serves messages", run_ready },
+	{ "ready", "", 0, "Wait until the node is up and serves messages", run_ready },
 	{ "status", "", 0, "Show the node, its link and its peers", run_status },
 	{ "ledger", "", 0, "Show where every message went", run_ledger },
 	{ "peers", "", 0, "Show the other nodes, and the keys in use", run_table },

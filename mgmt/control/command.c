@@ -3,8 +3,11 @@
 
 #include <inttypes.h>
 
+#include "dataplane/clock.h"
+
 static const struct command *const groups[] = { node_commands, message_commands, diagnosis_commands,
-						peer_commands, member_commands };
+						peer_commands, member_commands,  operator_commands,
+						event_commands };
 
 json_t *json_text(const char *text)
 {
@@ -39,6 +42,16 @@ json_t *json_time(time_t time)
 
 	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&time, &date));
 	return json_string(text);
+}
+
+json_t *json_moment(uint64_t at_ns)
+{
+	uint64_t ago_ns = clock_now_ns(NULL) - at_ns;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return json_time(
+		(time_t)((BRANT_SECONDS(now.tv_sec) + now.tv_nsec - ago_ns) / BRANT_SECONDS(1)));
 }
 
 static const struct command *find_command(const char *name)

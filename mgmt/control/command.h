@@ -30,6 +30,8 @@ extern const struct command message_commands[];
 extern const struct command diagnosis_commands[];
 extern const struct command peer_commands[];
 extern const struct command member_commands[];
+extern const struct command operator_commands[];
+extern const struct command event_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {
@@ -40,7 +42,7 @@ struct connection {
 	size_t frame_max_bytes; /* A longer frame from the client ends the connection. */
 	void *state; /* The command's. Without one, the connection ends after its answer. */
 
-	/* The rest is control.c's own. */
+	/* The rest is control.c's to change. */
 	struct control *control;
 	const struct command *command;
 	uv_poll_t poll;
@@ -64,8 +66,15 @@ void connection_fail(struct connection *connection, const char *reason, const ch
 /** Queue any frame. */
 void connection_put(struct connection *connection, enum frame_kind kind, const void *data,
 		    size_t size);
+/** The same for JSON, which it takes. NULL ends the connection. */
+void connection_put_json(struct connection *connection, enum frame_kind kind, json_t *value);
 /** Have `advance` called soon. */
 void connection_wake(struct connection *connection);
+/** An `end` for a state that is one block. */
+void connection_free_state(struct connection *connection);
+/** The connection on which @p command goes on that follows @p after, or with NULL the first. */
+struct connection *connection_next_running(struct control *control, const struct command *command,
+					   struct connection *after);
 
 /**
  * Count memory that is held for a client toward the node's budget. Clients are refused before
@@ -81,9 +90,17 @@ json_t *json_address(struct net_address address);
 json_t *json_incarnation(uint64_t incarnation);
 /** Such as "2026-01-05T09:30:12Z". */
 json_t *json_time(time_t time);
+/** The same for a reading of the monotonic clock that has passed. */
+json_t *json_moment(uint64_t at_ns);
 /** A row for each peer. */
 json_t *describe_peers(const struct remoting *remoting);
 json_t *describe_member(const brant_member *member);
+/** This node's standing in its cluster, and the gossip that it has refused. */
+json_t *describe_membership(const struct cluster *cluster);
+/** Why the view has no members, or JSON null if it has some. */
+json_t *explain_emptiness(const struct cluster *cluster);
+/** The node's remoting. If it has none, the command has failed. */
+struct remoting *need_remoting(struct connection *connection);
 
 /** Answer the request in @p frame, or start to. @return Its command, or NULL if there is none. */
 const struct command *command_dispatch(struct connection *connection, const struct frame *frame);

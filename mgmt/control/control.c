@@ -50,6 +50,26 @@ void connection_put(struct connection *connection, enum frame_kind kind, const v
 	connection->is_broken |= frame_put(&connection->out, kind, data, size) < 0;
 }
 
+void connection_put_json(struct connection *connection, enum frame_kind kind, json_t *value)
+{
+	connection->is_broken |= frame_put_json(&connection->out, kind, value) < 0;
+}
+
+void connection_free_state(struct connection *connection)
+{
+	free(connection->state);
+}
+
+struct connection *connection_next_running(struct control *control, const struct command *command,
+					   struct connection *after)
+{
+	struct connection *at = after ? TAILQ_NEXT(after, in_list) : TAILQ_FIRST(&control->open);
+
+	while (at && (at->command != command || at->is_finished))
+		at = TAILQ_NEXT(at, in_list);
+	return at;
+}
+
 void connection_answer(struct connection *connection, json_t *result)
 {
 	if (frame_put_json(&connection->out, FRAME_RESULT, result) < 0)
@@ -139,10 +159,10 @@ static void take_input(struct connection *connection)
 		connection->command = command_dispatch(connection, &frame);
 		frame_consume(&connection->in, &frame);
 		connection->deadline_ns = TIME_NEVER;
-		if (!connection->state)
+		if (!connection->state || connection->is_finished)
 			connection_finish(connection);
 	}
-	if (connection->command && connection->state)
+	if (connection->command && connection->state && !connection->is_finished)
 		connection->command->advance(connection);
 	if (connection->is_finished)
 		return;

@@ -104,6 +104,7 @@ static void start_status(struct connection *connection, const json_t *request)
 			   "lcores", describe_lcores(node, &status), "memory", "budget_bytes",
 			   (json_int_t)status.budget_bytes, "used_bytes",
 			   (json_int_t)status.used_bytes);
+	json_object_set_new(result, "membership", describe_membership(node->cluster));
 	if (node->remoting)
 		json_object_update_new(result, describe_network(node));
 	connection_answer(connection, result);

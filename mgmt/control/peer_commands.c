@@ -7,16 +7,6 @@
 
 #define IP_AND_UDP_HEADER_BYTES 28
 
-static json_t *json_moment(uint64_t at_ns)
-{
-	uint64_t ago_ns = clock_now_ns(NULL) - at_ns;
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return json_time(
-		(time_t)((BRANT_SECONDS(now.tv_sec) + now.tv_nsec - ago_ns) / BRANT_SECONDS(1)));
-}
-
 static json_t *json_key_id(uint32_t id)
 {
 	return id ? json_sprintf("%08x", id) : json_null();
@@ -83,8 +73,7 @@ static json_t *describe_refusals(const struct remoting *remoting)
 	return list;
 }
 
-/* Without remoting, the command has failed. */
-static struct remoting *need_remoting(struct connection *connection)
+struct remoting *need_remoting(struct connection *connection)
 {
 	if (!connection->node->remoting)
 		connection_fail(connection, "no_remoting",

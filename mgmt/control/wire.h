@@ -4,6 +4,7 @@
  *
  * The client sends a REQUEST, and the daemon answers with a RESULT or a FAILURE. After the RESULT
  * of tell or ask, the client sends ITEMs, and gets an ITEM or a FAILURE for each, in order.
+ * After the RESULT of events, the daemon sends an ITEM for each, and another RESULT at their end.
  */
 #ifndef MGMT_CONTROL_WIRE_H
 #define MGMT_CONTROL_WIRE_H
@@ -24,7 +25,7 @@ enum frame_kind {
 	FRAME_REQUEST = 1, /* {"version":1,"command":NAME,...} */
 	FRAME_RESULT,      /* JSON. */
 	FRAME_FAILURE,     /* A one-word reason, a space and a sentence. */
-	FRAME_ITEM,        /* A message's JSON text. */
+	FRAME_ITEM,        /* A message's or an event's JSON text. */
 	FRAME_OVERSIZED,   /* Empty; it keeps the place of an item that was too large to send. */
 };
 
