@@ -3,6 +3,7 @@
 #define ACTORS_HOST_H
 
 #include "actors/cell.h"
+#include "actors/leave.h"
 #include "actors/system.h"
 #include "actors/tenure.h"
 #include "actors/transport.h"
@@ -137,6 +138,7 @@ struct brant_system {
 	struct watchdog *watchdog;
 	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */
 	struct extension *stops_first;          /* Under the lock. */
+	struct leave_hooks leave_hooks;
 	struct budget budget;
 };
 

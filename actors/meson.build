@@ -24,6 +24,7 @@ library_sources += files(
   'guest.c',
   'host.c',
   'janitor.c',
+  'leave.c',
   'ledger.c',
   'letter.c',
   'lifecycle.c',

@@ -69,6 +69,8 @@ static void receive_as_actor(struct host *host, uint32_t slot, const struct parc
 		dismissal_receive(host, slot, parcel);
 	else if (parcel->type == SIGNAL_RELEASED)
 		watch_release(host, slot, parcel->sender);
+	else if (parcel->type == SIGNAL_LEAVE)
+		leave_arrive(host, slot, parcel->data);
 }
 
 void signal_receive(struct host *host, const struct parcel *parcel)

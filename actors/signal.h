@@ -27,6 +27,7 @@ enum signal {
 	SIGNAL_EVENT,        /* A pointer to a struct shared_letter */
 	SIGNAL_GAUGE_ATTACH, /* A pointer to a struct gauge */
 	SIGNAL_GAUGE_DETACH, /* The same */
+	SIGNAL_LEAVE,        /* struct brant_leave */
 	SIGNAL_CALL,         /* Private to signal.c */
 
 	SIGNAL_TIMER, /* Private to schedule.c */

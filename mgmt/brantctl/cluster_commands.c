@@ -130,12 +130,15 @@ static void print_outcome(json_t *member)
 static enum exit_status give_order(const struct invocation *invocation,
 				   const char *(*check)(const char *text))
 {
-	const char *advice = invocation->argument_count ? check(invocation->arguments[0]) : NULL;
+	const char *node = invocation->arguments[0];
+	const char *advice = node ? check(node) : NULL;
 
+	if (node && !*node)
+		advice = "it is empty";
 	if (!advice)
 		return client_call_about_node(invocation, print_outcome);
-	text_complain("%s cannot take '%.100s': %s", invocation->command->name,
-		      invocation->arguments[0], advice);
+	text_complain("%s takes %s: %s", invocation->command->name, invocation->command->usage,
+		      advice);
 	return STATUS_USAGE;
 }
 

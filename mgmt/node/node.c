@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "actors/leave.h"
 #include "actors/types/registry.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
@@ -221,7 +222,12 @@ static void stop_actors(brant_node *node)
 
 static void leave(brant_node *node)
 {
+	uint64_t timeout_ns = node->config->shutdown.timeout_ns;
+
+	leave_run_phase(node->system, BRANT_LEAVE_STOP_ACCEPTING, timeout_ns);
+	leave_run_phase(node->system, BRANT_LEAVE_FINISH_REQUESTS, timeout_ns);
 	cluster_leave(node->cluster);
+	leave_run_phase(node->system, BRANT_LEAVE_HAND_OVER, timeout_ns);
 	stop_actors(node);
 	cluster_exit(node->cluster);
 }

@@ -10,6 +10,7 @@
 #include <brant/behaviour.h>
 #include <brant/cluster.h>
 #include <brant/events.h>
+#include <brant/leave.h>
 #include <brant/module.h>
 #include <brant/router.h>
 

@@ -1,6 +1,7 @@
 unit_tests += {
   'sim': files('test_sim.c'),
   'sim_paths': files('test_paths.c'),
+  'sim_leave': files('test_leave.c'),
   'sim_rebirth': files('test_rebirth.c'),
   'sim_remoting': files('test_remoting.c', 'audit.c', 'storm.c', 'traffic.c'),
 }
