@@ -11,6 +11,7 @@
 #define CROWD 20
 
 BRANT_EMPTY_MESSAGE(work_done, 0x7310);
+BRANT_EMPTY_MESSAGE(chatter, 0x7311);
 
 enum manner {
 	PROMPT,
@@ -91,6 +92,8 @@ static void hook_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 
 	if (msg->type == BRANT_ID(work_done))
 		brant_leave_done(ctx, hook->phase);
+	for (unsigned i = 0; msg->type == BRANT_ID(chatter) && !seen.calls && i < 2; i++)
+		BRANT_TELL(ctx, brant_self(ctx), chatter, 0);
 	if (!leave)
 		return;
 	note(ctx, leave);
@@ -198,6 +201,26 @@ TEST(a_hook_may_stop_fail_withdraw_or_come_late)
 	CU_ASSERT(stop() < WORK_NS);
 	CHECK_TEXT(seen.story, "100:up 200:up 200:up 300:leaving 100:leaving ");
 	finish();
+}
+
+TEST(a_full_mailbox_takes_the_message)
+{
+	brant_spawn_options options = { .state = &(struct hook){ BRANT_LEAVE_STOP_ACCEPTING,
+								 PROMPT },
+					.mailbox = BRANT_MAILBOX_BOUNDED,
+					.mailbox_capacity = 1 };
+
+	for (unsigned seed = 1; seed <= SEEDS; seed++) {
+		brant_ref actor;
+
+		begin(seed, 1);
+		REQUIRE(brant_spawn(brant_sim_ctx(nodes[0]), &hook_type, &options, &actor) == 0);
+		REQUIRE(brant_sim_run(sim, BRANT_MS(1), NULL) == 0);
+		REQUIRE(BRANT_TELL(brant_sim_ctx(nodes[0]), actor, chatter, 0) == 0);
+		CU_ASSERT(stop() < WORK_NS);
+		CHECK_TEXT(seen.story, "100:up ");
+		finish();
+	}
 }
 
 TEST(late_hooks_are_named_and_hold_up_only_their_own_phase)
