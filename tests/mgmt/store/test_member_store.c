@@ -221,15 +221,43 @@ TEST(a_newer_format_is_refused)
 	end();
 }
 
-TEST(the_file_of_another_is_refused)
+TEST(the_file_of_another_cluster_is_refused)
 {
 	begin();
 	CHECK_EQUAL(open_bytes(read_file(SAMPLE_PATH, bytes)), 0);
 	close_store();
 	CHECK_EQUAL(member_store_open(folder, "bank", NODE(1), &loaded, &store, &error), -EEXIST);
 	CHECK_SAYS("belongs to the cluster 'shop', not 'bank'");
-	CHECK_EQUAL(member_store_open(folder, "shop", NODE(2), &loaded, &store, &error), -EEXIST);
-	CHECK_SAYS("belongs to the node at 10.0.0.1:7470, not 10.0.0.2:7470");
+	end();
+}
+
+static void store_and_move(const struct recollection *recollection)
+{
+	REQUIRE(reopen() == 0 && member_store_save(store, recollection, &error) == 0);
+	close_store();
+	REQUIRE(member_store_open(folder, "shop", NODE(9), &loaded, &store, &error) == 0);
+}
+
+TEST(at_a_new_address_a_list_is_kept_unless_the_node_was_alone_in_it)
+{
+	static struct recollection list = { .rank = { 7, 0 },
+					    .committed = { 1, false, NODE(1), { NODE(1) } } };
+
+	begin();
+	store_and_move(&sample);
+	CU_ASSERT(has_loaded(&sample));
+	store_and_move(&list);
+	CU_ASSERT(has_loaded(&nothing));
+
+	list.committed.has_others = true;
+	store_and_move(&list);
+	CU_ASSERT(has_loaded(&list));
+
+	/* The other may have become a voter just as this node stopped. */
+	list.committed.has_others = false;
+	list.proposed = sample.proposed;
+	store_and_move(&list);
+	CU_ASSERT(has_loaded(&list));
 	end();
 }
 
