@@ -21,7 +21,9 @@ def pytest_collectreport(report):
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_unconfigure():
+def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):  # A parallel worker sees only its own share.
+        return
     counts = Counter(outcomes.values())
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
