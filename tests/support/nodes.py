@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("BRANT_BUILD", ROOT / "build")).resolve()
 SANITIZER = os.environ.get("BRANT_SANITIZER")
 PATIENCE_S = 60  # For what must happen; only a failing test waits this long.
 PORTS_PER_NODE = 8
+LOG_TAIL_BYTES = 8000
 
 
 def wait_for(condition):
@@ -180,6 +181,10 @@ class Site:
         return self
 
     def __exit__(self, *exception):
+        for node in self.nodes:
+            if node.log_path.exists():  # pytest shows this if the test fails.
+                tail = node.log_path.read_bytes()[-LOG_TAIL_BYTES:]
+                print(f"--- {node.name}\n{tail.decode(errors='replace')}")
         for client in self.clients:
             with client:
                 client.kill()

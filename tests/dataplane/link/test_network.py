@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from support.namespaces import ip, nest
 from support.nodes import PATIENCE_S, run, wait_for
 
 ECHO = "brant://far/user/echo"
@@ -18,16 +19,10 @@ LINE_COUNT = 2000
 LINES = b"".join(b'{"line":%d,"text":"%s"}\n' % (n, b"x" * (n % 300)) for n in range(LINE_COUNT))
 
 
-def ip(namespace, script):
-    subprocess.run([*namespace, "ip", "-batch", "-"], input=script, text=True, check=True)
-
-
 class Network:
     def __init__(self, site, start, router):
         self.router = router
-        holder = start(*router, "unshare", "--net", "sh", "-c", "echo made; exec cat")
-        pid = str(holder.expect("made").process.pid)
-        self.beyond = [*router[:2], pid, *router[3:]]
+        pid, self.beyond = nest(start, router)
         ip(router, f"""link add name out type veth peer name in netns {pid}
                        address add 10.8.0.1/24 dev out
                        link set out up""")
