@@ -5,5 +5,6 @@ executable('brant-bench', 'duet.c', 'main.c', 'partner.c', 'shim.cc', 'stage.c',
 run_command('ln', '-sfn', 'bench/brant-bench', meson.project_build_root() / 'brant-bench',
   check: true)
 
+subdir('cluster')
 subdir('demo')
 subdir('loss')

@@ -1,0 +1,1 @@
+import('fs').copyfile('cluster.py', 'brant-cluster')
