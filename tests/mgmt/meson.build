@@ -11,6 +11,7 @@ foreach name : ['desk', 'faulty', 'lookout', 'tuned', 'ward']
 endforeach
 shared_module('scout', 'modules/scout.c', name_prefix: '',
   dependencies: [brant, dependency('threads')])
+shared_module('witness', 'modules/witness.c', name_prefix: '', dependencies: brant)
 executable('embedder', 'embedder.c', dependencies: brant)
 
 foreach version : ['old', 'new']
