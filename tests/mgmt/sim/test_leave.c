@@ -11,7 +11,6 @@
 #define CROWD 20
 
 BRANT_EMPTY_MESSAGE(work_done, 0x7310);
-BRANT_EMPTY_MESSAGE(chatter, 0x7311);
 
 enum manner {
 	PROMPT,
@@ -20,7 +19,7 @@ enum manner {
 	STOPS,
 	FAILS_ONCE,
 	WITHDRAWS,
-	REGISTERS_LATE, /* For the first phase, during its own. */
+	REGISTERS_LATE, /* For the two earlier phases, whose calls overfill its mailbox. */
 	IS_CUT_OFF,
 	IS_DOWNED,
 };
@@ -79,8 +78,10 @@ static void react(brant_ctx *ctx, struct hook *hook, const struct brant_leave *l
 	} else if (hook->manner == IS_DOWNED) {
 		cluster_down(nodes[1]->node->cluster, system_incarnation(brant_system_of(ctx)));
 	} else if (hook->manner != SILENT) {
-		if (hook->manner == REGISTERS_LATE && leave->phase == hook->phase)
+		if (hook->manner == REGISTERS_LATE && leave->phase == hook->phase) {
 			brant_on_leave(ctx, BRANT_LEAVE_STOP_ACCEPTING);
+			brant_on_leave(ctx, BRANT_LEAVE_FINISH_REQUESTS);
+		}
 		brant_leave_done(ctx, leave->phase);
 	}
 }
@@ -92,8 +93,6 @@ static void hook_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 
 	if (msg->type == BRANT_ID(work_done))
 		brant_leave_done(ctx, hook->phase);
-	for (unsigned i = 0; msg->type == BRANT_ID(chatter) && !seen.calls && i < 2; i++)
-		BRANT_TELL(ctx, brant_self(ctx), chatter, 0);
 	if (!leave)
 		return;
 	note(ctx, leave);
@@ -152,7 +151,10 @@ static void begin(uint64_t seed, unsigned count)
 
 static void add_hook(const char *name, brant_leave_phase phase, enum manner manner)
 {
-	brant_spawn_options options = { .name = name, .state = &(struct hook){ phase, manner } };
+	brant_spawn_options options = { .name = name,
+					.state = &(struct hook){ phase, manner },
+					.mailbox = BRANT_MAILBOX_BOUNDED,
+					.mailbox_capacity = 1 };
 
 	REQUIRE(brant_spawn(brant_sim_ctx(nodes[0]), &hook_type, &options, NULL) == 0);
 	REQUIRE(brant_sim_run(sim, BRANT_MS(1), NULL) == 0);
@@ -192,33 +194,15 @@ TEST(phases_come_in_order_and_the_hooks_of_one_run_at_once)
 
 TEST(a_hook_may_stop_fail_withdraw_or_come_late)
 {
-	begin(1, 1);
-	CHECK_EQUAL(brant_on_leave(brant_sim_ctx(nodes[0]), BRANT_LEAVE_HAND_OVER), -EPERM);
-	add_hook(NULL, BRANT_LEAVE_STOP_ACCEPTING, STOPS);
-	add_hook(NULL, BRANT_LEAVE_STOP_ACCEPTING, WITHDRAWS);
-	add_hook(NULL, BRANT_LEAVE_FINISH_REQUESTS, FAILS_ONCE);
-	add_hook(NULL, BRANT_LEAVE_HAND_OVER, REGISTERS_LATE);
-	CU_ASSERT(stop() < WORK_NS);
-	CHECK_TEXT(seen.story, "100:up 200:up 200:up 300:leaving 100:leaving ");
-	finish();
-}
-
-TEST(a_full_mailbox_takes_the_message)
-{
-	brant_spawn_options options = { .state = &(struct hook){ BRANT_LEAVE_STOP_ACCEPTING,
-								 PROMPT },
-					.mailbox = BRANT_MAILBOX_BOUNDED,
-					.mailbox_capacity = 1 };
-
 	for (unsigned seed = 1; seed <= SEEDS; seed++) {
-		brant_ref actor;
-
 		begin(seed, 1);
-		REQUIRE(brant_spawn(brant_sim_ctx(nodes[0]), &hook_type, &options, &actor) == 0);
-		REQUIRE(brant_sim_run(sim, BRANT_MS(1), NULL) == 0);
-		REQUIRE(BRANT_TELL(brant_sim_ctx(nodes[0]), actor, chatter, 0) == 0);
+		CHECK_EQUAL(brant_on_leave(brant_sim_ctx(nodes[0]), BRANT_LEAVE_HAND_OVER), -EPERM);
+		add_hook(NULL, BRANT_LEAVE_STOP_ACCEPTING, STOPS);
+		add_hook(NULL, BRANT_LEAVE_STOP_ACCEPTING, WITHDRAWS);
+		add_hook(NULL, BRANT_LEAVE_FINISH_REQUESTS, FAILS_ONCE);
+		add_hook(NULL, BRANT_LEAVE_HAND_OVER, REGISTERS_LATE);
 		CU_ASSERT(stop() < WORK_NS);
-		CHECK_TEXT(seen.story, "100:up ");
+		CHECK_TEXT(seen.story, "100:up 200:up 200:up 300:leaving 100:leaving 200:leaving ");
 		finish();
 	}
 }
