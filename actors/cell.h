@@ -47,6 +47,7 @@ struct affairs {
 	struct tie_list passing_ties; /* These end at a restart. */
 	struct vigil *vigil;          /* While it has to see each message. */
 	struct behaviour *kept_behaviour;
+	struct entity *entity; /* Of a persistent actor. */
 	LIST_HEAD(, ask) asks;
 	LIST_ENTRY(affairs) in_askers; /* While it has any. */
 	uint32_t ask_count;

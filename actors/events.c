@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "actors/dead_letter.h"
+#include "actors/held.h"
 #include "actors/names.h"
 #include "actors/post.h"
 #include "actors/send.h"
@@ -156,7 +157,7 @@ void events_arrive(struct host *host, struct shared_letter *event)
 	shared_letter_release(host_pool(host), event);
 }
 
-static int publish(struct host *host, const struct parcel *parcel, enum need need)
+int events_publish(struct host *host, const struct parcel *parcel, enum need need)
 {
 	struct shared_letter *event;
 	struct audience audience;
@@ -186,7 +187,10 @@ int brant_publish_sized(brant_ctx *ctx, const brant_letter *letter, size_t lette
 
 	if (rc < 0)
 		return rc;
-	rc = draft_lease_sender(host, &draft) ?: publish(host, &draft.parcel, NEED_ORDINARY);
+	rc = draft_lease_sender(host, &draft);
+	if (rc == 0)
+		rc = host->held ? held_add(host, &draft.parcel, true)
+				: events_publish(host, &draft.parcel, NEED_ORDINARY);
 	draft_close(host, &draft);
 	host_publish_outside(host);
 	return rc;
@@ -195,7 +199,8 @@ int brant_publish_sized(brant_ctx *ctx, const brant_letter *letter, size_t lette
 /* Brant's own events are the first thing to go when memory is short. */
 static void publish_own(struct host *host, uint32_t type, const void *event, size_t size)
 {
-	publish(host,
+	events_publish(
+		host,
 		&(struct parcel){
 			.type = type, .size = size, .sender = host_nobody(host), .data = event },
 		NEED_CONGESTED);

@@ -11,6 +11,8 @@
 /** Act on SIGNAL_EVENT, which carries a hold on @p event. */
 void events_arrive(struct host *host, struct shared_letter *event);
 
+/** @return As brant_publish(). */
+int events_publish(struct host *host, const struct parcel *parcel, enum need need);
 void events_publish_life_step(struct host *host, uint32_t slot, brant_life_step step);
 void events_publish_dead_letter(struct host *host, const struct parcel *parcel,
 				brant_reason reason);

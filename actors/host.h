@@ -75,6 +75,7 @@ struct host {
 	struct map aliases;
 	struct map far_nodes;        /* With which there are watches. */
 	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
+	struct held_sends *held;     /* Where sends go instead, while a persistent actor decides. */
 	uint64_t schedules_made;
 	uint64_t random_state;
 	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */
@@ -131,9 +132,10 @@ struct brant_system {
 	struct tenure tenure;
 	_Atomic unsigned host_count;
 	struct host *hosts[HOSTS_MAX]; /* Fixed below `host_count`. */
-	pthread_mutex_t lock;   /* Guards adding and attaching hosts, and writing `audiences`. */
-	bool is_halting;        /* Under the lock. */
-	uint64_t shuffle_state; /* With a seed. */
+	pthread_mutex_t lock;    /* Guards adding and attaching hosts, and writing `audiences`. */
+	bool is_halting;         /* Under the lock. */
+	uint64_t shuffle_state;  /* With a seed. */
+	struct journal *journal; /* Or NULL. */
 	struct janitor *janitor;
 	struct watchdog *watchdog;
 	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */

@@ -27,7 +27,7 @@ static void set_ready(struct host *host, struct mailbox *mailbox, bool is_ready)
 
 static bool can_run(const struct host *host, const struct mailbox *mailbox)
 {
-	return mailbox_has_mail(mailbox) &&
+	return mailbox_has_mail(mailbox) && !mailbox->is_paused &&
 	       cell_phase(&host->cells, mailbox->slot) == PHASE_RUNNING;
 }
 
@@ -85,6 +85,9 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 	if (!is_owed && traits && traits->mailbox_capacity &&
 	    mailbox->count >= traits->mailbox_capacity)
 		return BRANT_REASON_MAILBOX_FULL;
+	if (!is_owed && mailbox->is_paused && traits && traits->stash_capacity &&
+	    mailbox->count + mailbox->stashed_count >= traits->stash_capacity)
+		return BRANT_REASON_STASH_FULL;
 	if (!is_owed && mailbox->bytes >= host->system->config.high_mark_bytes) {
 		pressure_dam_actor(host, &mailbox->dams, mailbox->slot, parcel->sender.place);
 		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
@@ -156,6 +159,57 @@ static struct letter *mailbox_take(struct host *host, struct mailbox *mailbox)
 	return letter;
 }
 
+void mailbox_set_paused(struct host *host, uint32_t slot, bool is_paused)
+{
+	struct mailbox *mailbox = mailbox_ensure(host, slot);
+
+	mailbox->is_paused = is_paused;
+	if (!is_paused)
+		set_ready(host, mailbox, true);
+}
+
+bool mailbox_is_ready(const struct host *host, uint32_t slot)
+{
+	const struct mailbox *mailbox = cell_mailbox(&host->cells, slot);
+
+	return mailbox && can_run(host, mailbox);
+}
+
+static void end_letter(struct host *host, const struct mailbox *mailbox, struct letter *letter,
+		       brant_reason reason)
+{
+	struct parcel parcel = letter_parcel(letter, host_ref(host, mailbox->slot));
+
+	dead_letter(host, &parcel, reason);
+	counter_subtract(&host->tally.queued, !letter->is_signal);
+	letter_free(host_pool(host), letter);
+}
+
+void mailbox_fail_asks(struct host *host, uint32_t slot, brant_reason reason)
+{
+	struct mailbox *mailbox = mailbox_ensure(host, slot);
+	struct letter *kept = NULL;
+	unsigned failed = 0;
+
+	while (mailbox_has_mail(mailbox)) {
+		struct letter *letter = mailbox_take(host, mailbox);
+		bool is_request = !letter->is_signal && letter->msg.sender.cell & CELL_IS_ASK;
+
+		failed += is_request;
+		if (is_request)
+			end_letter(host, mailbox, letter, reason);
+		else
+			letters_append(&kept, letter);
+	}
+	while (kept) {
+		letters_append(&mailbox->last, letters_take(&kept));
+		count_in(mailbox, mailbox->last);
+	}
+	gauges_update(host, mailbox, failed);
+	if (mailbox->bytes <= host->system->config.high_mark_bytes / 2)
+		pressure_lift(&mailbox->dams);
+}
+
 static void mailbox_free(struct host *host, struct mailbox *mailbox)
 {
 	set_ready(host, mailbox, false);
@@ -168,7 +222,7 @@ static void mailbox_free(struct host *host, struct mailbox *mailbox)
 
 static bool is_needed(const struct host *host, const struct mailbox *mailbox)
 {
-	return mailbox_has_mail(mailbox) || mailbox->last_stashed ||
+	return mailbox_has_mail(mailbox) || mailbox->last_stashed || mailbox->is_paused ||
 	       !LIST_EMPTY(&mailbox->gauges) ||
 	       traits_need_mailbox(cell_traits(&host->cells, mailbox->slot));
 }
@@ -217,21 +271,15 @@ unsigned mailboxes_serve(struct host *host)
 
 bool mailbox_close(struct host *host, struct mailbox *mailbox)
 {
-	for (unsigned i = 0; i < CLOSED_PER_STEP_MAX; i++) {
-		struct letter *letter;
-		struct parcel parcel;
+	brant_reason reason = host->is_fenced ? BRANT_REASON_SHUTDOWN : mailbox->end_reason ?: BRANT_REASON_STALE_REF;
 
+	for (unsigned i = 0; i < CLOSED_PER_STEP_MAX; i++) {
 		if (!mailbox_unstash(host, mailbox, 1) && !mailbox_has_mail(mailbox)) {
 			pressure_lift(&mailbox->dams);
 			mailbox_free(host, mailbox);
 			return true;
 		}
-		letter = mailbox_take(host, mailbox);
-		parcel = letter_parcel(letter, host_ref(host, mailbox->slot));
-		dead_letter(host, &parcel,
-			    host->is_fenced ? BRANT_REASON_SHUTDOWN : BRANT_REASON_STALE_REF);
-		counter_subtract(&host->tally.queued, !letter->is_signal);
-		letter_free(host_pool(host), letter);
+		end_letter(host, mailbox, mailbox_take(host, mailbox), reason);
 	}
 	return false;
 }

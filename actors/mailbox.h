@@ -14,6 +14,8 @@ struct mailbox {
 	size_t stashed_count;
 	uint32_t slot;
 	bool is_ready;
+	bool is_paused;
+	uint8_t end_reason; /* A brant_reason for the mail that its actor leaves, or none. */
 	TAILQ_ENTRY(mailbox) in_ready;
 	struct dam_list dams;
 	LIST_HEAD(, gauge) gauges;
@@ -31,6 +33,12 @@ void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parce
 		  uint64_t tag, enum need need);
 /** Move up to @p count stashed letters in front of the mail. @return How many. */
 size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count);
+/** While it is paused, all mail waits, and counts against the stash's capacity. */
+void mailbox_set_paused(struct host *host, uint32_t slot, bool is_paused);
+/** Whether the actor in @p slot has mail that is about to be handled. */
+bool mailbox_is_ready(const struct host *host, uint32_t slot);
+/** Turn the waiting requests of asks into dead letters. */
+void mailbox_fail_asks(struct host *host, uint32_t slot, brant_reason reason);
 /** Call when the actor in @p slot has been suspended, or runs again. */
 void mailbox_follow_phase(struct host *host, uint32_t slot);
 /** Give the actors with mail their turns. @return Nonzero. */

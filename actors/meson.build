@@ -22,6 +22,7 @@ library_sources += files(
   'gauge.c',
   'guardian.c',
   'guest.c',
+  'held.c',
   'host.c',
   'janitor.c',
   'leave.c',
@@ -56,6 +57,7 @@ install_subdir('include/brant', install_dir: get_option('includedir'))
 subdir('types')
 subdir('routers')
 subdir('fsm')
+subdir('persistence')
 subdir('spawning')
 subdir('testkit')
 subdir('diagnosis')

@@ -2,6 +2,7 @@
 
 #include "actors/dead_letter.h"
 #include "actors/guest.h"
+#include "actors/held.h"
 #include "actors/names.h"
 #include "actors/selection.h"
 
@@ -68,6 +69,8 @@ int post_new(struct host *host, const struct parcel *given)
 	struct route *route;
 	brant_reason reason;
 
+	if (UNLIKELY(host->held))
+		return held_add(host, given, false);
 	/* A few of these are a long queue, so a thread that only sends listens each time. */
 	if (parcel_is_large(given) && host_is_outside(host) &&
 	    (given->path || !host_is_local(host, given->to.place)))

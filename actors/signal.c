@@ -37,10 +37,15 @@ bool signal_send_from(struct host *host, brant_ref from, brant_ref to, enum sign
 	return true;
 }
 
-void signal_call(struct host *host, unsigned index, signal_call_fn *call, void *argument)
+void signal_queue_call(struct host *host, unsigned index, signal_call_fn *call, void *argument)
 {
 	signal_send(host, host_worker_ref(host, index), SIGNAL_CALL,
 		    &(struct call){ call, argument }, sizeof(struct call), NEED_PROMISED);
+}
+
+void signal_call(struct host *host, unsigned index, signal_call_fn *call, void *argument)
+{
+	signal_queue_call(host, index, call, argument);
 	host_publish_outside(host);
 }
 

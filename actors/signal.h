@@ -61,6 +61,9 @@ typedef void signal_call_fn(struct host *host, void *argument, bool is_discarded
 /** Have the worker numbered @p index, which must exist, run @p call once. Cannot fail. */
 void signal_call(struct host *host, unsigned index, signal_call_fn *call, void *argument);
 
+/** The same, for one of many, after which the caller calls host_publish_outside(). */
+void signal_queue_call(struct host *host, unsigned index, signal_call_fn *call, void *argument);
+
 /** Act on a signal for this host that is not mail, whether or not its cell still lives. */
 void signal_receive(struct host *host, const struct parcel *parcel);
 /** Free what a signal owns, when it will never be received. */

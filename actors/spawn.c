@@ -209,6 +209,7 @@ static bool options_are_legal(const brant_spawn_options *options, uint32_t paren
 	return options->placement <= BRANT_PLACE_HERE &&
 	       options->mailbox <= BRANT_MAILBOX_BOUNDED_PRIORITY &&
 	       (options->arguments || !options->arguments_size) &&
+	       !options->id == !options->id_size &&
 	       (!options->is_system || parent < SLOT_FIRST_FREE) &&
 	       (!options->name || name_is_legal(options->name, name_size));
 }
@@ -221,7 +222,8 @@ static int plan(struct host *host, uint32_t parent, const brant_spawn_options *o
 	size_t name_size = options->name ? strnlen(options->name, BRANT_NAME_MAX + 1) : 0;
 	size_t path_size = kin->path_size + 1 + (options->name ? name_size : MADE_UP_NAME_MAX);
 
-	if (name_size > BRANT_NAME_MAX || path_size > LOCAL_PATH_MAX)
+	if (name_size > BRANT_NAME_MAX || path_size > LOCAL_PATH_MAX ||
+	    options->id_size > BRANT_JOURNAL_ID_MAX)
 		return -ENAMETOOLONG;
 	if (!birth->type || !birth->type->receive || !options_are_legal(options, parent, name_size))
 		return -EINVAL;

@@ -10,6 +10,7 @@
 #include "actors/guardian.h"
 #include "actors/janitor.h"
 #include "actors/module.h"
+#include "actors/persistence/journal.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
@@ -248,6 +249,7 @@ void system_destroy(brant_system *system)
 	unsigned host_count;
 
 	stop_modules_late(system);
+	journal_destroy(system);
 	host_count = system_host_count(system);
 	for (unsigned i = 0; i < host_count; i++)
 		host_empty(system->hosts[i]);

@@ -28,7 +28,8 @@ struct traits *traits_create(struct host *host, const brant_spawn_options *optio
 
 	if (options->arguments_size > SIZE_MAX / 2)
 		return NULL;
-	traits = pool_alloc(host_pool(host), sizeof(*traits) + options->arguments_size,
+	traits = pool_alloc(host_pool(host),
+			    sizeof(*traits) + options->arguments_size + options->id_size,
 			    NEED_ORDINARY);
 	if (!traits)
 		return NULL;
@@ -37,6 +38,7 @@ struct traits *traits_create(struct host *host, const brant_spawn_options *optio
 		.stash_capacity = options->stash_capacity,
 		.has_priorities = options->mailbox >= BRANT_MAILBOX_PRIORITY,
 		.arguments_size = options->arguments_size,
+		.id_size = options->id_size,
 	};
 	if (is_bounded)
 		traits->mailbox_capacity =
@@ -45,13 +47,15 @@ struct traits *traits_create(struct host *host, const brant_spawn_options *optio
 		find_urgent_types(host, traits, deployment);
 	if (options->arguments_size)
 		memcpy(traits->arguments, options->arguments, options->arguments_size);
+	if (options->id_size)
+		memcpy(traits->arguments + options->arguments_size, options->id, options->id_size);
 	return traits;
 }
 
 void traits_free(struct pool *pool, struct traits *traits)
 {
 	if (traits)
-		pool_free(pool, traits, sizeof(*traits) + traits->arguments_size);
+		pool_free(pool, traits, sizeof(*traits) + traits->arguments_size + traits->id_size);
 }
 
 const void *brant_arguments(const brant_ctx *ctx, size_t *size)

@@ -2,6 +2,8 @@
 #ifndef ACTORS_TRAITS_H
 #define ACTORS_TRAITS_H
 
+#include <brant/journal.h>
+
 #include "actors/host.h"
 
 #define TRAITS_DEFAULT_MAILBOX_CAPACITY 1000
@@ -14,13 +16,21 @@ struct traits {
 	uint8_t urgent_count;
 	uint32_t urgent_types[DEPLOYMENT_URGENT_TYPES_MAX];
 	size_t arguments_size;
-	alignas(16) char arguments[];
+	size_t id_size;
+	alignas(16) char arguments[]; /* And then the id. */
 };
 
 static inline bool traits_are_needed(const brant_spawn_options *options)
 {
 	return options->supervision || options->mailbox || options->stash_capacity ||
-	       options->arguments_size;
+	       options->arguments_size || options->id_size;
+}
+
+/** Empty if there is none. NULL is harmless. */
+static inline brant_bytes traits_id(const struct traits *traits)
+{
+	return traits ? (brant_bytes){ traits->arguments + traits->arguments_size, traits->id_size }
+		      : (brant_bytes){ 0 };
 }
 
 /** @p deployment may be NULL. @return NULL if the budget refuses. */

@@ -186,6 +186,7 @@ static void finish_restart(struct host *host, uint32_t slot, struct recovery *re
 	int rc = 0;
 
 	recovery->restarts++;
+	recovery->must_restart = false;
 	spawn_reset_state(host, slot);
 	behaviours_reset(host, slot);
 	if (cell->side->mailbox)
@@ -257,7 +258,7 @@ void recovery_obey(struct host *host, uint32_t slot, const struct order *order)
 		recovery->record = order->record;
 	if (order->directive == BRANT_STOP)
 		actor_stop(host, slot);
-	else if (order->directive == BRANT_RESUME &&
+	else if (order->directive == BRANT_RESUME && !recovery->must_restart &&
 		 !(host->cells.kin[slot].flags & KIN_NOT_STARTED))
 		resume(host, slot, recovery);
 	else

@@ -50,6 +50,8 @@ struct recovery {
 	uint32_t serial;
 	uint32_t restarts;
 	bool must_report;
+	bool must_restart;        /* Its state is spoilt, so it cannot resume. */
+	uint8_t journal_failures; /* In a row. */
 	brant_failure cause;
 	struct restart_record record;
 
@@ -66,6 +68,11 @@ struct recovery {
 struct recovery *recovery_ensure(struct host *host, uint32_t slot);
 /** NULL is harmless. */
 void recovery_free(struct host *host, struct recovery *recovery);
+
+static inline bool recovery_has_failed(const struct host *host, uint32_t slot)
+{
+	return cell_phase(&host->cells, slot) == PHASE_SUSPENDED;
+}
 
 /** Suspend a running actor, and have it report. Any other only logs the failure. */
 void actor_fail(struct host *host, uint32_t slot, const brant_failure *failure);

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/persistence/journal.h"
+#include "actors/persistence/memory.h"
 #include "actors/system.h"
 #include "actors/testkit/transcript.h"
 #include "actors/testkit/wording.h"
@@ -45,6 +47,13 @@ static int open_log(brant_kit *kit, const brant_kit_options *options, brant_erro
 	return rc ?: log_open(&config, &kit->log, error);
 }
 
+static int open_store(void *owner, struct store *store, brant_error *error)
+{
+	(void)owner;
+	store->backend = &memory_backend;
+	return memory_backend.open(NULL, &store->self, error);
+}
+
 static int open_system(brant_kit *kit, const brant_kit_options *options, brant_error *error)
 {
 	uint64_t random_state = options->seed;
@@ -64,7 +73,7 @@ static int open_system(brant_kit *kit, const brant_kit_options *options, brant_e
 		kit->dispatchers[config.dispatcher_count++] =
 			(struct dispatcher_config){ .name = *name, .threads = DISPATCHER_THREADS };
 	}
-	return system_create(&config, &kit->system, error) ?: system_start(kit->system, error);
+	return system_create(&config, &kit->system, error) ?: journal_create(kit->system, &(struct journal_config){ .open = open_store }, error) ?: system_start(kit->system, error);
 }
 
 int brant_kit_create_sized(const brant_kit_options *given, brant_kit **created, brant_error *error,

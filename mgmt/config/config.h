@@ -75,6 +75,11 @@ struct brant_config {
 		char *name_servers;
 	} membership;
 	struct {
+		uint64_t recoveries;
+		uint64_t readers;
+		uint64_t timeout_ns;
+	} persistence;
+	struct {
 		uint64_t timeout_ns;
 	} shutdown;
 	struct {

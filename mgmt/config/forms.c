@@ -65,9 +65,10 @@ const char *form_check_cpus(const char *text)
 
 const char *form_check_journal(const char *text)
 {
-	if (!strcmp(text, "memory:") || !strcmp(text, "postgresql://") ||
-	    continues_after(text, "leveldb:") || continues_after(text, "postgresql://") ||
-	    continues_after(text, "postgres://"))
+	size_t scheme = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+
+	if (scheme && text[scheme] == ':' && strcmp(text, "leveldb:") != 0 &&
+	    !continues_after(text, "memory:"))
 		return NULL;
 	return "write memory:, leveldb:DIR or a postgresql:// URL";
 }

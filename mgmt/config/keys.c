@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "actors/persistence/journal.h"
 #include "dataplane/link/eal.h"
 #include "mgmt/config/config.h"
 #include "mgmt/config/forms.h"
@@ -80,10 +81,10 @@ const struct config_key config_keys[] = {
 	{ "later_modules", LIST(later_modules, "NAME"), .check = form_check_word,
 	  .help = "Modules that the program starts itself, so that their sections may be set" },
 	{ "data_dir", PATH(data_dir, "DIR"), .flag = "data-dir",
-	  .help = "The folder for the node's data: its last member list. It is made if need be" },
+	  .help = "The folder for the node's data: its last member list, and the default journal. It is made if need be" },
 	{ "journal", TEXT(journal, "URL"), .flag = "journal", .check = form_check_journal,
-	  .help = "memory:, leveldb:DIR or a postgresql:// URL. Its form is checked, but nothing is "
-		  "stored yet" },
+	  .unset = "LevelDB, in `journal` under `data_dir`",
+	  .help = "Where events are kept: memory:, leveldb:DIR or a postgresql:// URL" },
 	{ "key_file", PATH(key_file, "FILE"), .flag = "key-file",
 	  .help = "The cluster key, from brantctl keygen. It is required off loopback" },
 	{ "control", PATH(control, "SOCKET"), .flag = "control",
@@ -162,6 +163,14 @@ const struct config_key config_keys[] = {
 	  .help = "No cluster is founded while the seeds come to fewer addresses" },
 	{ "membership.name_servers", TEXT(membership.name_servers, "IP[:PORT],..."),
 	  .unset = "Those of `/etc/resolv.conf`", .help = "Where the seeds' names are looked up" },
+
+	{ "persistence.recoveries", COUNT(persistence.recoveries, JOURNAL_DEFAULT_RECOVERIES, 1, 1U << 16),
+	  .help = "The most actors that recover at once" },
+	{ "persistence.readers", COUNT(persistence.readers, JOURNAL_DEFAULT_READERS, 1, JOURNAL_READERS_MAX),
+	  .help = "The threads for replays, snapshots and queries" },
+	{ "persistence.timeout",
+	  DURATION(persistence.timeout_ns, JOURNAL_DEFAULT_TIMEOUT_NS, BRANT_MS(100), BRANT_SECONDS(3600)),
+	  .help = "How long a write or a read waits for a database that does not answer" },
 
 	{ "shutdown.timeout",
 	  DURATION(shutdown.timeout_ns, BRANT_SECONDS(5), BRANT_MS(10), BRANT_SECONDS(3600)),

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "dataplane/folder.h"
+#include "mgmt/node/journal.h"
 #include "mgmt/node/management.h"
 #include "mgmt/node/network.h"
 #include "mgmt/store/member_store.h"
@@ -68,6 +69,7 @@ static const struct platform machine = {
 	.random = machine_random,
 	.recall = machine_recall,
 	.remember = machine_remember,
+	.journal.open = node_open_store,
 };
 
 int brant_node_start(const brant_config *config, brant_node **started, brant_error *error)

@@ -7,7 +7,7 @@ library_sources += files('management.c', 'modules.c', 'link.c', 'network.c', 'no
   '../control/answer.c', '../control/command.c', '../control/control.c',
   '../control/message_commands.c', '../control/node_commands.c', '../control/socket.c',
   '../control/diagnosis_commands.c', '../control/wire.c')
-library_sources += files('rebirth.c', 'unanswered.c')
+library_sources += files('journal.c', 'rebirth.c', 'unanswered.c')
 library_sources += files('../control/peer_commands.c', '../control/member_commands.c',
   '../control/event_commands.c', '../control/operator_commands.c')
 library_dependencies += [dependency('libuv'), dependency('inih'), dependency('dl'), jansson,

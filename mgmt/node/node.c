@@ -12,6 +12,7 @@
 #include "dataplane/link/eal.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
+#include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
 
 #define LOG_SOURCE "node"
@@ -186,9 +187,10 @@ static int start_threads(brant_node *node, brant_error *error)
 static int assemble(brant_node *node, brant_error *error)
 {
 	int (*const steps[])(brant_node *, brant_error *) = {
-		check_config,          open_log,      choose_cpus,   read_layout,
-		node->platform->open,  create_system, open_modules,  node->platform->open_link,
-		network_open_remoting, cluster_open,  start_threads, start_modules,
+		check_config,          open_log,      choose_cpus,       read_layout,
+		node->platform->open,  create_system, open_modules,      node->platform->open_link,
+		network_open_remoting, cluster_open,  node_open_journal, start_threads,
+		start_modules,
 	};
 	int rc = 0;
 
@@ -213,7 +215,10 @@ static void drain(brant_node *node)
 
 static void stop_actors(brant_node *node)
 {
-	if (system_stop_actors(node->system, node->config->shutdown.timeout_ns) < 0)
+	int rc = system_stop_actors(node->system, node->config->shutdown.timeout_ns);
+
+	journal_stop(node->system);
+	if (rc < 0)
 		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
 			  "some actors had not stopped within shutdown.timeout");
 	else if (node->remoting)
@@ -266,6 +271,7 @@ static int dismantle(brant_node *node)
 	if (node->system)
 		system_destroy(node->system);
 	modules_unload(&node->modules);
+	modules_unload(&node->backends);
 	if (atomic_load(&node->phase) == NODE_STOPPING)
 		log_write(node->log, BRANT_INFO, LOG_SOURCE, "stopped");
 	if (node->log)
@@ -288,9 +294,6 @@ static void announce(const brant_node *node)
 	if (!config->key_file && config_exposure(config))
 		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
 			  "running with no key: anyone on the network can send and read messages");
-	if (config->journal)
-		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
-			  "this version stores nothing in the journal");
 	if (node->link)
 		log_write(node->log, BRANT_INFO, LOG_SOURCE,
 			  "listening on %s; data over %s from %s", config->listen, node->link->kind,

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "actors/persistence/journal.h"
 #include "dataplane/link/cpus.h"
 #include "mgmt/cluster/cluster.h"
 #include "mgmt/config/config.h"
@@ -43,6 +44,8 @@ struct platform {
 	int (*remember)(brant_node *node, const struct recollection *recollection,
 			brant_error *error);
 
+	struct journal_config journal; /* Its three calls alone. Their owner is the node. */
+
 	/* The simulator's alone. */
 	void (*defer)(brant_node *node); /* Have rebirth_run_errand() called after this turn. */
 	struct simulated_clock *clock;
@@ -68,6 +71,7 @@ struct brant_node {
 	struct cluster *cluster;
 	struct member_store *member_store; /* On a real machine. */
 	struct module_set modules;
+	struct module_set backends; /* Modules that were loaded only for the journal. */
 	pthread_mutex_t settings_lock;
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;

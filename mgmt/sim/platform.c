@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/persistence/memory.h"
 #include "actors/testkit/probe.h"
 #include "actors/testkit/wording.h"
 #include "dataplane/error.h"
@@ -210,6 +211,13 @@ static int platform_remember(brant_node *node, const struct recollection *recoll
 	return 0;
 }
 
+static int platform_open_store(void *node, struct store *store, brant_error *error)
+{
+	(void)node;
+	store->backend = &memory_backend;
+	return memory_backend.open(NULL, &store->self, error);
+}
+
 static void driver_wake(struct waker *waker)
 {
 	schedule_wake(CONTAINER_OF(waker, brant_sim_node, driver.waker));
@@ -251,6 +259,7 @@ void platform_prepare(brant_sim_node *machine)
 		.random = platform_random,
 		.recall = platform_recall,
 		.remember = platform_remember,
+		.journal = { .open = platform_open_store },
 		.defer = platform_defer,
 		.clock = &sim->clock,
 		.driver = &machine->driver,

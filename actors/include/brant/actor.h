@@ -95,6 +95,11 @@ typedef struct brant_spawn_options {
 	const brant_supervision *supervision; /* Of this actor, instead of its parent's. */
 	const brant_router *router;
 	bool is_system; /* Under /system, whose actors stop last. Not for children. */
+
+	/* What a persistent actor's history is stored under, instead of its path. Any bytes,
+	 * copied. */
+	const void *id;
+	size_t id_size;
 } brant_spawn_options;
 
 /**

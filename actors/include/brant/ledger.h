@@ -7,31 +7,38 @@
 typedef struct brant_system brant_system;
 
 /* The numbers are on the wire and never change. Later versions add to the end. */
-#define BRANT_REASONS(X)                                                                    \
-	X(1, STALE_REF, "stale_ref", "the actor has stopped")                               \
-	X(2, NO_SUCH_PATH, "no_such_path", "no actor lives at that path")                   \
-	X(3, NO_RECIPIENT, "no_recipient", "the message was sent to nobody")                \
-	X(4, UNHANDLED, "unhandled", "the actor does not handle that message")              \
-	X(5, LATE_REPLY, "late_reply", "the ask had already ended")                         \
-	X(6, TIMEOUT, "timeout", "no reply came before the deadline")                       \
-	X(7, OVER_BUDGET, "over_budget", "the node's memory budget is spent")               \
-	X(8, CONGESTED, "congested", "the target is too far behind")                        \
-	X(9, TOO_LARGE, "too_large", "the message is over the size limit")                  \
-	X(10, BAD_PATH, "bad_path", "that is not a well-formed path")                       \
-	X(11, TOO_MANY_ASKS, "too_many_asks", "too many asks are waiting for replies")      \
-	X(12, UNKNOWN_NODE, "unknown_node", "no such node is known")                        \
-	X(13, STALE_INCARNATION, "stale_incarnation", "the ref's node has restarted since") \
-	X(14, CONNECTION_LOST, "connection_lost", "the node stopped answering")             \
-	X(15, SHUTDOWN, "shutdown", "the node is shutting down")                            \
-	X(16, MAILBOX_FULL, "mailbox_full", "the actor's bounded mailbox is full")          \
-	X(17, STASH_FULL, "stash_full", "the actor's stash is full")                        \
-	X(18, NOT_PERMITTED, "not_permitted", "the sender may not ask for that")            \
-	X(19, NO_ROUTEES, "no_routees", "the router has nobody to route to")                \
-	X(20, UNKNOWN_TYPE, "unknown_type", "the receiving node has no such message type")  \
-	X(21, WRONG_SIZE, "wrong_size", "the payload's size does not fit its type")         \
-	X(22, MALFORMED, "malformed", "the payload cannot be decoded")                      \
-	X(23, GATED, "gated", "the node has just failed, and is not being called yet")      \
-	X(24, QUARANTINED, "quarantined", "that incarnation of the node is shut out")
+#define BRANT_REASONS(X)                                                                           \
+	X(1, STALE_REF, "stale_ref", "the actor has stopped")                                      \
+	X(2, NO_SUCH_PATH, "no_such_path", "no actor lives at that path")                          \
+	X(3, NO_RECIPIENT, "no_recipient", "the message was sent to nobody")                       \
+	X(4, UNHANDLED, "unhandled", "the actor does not handle that message")                     \
+	X(5, LATE_REPLY, "late_reply", "the ask had already ended")                                \
+	X(6, TIMEOUT, "timeout", "no reply came before the deadline")                              \
+	X(7, OVER_BUDGET, "over_budget", "the node's memory budget is spent")                      \
+	X(8, CONGESTED, "congested", "the target is too far behind")                               \
+	X(9, TOO_LARGE, "too_large", "the message is over the size limit")                         \
+	X(10, BAD_PATH, "bad_path", "that is not a well-formed path")                              \
+	X(11, TOO_MANY_ASKS, "too_many_asks", "too many asks are waiting for replies")             \
+	X(12, UNKNOWN_NODE, "unknown_node", "no such node is known")                               \
+	X(13, STALE_INCARNATION, "stale_incarnation", "the ref's node has restarted since")        \
+	X(14, CONNECTION_LOST, "connection_lost", "the node stopped answering")                    \
+	X(15, SHUTDOWN, "shutdown", "the node is shutting down")                                   \
+	X(16, MAILBOX_FULL, "mailbox_full", "the actor's bounded mailbox is full")                 \
+	X(17, STASH_FULL, "stash_full", "the actor's stash is full")                               \
+	X(18, NOT_PERMITTED, "not_permitted", "the sender may not ask for that")                   \
+	X(19, NO_ROUTEES, "no_routees", "the router has nobody to route to")                       \
+	X(20, UNKNOWN_TYPE, "unknown_type", "the receiving node has no such message type")         \
+	X(21, WRONG_SIZE, "wrong_size", "the payload's size does not fit its type")                \
+	X(22, MALFORMED, "malformed", "the payload cannot be decoded")                             \
+	X(23, GATED, "gated", "the node has just failed, and is not being called yet")             \
+	X(24, QUARANTINED, "quarantined", "that incarnation of the node is shut out")              \
+	X(25, REJECTED, "rejected", "the command failed, and nothing of it was written")           \
+	X(26, WRITE_FAILED, "write_failed",                                                        \
+	  "the journal failed, and may or may not have the events")                                \
+	X(27, JOURNAL_UNAVAILABLE, "journal_unavailable",                                          \
+	  "the journal cannot be used, and nothing was written")                                   \
+	X(28, SUPERSEDED, "superseded", "a newer writer has the history, and nothing was written") \
+	X(29, RECOVERY_FAILED, "recovery_failed", "the actor cannot read its history; see the log")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 

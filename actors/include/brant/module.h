@@ -88,6 +88,7 @@ typedef struct brant_module {
 	void (*stop)(brant_ctx *ctx, void *state);
 	size_t state_size;             /* Each system has its own. Zeros, but for the settings. */
 	const brant_setting *settings; /* Ends with a zeroed one. */
+	const struct brant_journal_backend *journal; /* See <brant/journal.h>. */
 } brant_module;
 
 /**

@@ -1,0 +1,196 @@
+/* Taking, storing and loading snapshots. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "actors/persistence/entity.h"
+#include "actors/spawn.h"
+
+#define DEFAULT_SNAPSHOTS_KEPT 2
+
+struct snapshot {
+	struct job job;
+	struct scroll record;
+	brant_stored stored;
+	uint32_t kept;
+	bool deletes_events;
+	char id[];
+};
+
+static struct draft_change *saving(const brant_ctx *ctx)
+{
+	const struct entity *entity = entity_of_caller(ctx);
+
+	return entity && entity->hook == HOOK_SAVE ? entity->change : NULL;
+}
+
+int brant_save(brant_ctx *ctx, const void *data, size_t size)
+{
+	struct draft_change *change = saving(ctx);
+	void *room;
+
+	if (!change)
+		return -EPERM;
+	if (change->rc == 0 &&
+	    size > sizeof(struct record) + BRANT_SNAPSHOT_MAX_BYTES - change->records.size)
+		change->rc = -EMSGSIZE;
+	if (change->rc < 0 || !size)
+		return change->rc;
+	room = scroll_extend(host_of(ctx), &change->records, size, 1, NEED_CONGESTED);
+	if (room)
+		memcpy(room, data, size);
+	return change->rc = room ? 0 : -ENOBUFS;
+}
+
+int brant_snapshot(brant_ctx *ctx)
+{
+	struct entity *entity = entity_of_caller(ctx);
+
+	if (!entity || (entity->hook != HOOK_DECIDE && entity->hook != HOOK_THEN &&
+			entity->hook != HOOK_RECOVERED))
+		return -EPERM;
+	entity->wants_snapshot = true;
+	return 0;
+}
+
+static int store_snapshot(struct job *job, const struct store *store, brant_error *error)
+{
+	const struct snapshot *snapshot = (const struct snapshot *)job;
+	const brant_journal_backend *backend = store->backend;
+	brant_bytes id = snapshot->stored.id;
+	uint64_t oldest = 0;
+	int rc;
+
+	record_seal((struct record *)snapshot->record.bytes, id, snapshot->stored.sequence);
+	rc = backend->save_snapshot(store->self, &snapshot->stored, error)
+		     ?: backend->prune_snapshots(store->self, id, snapshot->kept, &oldest, error);
+	if (rc < 0 || !oldest || !snapshot->deletes_events)
+		return rc;
+	return backend->trim(store->self, id, oldest, error);
+}
+
+void snapshot_free(struct host *host, struct job *job)
+{
+	struct snapshot *snapshot = (struct snapshot *)job;
+
+	if (!snapshot)
+		return;
+	scroll_free(host, &snapshot->record);
+	pool_free(host_pool(host), snapshot, sizeof(*snapshot) + snapshot->stored.id.size);
+}
+
+static void report(struct host *host, brant_bytes id, uint64_t sequence, const char *cause)
+{
+	char text[ID_TEXT_BYTES];
+
+	log_write(host->system->config.log, BRANT_WARNING, "journal",
+		  "the snapshot of %s at event %" PRIu64 " has failed, and its events stay: %s",
+		  id_text(id, text), sequence, cause);
+}
+
+static void snapshot_done(struct host *host, struct job *job, bool is_discarded)
+{
+	const brant_stored *stored = &((struct snapshot *)job)->stored;
+
+	if (job->rc < 0 && !is_discarded)
+		report(host, stored->id, stored->sequence, job_cause(job));
+	snapshot_free(host, job);
+}
+
+static int save(struct host *host, struct entity *entity, struct draft_change *change)
+{
+	const void *token = held_begin(host, &(struct held_sends){ .refuses = true });
+	const brant_persistent_type *type = entity->type;
+	const void *state = entity_state(host, entity);
+	struct record head = { .kind = RECORD_SNAPSHOT,
+			       .version = type->snapshot_version,
+			       .time_ns = entity_time_ns(host) };
+	int rc;
+
+	entity->hook = HOOK_SAVE;
+	entity->change = change;
+	rc = brant_save(&host->ctx, &head, sizeof(head));
+	if (rc == 0)
+		rc = type->save ? type->save(&host->ctx, state)
+				: brant_save(&host->ctx, state, type->actor.state_size);
+	entity->change = NULL;
+	entity->hook = HOOK_NONE;
+	held_end(host, token);
+	rc = change->rc ?: MIN(rc, 0);
+	if (rc == 0)
+		((struct record *)change->records.bytes)->size =
+			change->records.size - sizeof(head);
+	return rc;
+}
+
+static bool is_due(const struct entity *entity)
+{
+	uint64_t since = entity->sequence - entity->snapshot_sequence;
+	uint32_t every = entity->type->snapshot_every;
+
+	return since && (entity->wants_snapshot || (every && since >= every));
+}
+
+struct job *snapshot_take(struct host *host, struct entity *entity)
+{
+	struct draft_change change = { 0 };
+	bool was_due = is_due(entity);
+	struct snapshot *snapshot;
+	int rc;
+
+	entity->wants_snapshot = false;
+	if (!was_due)
+		return NULL;
+	entity->snapshot_sequence = entity->sequence;
+	rc = save(host, entity, &change);
+	if (rc < 0) {
+		report(host, entity->id, entity->sequence, strerror(-rc));
+		scroll_free(host, &change.records);
+		return NULL;
+	}
+	snapshot = pool_alloc(host_pool(host), sizeof(*snapshot) + entity->id.size, NEED_PROMISED);
+	*snapshot = (struct snapshot){
+		.job = { .run = store_snapshot, .done = snapshot_done },
+		.record = change.records,
+		.stored = { .id = { snapshot->id, entity->id.size },
+			    .sequence = entity->sequence,
+			    .bytes = { change.records.bytes, change.records.size } },
+		.kept = entity->type->snapshots_kept ?: DEFAULT_SNAPSHOTS_KEPT,
+		.deletes_events = entity->type->deletes_events,
+	};
+	memcpy(snapshot->id, entity->id.data, entity->id.size);
+	return &snapshot->job;
+}
+
+bool snapshot_suits(const brant_persistent_type *type, const struct record *snapshot)
+{
+	if (snapshot->kind != RECORD_SNAPSHOT || snapshot->version > type->snapshot_version)
+		return false;
+	return type->load || (!type->save && snapshot->version == type->snapshot_version &&
+			      snapshot->size - snapshot->type == type->actor.state_size);
+}
+
+int snapshot_load(struct host *host, struct entity *entity, const struct record *snapshot)
+{
+	const brant_persistent_type *type = entity->type;
+	const uint8_t *data = snapshot->payload + snapshot->type;
+	size_t size = snapshot->size - snapshot->type;
+	void *state = entity_state(host, entity);
+	const void *token;
+	int rc;
+
+	if (!type->load) {
+		memcpy(state, data, size);
+		return 0;
+	}
+	token = held_begin(host, &(struct held_sends){ .refuses = true });
+	entity->hook = HOOK_APPLY;
+	rc = type->load(&host->ctx, state, snapshot->version, data, size);
+	entity->hook = HOOK_NONE;
+	held_end(host, token);
+	if (rc >= 0)
+		return 0;
+	if (type->free)
+		type->free(&host->ctx, state);
+	spawn_reset_state(host, entity->slot);
+	return rc;
+}
