@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <xxhash.h>
+
 #include "dataplane/error.h"
 
 #define TREE_FUNCTIONS __attribute__((unused)) static
@@ -38,6 +40,8 @@ struct memory {
 	RB_HEAD(histories, history) histories;
 	RB_HEAD(feed, item) feed;
 	uint64_t position;
+	/* In its offsets. It follows from the first record, so that a simulation repeats. */
+	uint64_t identity;
 };
 
 static int compare_ids(const struct history *a, const struct history *b)
@@ -141,13 +145,15 @@ static bool add_item(struct memory *memory, struct history *history, struct item
 	return true;
 }
 
-static bool show(const struct item *item, brant_stored_visitor *visit, void *argument)
+static bool show(const struct memory *memory, const struct item *item, brant_stored_visitor *visit,
+		 void *argument)
 {
 	brant_stored stored = { .id = item->history->head.id,
 				.sequence = item->sequence,
 				.bytes = { item->bytes, item->size } };
 
-	memcpy(stored.offset.bytes, &item->position, sizeof(item->position));
+	memcpy(stored.offset.bytes, (uint64_t[]){ item->position, memory->identity },
+	       2 * sizeof(uint64_t));
 	return visit(argument, &stored);
 }
 
@@ -202,6 +208,9 @@ static int check_writer(const struct history *history, uint64_t epoch, uint64_t 
 
 static bool add_records(struct memory *memory, struct history *history, const brant_append *append)
 {
+	if (!memory->identity)
+		memory->identity = XXH64(append->entries->bytes.data, append->entries->bytes.size,
+					 XXH64(append->id.data, append->id.size, 0));
 	for (uint32_t i = 0; i < append->count; i++) {
 		if (add_item(memory, history, &history->records, append->first + i,
 			     append->entries[i]))
@@ -238,7 +247,7 @@ static int memory_replay(void *store, brant_bytes id, uint64_t from, uint64_t to
 			: NULL;
 
 	(void)error;
-	for (; item && item->sequence <= to && max && show(item, visit, argument); max--)
+	for (; item && item->sequence <= to && max && show(memory, item, visit, argument); max--)
 		item = RB_NEXT(items, &history->records, item);
 	return unlock(memory, 0);
 }
@@ -274,13 +283,14 @@ static int memory_feed(void *store, const char *tag, const brant_offset *after, 
 	struct item *item;
 
 	memcpy(words, after, sizeof(words));
-	if (words[0] > memory->position || words[1] || words[2] || words[3])
+	if (words[0] > memory->position || words[1] != (words[0] ? memory->identity : 0) ||
+	    words[2] || words[3])
 		return unlock(memory,
 			      error_set(error, -ERANGE, "that offset is another journal's"));
 	item = RB_NFIND(feed, &memory->feed, &(struct item){ .position = words[0] + 1 });
 	for (; item && max; item = RB_NEXT(feed, &memory->feed, item))
 		if (has_tag(item, tag))
-			max = show(item, visit, argument) ? max - 1 : 0;
+			max = show(memory, item, visit, argument) ? max - 1 : 0;
 	return unlock(memory, 0);
 }
 
@@ -338,7 +348,7 @@ static int memory_load_snapshot(void *store, brant_bytes id, uint64_t at_most,
 	while (item && item->sequence > at_most)
 		item = RB_PREV(items, NULL, item);
 	if (item)
-		show(item, visit, argument);
+		show(memory, item, visit, argument);
 	return unlock(memory, 0);
 }
 
