@@ -6,6 +6,7 @@
 #include <brant/fsm.h>
 
 #include "actors/dead_letter.h"
+#include "actors/delivery/delivery.h"
 #include "actors/lifecycle.h"
 #include "actors/names.h"
 #include "actors/routers/router.h"
@@ -33,6 +34,11 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	(void)state;
 	if (msg->type == BRANT_ID(brant_identify)) {
 		identify(host, slot, msg->sender);
+	} else if (msg->type == BRANT_ID(brant_delivery)) {
+		inbox_receive(host, msg);
+	} else if (msg->type == BRANT_ID(brant_confirmation) ||
+		   msg->type == BRANT_ID(brant_redeliver)) {
+		courier_receive_control(host, msg);
 	} else if (!control_is_harmful(msg->type)) {
 		brant_unhandled(ctx);
 	} else if (actor_is_guardian(host, slot)) {

@@ -1,4 +1,4 @@
-/* The messages that Brant handles on an actor's behalf: poison pill, kill and identify. */
+/* The messages that Brant handles on an actor's behalf: poison pill, kill, identify, delivery. */
 #ifndef ACTORS_CONTROL_H
 #define ACTORS_CONTROL_H
 

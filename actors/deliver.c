@@ -13,12 +13,6 @@
 #include "actors/signal.h"
 #include "actors/supervision/watch.h"
 
-/* A message as a handler sees it, on the stack. */
-struct msg_copy {
-	brant_msg msg;
-	char payload[BRANT_INLINE_MAX];
-};
-
 static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg, uint64_t tag)
 {
 	const struct affairs *affairs = cell_affairs(&host->cells, slot);

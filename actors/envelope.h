@@ -73,6 +73,12 @@ struct large_payload {
 	struct buffer *buffer;
 };
 
+/** A message as a handler sees it, on the stack. */
+struct msg_copy {
+	brant_msg msg;
+	char payload[BRANT_INLINE_MAX];
+};
+
 /** The length of a brant_msg with a payload of @p size bytes. */
 size_t msg_bytes(uint32_t size);
 /** Write @p parcel as a handler sees it. A large payload is only pointed to. */

@@ -76,6 +76,7 @@ struct host {
 	struct map far_nodes;        /* With which there are watches. */
 	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
 	struct held_sends *held;     /* Where sends go instead, while a persistent actor decides. */
+	bool has_passed_on;          /* The delivery being handled. */
 	uint64_t schedules_made;
 	uint64_t random_state;
 	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */

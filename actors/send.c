@@ -5,6 +5,7 @@
 #include "actors/alias.h"
 #include "actors/ask.h"
 #include "actors/dead_letter.h"
+#include "actors/delivery/delivery.h"
 #include "actors/names.h"
 #include "actors/post.h"
 #include "dataplane/error.h"
@@ -196,5 +197,6 @@ int brant_forward(brant_ctx *ctx, brant_ref to)
 		return 0;
 	}
 	parcel = parcel_of(msg, to);
-	return post_new(host, &parcel);
+	return msg->type == BRANT_ID(brant_delivery) ? inbox_pass_on(host, parcel)
+						     : post_new(host, &parcel);
 }

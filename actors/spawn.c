@@ -87,7 +87,7 @@ void spawn_reset_state(struct host *host, uint32_t slot)
 static bool prepare_traits(struct host *host, struct birth *birth,
 			   const brant_spawn_options *options, const struct deployment *deployment)
 {
-	if (!traits_are_needed(options))
+	if (!traits_are_needed(options) && !(deployment && deployment->guarantee))
 		return true;
 	if (!side_ensure(&birth->side, host_pool(host), NEED_ORDINARY))
 		return false;

@@ -31,6 +31,10 @@ static void apply_defaults(struct system_config *config)
 	config->actors_max = config->actors_max ?: SYSTEM_DEFAULT_ACTORS_MAX;
 	config->asks_max = config->asks_max ?: SYSTEM_DEFAULT_ASKS_MAX;
 	config->stall_ns = config->stall_ns ?: SYSTEM_DEFAULT_STALL_NS;
+	config->delivery.guarantee = config->delivery.guarantee ?: BRANT_AT_LEAST_ONCE;
+	config->delivery.window = config->delivery.window ?: DELIVERY_DEFAULT_WINDOW;
+	config->delivery.outbox_max = config->delivery.outbox_max ?: DELIVERY_DEFAULT_OUTBOX_MAX;
+	config->delivery.retry_ns = config->delivery.retry_ns ?: DELIVERY_DEFAULT_RETRY_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
 		getentropy(&config->incarnation, sizeof(config->incarnation));

@@ -2,6 +2,7 @@
 #ifndef ACTORS_SYSTEM_H
 #define ACTORS_SYSTEM_H
 
+#include <brant/persistence.h>
 #include <brant/system.h>
 
 #include "dataplane/log.h"
@@ -18,6 +19,10 @@
 #define SYSTEM_DEFAULT_WARDS_MAX 16384U
 #define SYSTEM_DEFAULT_STALL_NS BRANT_SECONDS(1)
 #define SYSTEM_BUDGET_MIN_BYTES_PER_LCORE MIB(4)
+
+#define DELIVERY_DEFAULT_WINDOW 1024U
+#define DELIVERY_DEFAULT_OUTBOX_MAX 100000U
+#define DELIVERY_DEFAULT_RETRY_NS BRANT_SECONDS(1)
 
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
 #define SYSTEM_DISPATCHERS_MAX 32
@@ -42,6 +47,14 @@ struct deployment {
 	const char *const *urgent_types; /* Names of messages that go first, in this order. */
 	unsigned urgent_type_count;
 	brant_router router;
+	brant_guarantee guarantee;
+};
+
+struct delivery_config {
+	brant_guarantee guarantee;
+	unsigned window;     /* Messages on their way to one path. */
+	unsigned outbox_max; /* Unconfirmed, for one path. */
+	uint64_t retry_ns;
 };
 
 /** Runs a simulated system beside others, so that a wait in any of them moves them all. */
@@ -79,6 +92,7 @@ struct system_config {
 	unsigned dispatcher_count;
 	const struct deployment *deployments;
 	unsigned deployment_count;
+	struct delivery_config delivery;
 	uint64_t stall_ns;          /* A handler on an lcore that takes this long has stalled. */
 	uint64_t blocking_stall_ns; /* The same on any other thread. By default none ever has. */
 	/** Overwrites the defaults of a module's settings in its @p state. Thread: any attached. */

@@ -43,8 +43,10 @@ struct traits *traits_create(struct host *host, const brant_spawn_options *optio
 	if (is_bounded)
 		traits->mailbox_capacity =
 			options->mailbox_capacity ?: TRAITS_DEFAULT_MAILBOX_CAPACITY;
-	if (deployment)
+	if (deployment) {
+		traits->guarantee = deployment->guarantee;
 		find_urgent_types(host, traits, deployment);
+	}
 	if (options->arguments_size)
 		memcpy(traits->arguments, options->arguments, options->arguments_size);
 	if (options->id_size)

@@ -13,6 +13,7 @@ struct traits {
 	uint32_t mailbox_capacity; /* 0 for no bound. */
 	uint32_t stash_capacity;   /* The same. */
 	bool has_priorities;
+	uint8_t guarantee; /* A brant_guarantee, or 0. */
 	uint8_t urgent_count;
 	uint32_t urgent_types[DEPLOYMENT_URGENT_TYPES_MAX];
 	size_t arguments_size;

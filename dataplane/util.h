@@ -13,6 +13,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define TREE_FUNCTIONS __attribute__((unused)) static /* For RB_GENERATE_INTERNAL. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "actors/dead_letter.h"
-#include "actors/persistence/entity.h"
+#include "actors/delivery/delivery.h"
 #include "actors/supervision/recovery.h"
 #include "dataplane/error.h"
 
@@ -17,7 +17,9 @@ struct record *change_add(struct host *host, struct entity *entity, struct recor
 	struct draft_change *change = entity->change;
 	struct record *record;
 
-	if (change->records.size + record_bytes(&head) > BRANT_COMMAND_EVENTS_MAX_BYTES) {
+	if (change->records.size + record_bytes(&head) >
+	    (entity->hook == HOOK_SAVE ? BRANT_SNAPSHOT_MAX_BYTES
+				       : BRANT_COMMAND_EVENTS_MAX_BYTES)) {
 		spoil(change, -EMSGSIZE);
 		return NULL;
 	}
@@ -141,6 +143,7 @@ static void reject(struct host *host, struct draft_change *change)
 	scroll_free(host, &change->records);
 	dead_letter_being_handled(host, change->rc == -EMSGSIZE  ? BRANT_REASON_TOO_LARGE
 					: change->rc == -ENOBUFS ? BRANT_REASON_OVER_BUDGET
+					: change->rc == -EAGAIN  ? BRANT_REASON_OUTBOX_FULL
 								 : BRANT_REASON_REJECTED);
 }
 
@@ -155,6 +158,8 @@ void command_run(struct host *host, struct entity *entity, brant_decide_fn *deci
 		reject(host, &change);
 		return;
 	}
+	if (entity->outbox)
+		call(host, entity, &change, HOOK_THEN, courier_send_new, command);
 	if (change.then)
 		call(host, entity, &change, HOOK_THEN, change.then, command);
 	if (!change.count && !entity->write && !entity->wants_snapshot) {

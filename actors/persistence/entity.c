@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "actors/delivery/delivery.h"
 #include "actors/events.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
@@ -58,10 +59,7 @@ uint64_t entity_time_ns(const struct host *host)
 static int call_hook(struct host *host, struct entity *entity, enum hook hook,
 		     const struct record *record)
 {
-	struct {
-		brant_msg msg;
-		char payload[BRANT_INLINE_MAX];
-	} event;
+	struct msg_copy event;
 	int rc;
 
 	msg_write(&event.msg, &(struct parcel){ .type = record->type,
@@ -93,6 +91,15 @@ static int apply_upgraded(struct host *host, struct entity *entity, const struct
 	return rc;
 }
 
+int entity_apply_own(struct host *host, struct entity *entity, const struct record *record)
+{
+	if (record->kind == RECORD_SEEN)
+		return inbox_apply(host, entity, record);
+	if (record->kind >= RECORD_OUTGOING && record->kind <= RECORD_STREAM)
+		return outbox_apply(host, entity, record);
+	return -EPROTONOSUPPORT;
+}
+
 int entity_apply(struct host *host, struct entity *entity, const struct record *record)
 {
 	const void *token = held_begin(host, &(struct held_sends){ .refuses = true });
@@ -100,7 +107,9 @@ int entity_apply(struct host *host, struct entity *entity, const struct record *
 	int rc;
 
 	entity->sequence++;
-	if (record->kind != RECORD_EVENT || record->version > type->event_version)
+	if (record->kind != RECORD_EVENT)
+		rc = entity_apply_own(host, entity, record);
+	else if (record->version > type->event_version)
 		rc = -EPROTONOSUPPORT;
 	else if (record->version < type->event_version && type->upgrade)
 		rc = apply_upgraded(host, entity, record);

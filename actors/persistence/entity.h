@@ -50,8 +50,10 @@ struct entity {
 	uint64_t sequence;          /* Of the last record that has been applied. */
 	uint64_t snapshot_sequence; /* Of the last snapshot that was loaded or taken. */
 	bool wants_snapshot;
-	struct job *replay;  /* While it recovers. */
-	struct write *write; /* Open, or with the journal. */
+	struct job *replay;    /* While it recovers. */
+	struct write *write;   /* Open, or with the journal. */
+	struct outbox *outbox; /* Or NULL, like the next. */
+	struct inbox *inbox;
 	brant_bytes id;
 	char id_bytes[];
 };
@@ -75,6 +77,8 @@ void *entity_state(struct host *host, const struct entity *entity);
 void entity_enter(struct host *host, const struct entity *entity);
 /** Give the state a record that has just been made or read. @return As `apply`. */
 int entity_apply(struct host *host, struct entity *entity, const struct record *record);
+/** The same for one that is not the user's, without moving `sequence`. */
+int entity_apply_own(struct host *host, struct entity *entity, const struct record *record);
 /** After the journal has failed it: restart with backoff, whatever its supervisor would say. */
 void entity_restart(struct host *host, struct entity *entity, int rc, const char *what,
 		    const char *cause);
@@ -118,6 +122,9 @@ void snapshot_free(struct host *host, struct job *job);
 bool snapshot_suits(const brant_persistent_type *type, const struct record *snapshot);
 /** Build the state from it, as the actor. @return 0, or an errno with the state as it first was. */
 int snapshot_load(struct host *host, struct entity *entity, const struct record *snapshot);
+
+/** Then rebuild the outbox and the inbox. @return 0 or an errno. */
+int snapshot_load_own(struct host *host, struct entity *entity, const struct record *snapshot);
 
 /** The time for a record: the wall clock's, or the simulated one's. */
 uint64_t entity_time_ns(const struct host *host);

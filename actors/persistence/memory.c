@@ -11,8 +11,6 @@
 
 #include "dataplane/error.h"
 
-#define TREE_FUNCTIONS __attribute__((unused)) static
-
 /** A record or a snapshot. */
 struct item {
 	RB_ENTRY(item) in_history;

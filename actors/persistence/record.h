@@ -13,6 +13,11 @@
 enum record_kind {
 	RECORD_EVENT = 1,
 	RECORD_SNAPSHOT,
+	/* For reliable delivery. Brant's own part of a snapshot is a run of these. */
+	RECORD_OUTGOING,
+	RECORD_CONFIRMED,
+	RECORD_STREAM,
+	RECORD_SEEN,
 };
 
 /** Little-endian. The payload follows, and then the tags. The first two fields never move. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "actors/delivery/delivery.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
-#include "actors/persistence/entity.h"
 #include "actors/supervision/recovery.h"
 #include "dataplane/error.h"
 
@@ -164,11 +164,15 @@ static int absorb(struct host *host, struct entity *entity, struct replay *repla
 {
 	struct record *snapshot = replay->snapshot;
 	int rc = snapshot ? snapshot_load(host, entity, snapshot) : 0;
+	int own_rc = snapshot && rc == 0 ? snapshot_load_own(host, entity, snapshot) : 0;
 
+	if (snapshot && rc == 0)
+		entity->snapshot_sequence = replay->reached;
 	replay->snapshot = NULL;
 	free(snapshot);
-	if (rc == 0 && snapshot)
-		entity->snapshot_sequence = replay->reached;
+	if (own_rc < 0)
+		return error_set(error, own_rc, "it cannot load the deliveries in its snapshot: %s",
+				 strerror(-own_rc));
 	if (rc == 0)
 		return apply_page(host, entity, replay, error);
 	names_log(host, entity->slot, BRANT_WARNING,
@@ -181,11 +185,11 @@ static int absorb(struct host *host, struct entity *entity, struct replay *repla
 static void finish(struct host *host, struct entity *entity)
 {
 	mailbox_set_paused(host, entity->slot, false);
-	if (!entity->type->recovered)
-		return;
 	entity_enter(host, entity);
+	courier_resume(host, entity);
 	entity->hook = HOOK_RECOVERED;
-	entity->type->recovered(&host->ctx, entity_state(host, entity));
+	if (entity->type->recovered)
+		entity->type->recovered(&host->ctx, entity_state(host, entity));
 	entity->hook = HOOK_NONE;
 	if (entity->wants_snapshot)
 		write_add(host, entity, &(struct draft_change){ 0 });

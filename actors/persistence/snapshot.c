@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "actors/persistence/entity.h"
+#include "actors/delivery/delivery.h"
 #include "actors/spawn.h"
 
 #define DEFAULT_SNAPSHOTS_KEPT 2
@@ -96,6 +96,17 @@ static void snapshot_done(struct host *host, struct job *job, bool is_discarded)
 	snapshot_free(host, job);
 }
 
+/* Then the user's part begins, aligned. */
+static int save_own(struct host *host, struct entity *entity, struct draft_change *change)
+{
+	outbox_save(host, entity);
+	inbox_save(host, entity);
+	scroll_extend(host, &change->records, 0, 8, NEED_PROMISED);
+	((struct record *)change->records.bytes)->type =
+		change->records.size - sizeof(struct record);
+	return change->rc;
+}
+
 static int save(struct host *host, struct entity *entity, struct draft_change *change)
 {
 	const void *token = held_begin(host, &(struct held_sends){ .refuses = true });
@@ -108,7 +119,7 @@ static int save(struct host *host, struct entity *entity, struct draft_change *c
 
 	entity->hook = HOOK_SAVE;
 	entity->change = change;
-	rc = brant_save(&host->ctx, &head, sizeof(head));
+	rc = brant_save(&host->ctx, &head, sizeof(head)) ?: save_own(host, entity, change);
 	if (rc == 0)
 		rc = type->save ? type->save(&host->ctx, state)
 				: brant_save(&host->ctx, state, type->actor.state_size);
@@ -192,5 +203,21 @@ int snapshot_load(struct host *host, struct entity *entity, const struct record 
 	if (type->free)
 		type->free(&host->ctx, state);
 	spawn_reset_state(host, entity->slot);
+	return rc;
+}
+
+int snapshot_load_own(struct host *host, struct entity *entity, const struct record *snapshot)
+{
+	const uint8_t *end = snapshot->payload + snapshot->type;
+	const struct record *record = (const void *)snapshot->payload;
+	int rc = 0;
+
+	for (; rc == 0 && (const uint8_t *)record < end; record = record_after(record)) {
+		size_t left = end - (const uint8_t *)record;
+
+		if (left < sizeof(*record) || left < record_bytes(record))
+			return -EBADMSG;
+		rc = entity_apply_own(host, entity, record);
+	}
 	return rc;
 }

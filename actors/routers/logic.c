@@ -2,6 +2,7 @@
 
 #include "actors/buffer.h"
 #include "actors/dead_letter.h"
+#include "actors/delivery/delivery.h"
 #include "actors/post.h"
 #include "actors/routers/flow.h"
 #include "actors/routers/race.h"
@@ -15,7 +16,8 @@ static void send_copy(struct router *router, struct routee *routee, struct parce
 
 	routee_address(routee, parcel);
 	routee_count_send(routee);
-	if (post_new(host, parcel) < 0) {
+	if ((parcel->type == BRANT_ID(brant_delivery) ? inbox_pass_on(host, *parcel)
+						      : post_new(host, parcel)) < 0) {
 		routee->sent -= routee->gauge != NULL;
 		counter_add(&host->tally.sent, 1);
 		dead_letter(host, parcel, BRANT_REASON_OVER_BUDGET);
@@ -26,7 +28,7 @@ static void send_copy(struct router *router, struct routee *routee, struct parce
 static void forward(struct router *router, struct routee *routee, const brant_msg *msg)
 {
 	if (brant_is_nobody(routee->ref)) {
-		struct parcel parcel = parcel_of(msg, BRANT_NOBODY);
+		struct parcel parcel = parcel_of(router_ctx(router)->msg, BRANT_NOBODY);
 
 		send_copy(router, routee, &parcel);
 		return;

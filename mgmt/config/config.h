@@ -80,6 +80,12 @@ struct brant_config {
 		uint64_t timeout_ns;
 	} persistence;
 	struct {
+		uint64_t guarantee; /* Counted from BRANT_AT_MOST_ONCE. */
+		uint64_t window;
+		uint64_t outbox;
+		uint64_t retry_ns;
+	} delivery;
+	struct {
 		uint64_t timeout_ns;
 	} shutdown;
 	struct {

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "actors/delivery/protocol.h"
 #include "actors/persistence/journal.h"
 #include "dataplane/link/eal.h"
 #include "mgmt/config/config.h"
@@ -30,6 +31,7 @@
 	.kind = KEY_NUMBER, .quantity = (unit), .min = (least), .max = (most)
 #define ONE_OF(...) .kind = KEY_CHOICE, .words = ((const char *const[]){ __VA_ARGS__, NULL })
 
+#define GUARANTEES "at-most-once", "at-least-once", "exactly-once"
 #define AS_CODED "As in the code"
 
 /* clang-format off */
@@ -172,6 +174,17 @@ const struct config_key config_keys[] = {
 	  DURATION(persistence.timeout_ns, JOURNAL_DEFAULT_TIMEOUT_NS, BRANT_MS(100), BRANT_SECONDS(3600)),
 	  .help = "How long a write or a read waits for a database that does not answer" },
 
+	{ "delivery.guarantee",
+	  CHOICE(delivery.guarantee, BRANT_AT_LEAST_ONCE - BRANT_AT_MOST_ONCE, GUARANTEES),
+	  .help = "What brant_deliver() promises, where neither the code nor a path's section says" },
+	{ "delivery.window", COUNT(delivery.window, DELIVERY_DEFAULT_WINDOW, 1, STREAM_WINDOW_MAX),
+	  .help = "The most deliveries on their way from one actor to one path" },
+	{ "delivery.outbox", COUNT(delivery.outbox, DELIVERY_DEFAULT_OUTBOX_MAX, 1, 1U << 30),
+	  .help = "The most that are unconfirmed there. A command that would add more is rejected" },
+	{ "delivery.retry",
+	  DURATION(delivery.retry_ns, DELIVERY_DEFAULT_RETRY_NS, BRANT_MS(10), BRANT_SECONDS(3600)),
+	  .help = "The wait for a confirmation before sending again. It doubles up to three times" },
+
 	{ "shutdown.timeout",
 	  DURATION(shutdown.timeout_ns, BRANT_SECONDS(5), BRANT_MS(10), BRANT_SECONDS(3600)),
 	  .help = "How long a stopping node waits for each step of its leave" },
@@ -204,6 +217,8 @@ static const struct config_key keys_of_path[] = {
 	  .unset = AS_CODED, .help = "The most messages in the stash" },
 	[PATH_KEY_URGENT] = { "urgent", KEY_LIST, .form = "TYPE", .check = form_check_word,
 	  .help = "Up to 8 message types that go first in a priority mailbox, in this order" },
+	[PATH_KEY_DELIVERY] = { "delivery", ONE_OF(GUARANTEES),
+	  .unset = AS_CODED ", or `delivery.guarantee`", .help = "What the actor's brant_deliver() promises" },
 	[PATH_KEY_ROUTER] = { "router",
 	  ONE_OF("round-robin", "random", "smallest-mailbox", "broadcast", "scatter-gather",
 		 "tail-chopping", "consistent-hashing"),

@@ -217,6 +217,7 @@ static struct deployment deployment_of(const struct section *section)
 		.mailbox = values[PATH_KEY_MAILBOX].number,
 		.mailbox_capacity = values[PATH_KEY_MAILBOX_CAPACITY].number,
 		.stash_capacity = values[PATH_KEY_STASH_CAPACITY].number,
+		.guarantee = values[PATH_KEY_DELIVERY].is_set ? BRANT_AT_MOST_ONCE + values[PATH_KEY_DELIVERY].number : 0,
 		.urgent_types = (const char *const *)values[PATH_KEY_URGENT].list.items,
 		.urgent_type_count = values[PATH_KEY_URGENT].list.count,
 		.router = {

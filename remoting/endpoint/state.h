@@ -8,7 +8,6 @@
 #include "remoting/channel/channel.h"
 #include "remoting/endpoint/endpoint.h"
 
-#define TREE_FUNCTIONS __attribute__((unused)) static
 #define CONDUIT_SIDINGS 4 /* How many large messages are sent side by side. */
 
 /** A channel, and what joins it to the actors and the link. It is made on first use. */

@@ -38,7 +38,13 @@ typedef struct brant_system brant_system;
 	X(27, JOURNAL_UNAVAILABLE, "journal_unavailable",                                          \
 	  "the journal cannot be used, and nothing was written")                                   \
 	X(28, SUPERSEDED, "superseded", "a newer writer has the history, and nothing was written") \
-	X(29, RECOVERY_FAILED, "recovery_failed", "the actor cannot read its history; see the log")
+	X(29, RECOVERY_FAILED, "recovery_failed",                                                  \
+	  "the actor cannot read its history; see the log")                                        \
+	X(30, OUTBOX_FULL, "outbox_full",                                                          \
+	  "too many deliveries are unconfirmed, and nothing was written")                          \
+	X(31, DUPLICATE, "duplicate", "the delivery had been handled already")                     \
+	X(32, OUT_OF_ORDER, "out_of_order",                                                        \
+	  "an earlier delivery is missing, so both will come again")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 

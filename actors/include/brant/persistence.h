@@ -25,6 +25,13 @@
 /** What it sends, asks or publishes leaves only once every event so far is durable. */
 typedef void brant_decide_fn(brant_ctx *ctx, const void *state, const brant_msg *command);
 
+/** For brant_deliver(), of <brant/delivery.h>. */
+typedef enum brant_guarantee {
+	BRANT_AT_MOST_ONCE = 1,
+	BRANT_AT_LEAST_ONCE,
+	BRANT_EXACTLY_ONCE,
+} brant_guarantee;
+
 /** A kind of persistent actor. Make it with BRANT_PERSISTENT. Only two hooks are required. */
 typedef struct brant_persistent_type {
 	/* For brant_spawn(). Its supervision, keeps_children and priority are yours. */
@@ -69,6 +76,11 @@ typedef struct brant_persistent_type {
 	/* The wait before it restarts after the journal has failed; 100 ms and 10 s by default. */
 	uint64_t backoff_min_ns;
 	uint64_t backoff_max_ns;
+
+	/** The config for the actor's path overrides it. By default, `delivery.guarantee`. */
+	brant_guarantee guarantee;
+	/** Runs, as `decide` does, when the outbox for @p path has shrunk to @p left messages. */
+	void (*confirmed)(brant_ctx *ctx, const void *state, const char *path, uint64_t left);
 
 	const void *reserved[8];
 } brant_persistent_type;

@@ -1,0 +1,1 @@
+library_sources += files('courier.c', 'inbox.c', 'outbox.c')
