@@ -24,14 +24,16 @@ static void set_inline_thread(struct host *host, const void *thread)
 static unsigned host_poll(struct stage *stage)
 {
 	struct host *host = CONTAINER_OF(stage, struct host, stage);
-	unsigned work;
+	unsigned work = 0;
 
 	if (host->kind == HOST_GUEST) {
 		set_inline_thread(host, __builtin_thread_pointer());
 		host_on_this_thread = host;
 	}
 	host_check_tenure(host);
-	work = dispatch_lanes(host);
+	if (UNLIKELY(atomic_load_explicit(&host->member_feed.calls, memory_order_relaxed)))
+		work = member_feed_serve(host);
+	work |= dispatch_lanes(host);
 	if (!TAILQ_EMPTY(&host->ready_mailboxes) && !host->is_fenced)
 		work |= mailboxes_serve(host);
 	if (UNLIKELY(atomic_load_explicit(&host->system->stopping_guardian, memory_order_acquire) >
@@ -87,6 +89,7 @@ static void host_init(struct host *host)
 	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
 		host->ctx.outlets[i] = &host->no_outlet;
 	TAILQ_INIT(&host->ready_mailboxes);
+	TAILQ_INIT(&host->member_feed.due);
 	host->lane_pace.batch = host->turn_pace.batch = PACE_COLD_BATCH;
 	host->stage = (struct stage){ .poll = host_poll, .flush = host_flush, .wake_fd = -1 };
 	worker_add_stage(&host->worker, &host->stage);

@@ -3,7 +3,9 @@
 #define ACTORS_HOST_H
 
 #include "actors/cell.h"
+#include "actors/editions.h"
 #include "actors/leave.h"
+#include "actors/member_feed.h"
 #include "actors/system.h"
 #include "actors/tenure.h"
 #include "actors/transport.h"
@@ -81,6 +83,7 @@ struct host {
 	bool is_fenced;             /* Its incarnation serves no more. */
 	_Atomic uint64_t retreat;   /* How far it has got since. */
 	struct drain drain;
+	struct member_feed member_feed;
 	unsigned next_spread;
 	unsigned outside_sends;
 	struct letter *outcome; /* Of brant_ask_wait(). */
@@ -124,6 +127,7 @@ struct brant_system {
 	struct type_registry *types;
 	struct table *audiences; /* Of the event stream. */
 	struct table *members;   /* The view of the cluster, and the loads by incarnation. */
+	struct editions editions;
 	struct dispatchers *dispatchers;
 	_Atomic unsigned dead_letter_topics;
 	_Atomic unsigned life_cycle_topics;

@@ -1,5 +1,7 @@
 #include "actors/members.h"
 
+#include <stdlib.h>
+
 #include "actors/host.h"
 #include "dataplane/table.h"
 
@@ -13,45 +15,76 @@ int members_compare(const void *a, const void *b)
 		       ?: COMPARE(left->incarnation, right->incarnation);
 }
 
-static void diff_member(const brant_member *before, const brant_member *after,
-			member_visitor *visit, void *argument)
+const brant_member *members_find(const struct member_view *view, const brant_member *member)
 {
-	if (after->status != before->status)
-		visit(argument, MEMBER_CHANGE_STATUS, after);
-	if (after->is_reachable != before->is_reachable)
-		visit(argument, MEMBER_CHANGE_REACHABILITY, after);
-	if (after->is_leader && !before->is_leader)
-		visit(argument, MEMBER_CHANGE_LEADER, after);
+	return bsearch(member, view->members, view->count, sizeof(*member), members_compare);
+}
+
+static bool differs(const brant_member *before, const brant_member *after,
+		    enum member_change change)
+{
+	if (change == MEMBER_CHANGE_STATUS)
+		return after->status != before->status;
+	if (change == MEMBER_CHANGE_REACHABILITY)
+		return after->is_reachable != before->is_reachable;
+	return after->is_leader && !before->is_leader;
+}
+
+bool member_walk_next(struct member_walk *walk, enum member_change *change, brant_member *member)
+{
+	static const brant_member stranger = { .is_reachable = true };
+
+	while (walk->from_index < walk->from->count || walk->to_index < walk->to->count) {
+		const brant_member *before = &walk->from->members[walk->from_index];
+		const brant_member *after = &walk->to->members[walk->to_index];
+		int order = walk->from_index == walk->from->count ? 1
+			    : walk->to_index == walk->to->count   ? -1
+								  : members_compare(before, after);
+
+		*change = walk->change;
+		if (order < 0) {
+			walk->from_index++;
+			*member = *before;
+			member->status = BRANT_MEMBER_REMOVED;
+			member->is_leader = false;
+			return true;
+		}
+		if (walk->change++ == MEMBER_CHANGE_LEADER) {
+			walk->change = MEMBER_CHANGE_STATUS;
+			walk->from_index += order == 0;
+			walk->to_index++;
+		}
+		if (differs(order ? &stranger : before, after, *change)) {
+			*member = *after;
+			return true;
+		}
+	}
+	return false;
 }
 
 void members_diff(const struct member_view *from, const struct member_view *to,
 		  member_visitor *visit, void *argument)
 {
-	static const brant_member stranger = { .is_reachable = true };
-	const brant_member *before = from->members, *before_end = before + from->count;
-	const brant_member *after = to->members, *after_end = after + to->count;
+	struct member_walk walk = { .from = from, .to = to };
+	enum member_change change;
+	brant_member member;
 
-	while (before < before_end || after < after_end) {
-		int order = before == before_end ? 1
-			    : after == after_end ? -1
-						 : members_compare(before, after);
-		brant_member gone;
-
-		if (order >= 0) {
-			diff_member(order ? &stranger : before++, after++, visit, argument);
-			continue;
-		}
-		gone = *before++;
-		gone.status = BRANT_MEMBER_REMOVED;
-		gone.is_leader = false;
-		visit(argument, MEMBER_CHANGE_STATUS, &gone);
-	}
+	while (member_walk_next(&walk, &change, &member))
+		visit(argument, change, &member);
 }
 
+/* The table comes first, so that brant_members() is never behind an event. */
 bool members_publish(brant_system *system, const struct member_view *view)
 {
-	return table_put(system->members, view_key, sizeof(view_key), view,
-			 member_view_bytes(view->count)) == 0;
+	bool is_published;
+
+	pthread_mutex_lock(&system->lock);
+	is_published = table_put(system->members, view_key, sizeof(view_key), view,
+				 member_view_bytes(view->count)) == 0 &&
+		       editions_append(&system->editions, view);
+	pthread_mutex_unlock(&system->lock);
+	member_feeds_alert(system);
+	return is_published;
 }
 
 const struct member_view *members_view(const brant_system *system)

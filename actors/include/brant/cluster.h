@@ -38,6 +38,47 @@ typedef struct brant_member {
  */
 BRANT_API int brant_members(brant_ctx *ctx, brant_member *members, unsigned max);
 
+/**
+ * Have the calling actor sent the present members, each as a `brant_member_changed`, then
+ * `brant_members_listed`, and then every change once and in order, until it unsubscribes, restarts
+ * or stops. Events take no room in its mailbox and do not wait behind other mail. Only a subscriber
+ * that falls 1,024 views or 16 MiB of them behind gets changes merged. Doing either call twice
+ * changes nothing. @return 0, -ENOBUFS, -ENOMEM, or -EPERM if no actor is calling.
+ */
+BRANT_API int brant_subscribe_members(brant_ctx *ctx);
+BRANT_API int brant_unsubscribe_members(brant_ctx *ctx);
+
+typedef enum brant_member_change {
+	BRANT_STATUS_CHANGED = 1,   /* A member's first event, and as `removed` its last. */
+	BRANT_REACHABILITY_CHANGED, /* Also follows the first, if the member is unreachable. */
+	BRANT_LEADER_CHANGED, /* It leads in place of any other; without `is_leader`, nobody does.
+			       */
+} brant_member_change;
+
+struct brant_member_changed {
+	brant_member member; /* As it is after the change. */
+	uint32_t change;     /* A brant_member_change. Ignore one that you do not know. */
+	uint32_t reserved;
+};
+BRANT_MESSAGE(brant_member_changed, 0x42,
+	      BRANT_FIELDS(BRANT_FIELD(brant_member_changed, change),
+			   BRANT_ARRAY_FIELD(brant_member, name), BRANT_FIELD(brant_member, status),
+			   BRANT_FIELD(brant_member, is_reachable),
+			   BRANT_FIELD(brant_member, is_leader), BRANT_FIELD(brant_member, is_self),
+			   BRANT_ARRAY_FIELD(brant_member, address),
+			   BRANT_ARRAY_FIELD(brant_member, roles),
+			   BRANT_FIELD(brant_member, incarnation),
+			   BRANT_FIELD(brant_member, joined)));
+
+/** Ends the list of members: after subscribing, and again when this node has joined a cluster. */
+struct brant_members_listed {
+	uint32_t count; /* 0 while the node is in no cluster. */
+};
+BRANT_MESSAGE(brant_members_listed, 0x43, BRANT_FIELDS(BRANT_FIELD(brant_members_listed, count)));
+
+/** This node is out of its cluster. Forget every member: they were not removed, and may live on. */
+BRANT_EMPTY_MESSAGE(brant_cluster_left, 0x44);
+
 #define BRANT_LOAD_MAX 1000
 
 /**
