@@ -11,15 +11,6 @@
 #include "actors/spawning/dismissal.h"
 #include "actors/spawning/protocol.h"
 
-#define RETRY_NS BRANT_SECONDS(1)
-
-struct seat {
-	const char *node;
-	const char *name; /* In the path. */
-	char path[sizeof(PATH_SCHEME NURSERY_PATH "/routee-4096-ffffffffffffffff") +
-		  SYSTEM_NAME_MAX];
-};
-
 static const char *node_of_seat(const struct router *router, unsigned number)
 {
 	const struct router_settings *settings = router->settings;
@@ -29,16 +20,13 @@ static const char *node_of_seat(const struct router *router, unsigned number)
 }
 
 /* The name follows from the router's path, so that hashing repeats and no two pools clash. */
-static void describe(const struct router *router, unsigned number, struct seat *seat)
+void far_pool_path(const struct router *router, const char *node, unsigned number, char *path)
 {
 	char own[BRANT_PATH_MAX];
 	size_t size = brant_self_path(router_ctx(router), own);
 
-	seat->node = node_of_seat(router, number);
-	snprintf(seat->path, sizeof(seat->path),
-		 PATH_SCHEME "%s" NURSERY_PATH "/routee-%u-%" PRIx64, seat->node, number,
-		 XXH3_64bits(own, size));
-	seat->name = strrchr(seat->path, '/') + 1;
+	snprintf(path, BRANT_PATH_MAX, PATH_SCHEME "%s" NURSERY_PATH "/routee-%u-%" PRIx64, node,
+		 number, XXH3_64bits(own, size));
 }
 
 void far_pool_wake(struct router *router)
@@ -46,26 +34,32 @@ void far_pool_wake(struct router *router)
 	struct far_pool *pool = &router->far_pool;
 
 	if (!pool->is_ticking)
-		pool->is_ticking = brant_schedule(router_ctx(router),
-						  &(brant_letter){ BRANT_BODY(brant_router_tick),
-								   .tag = TAG_REFILL,
-								   .delay_ns = RETRY_NS }) == 0;
+		pool->is_ticking =
+			brant_schedule(router_ctx(router),
+				       &(brant_letter){ BRANT_BODY(brant_router_tick),
+							.tag = TAG_REFILL,
+							.delay_ns = FAR_POOL_RETRY_NS }) == 0;
+}
+
+int far_pool_spawn(struct router *router, const char *node, unsigned number, uint64_t tag)
+{
+	const struct router_settings *settings = router->settings;
+	char path[BRANT_PATH_MAX];
+
+	far_pool_path(router, node, number, path);
+	return brant_spawn_on(
+		router_ctx(router),
+		&(brant_remote_spawn){ .node = node,
+				       .type = settings->type->name,
+				       .name = strrchr(path, '/') + 1,
+				       .arguments = settings_part(settings, settings->arguments_at),
+				       .arguments_size = settings->routee.arguments_size,
+				       .tag = tag });
 }
 
 static void fill(struct router *router, unsigned number)
 {
-	const struct router_settings *settings = router->settings;
-	struct seat seat;
-
-	describe(router, number, &seat);
-	if (brant_spawn_on(router_ctx(router),
-			   &(brant_remote_spawn){
-				   .node = seat.node,
-				   .type = settings->type->name,
-				   .name = seat.name,
-				   .arguments = settings_part(settings, settings->arguments_at),
-				   .arguments_size = settings->routee.arguments_size,
-				   .tag = TAG_REFILL + number }) < 0)
+	if (far_pool_spawn(router, node_of_seat(router, number), number, TAG_REFILL + number) < 0)
 		return;
 	bit_set(router->numbers_taken, number - 1);
 	router->far_pool.pending++;
@@ -94,6 +88,13 @@ static const char *explain(const struct brant_spawned *spawned)
 						  : strerror(-MAX(spawned->error, -INT16_MAX));
 }
 
+void far_pool_complain(struct router *router, const char *node, const struct brant_spawned *spawned)
+{
+	brant_log(router_ctx(router), BRANT_WARNING,
+		  "cannot spawn a %s on node %s, and will keep trying: %s",
+		  router->settings->type->name, node, explain(spawned));
+}
+
 static bool admit(struct router *router, unsigned number, const char *path, brant_ref actor)
 {
 	struct routee *routee = router->routees.count < routing_routees_max(router->routing)
@@ -116,26 +117,25 @@ static void take_outcome(struct router *router, unsigned number,
 			 const struct brant_spawned *spawned)
 {
 	struct far_pool *pool = &router->far_pool;
-	struct seat seat;
+	const char *node = node_of_seat(router, number);
+	char path[BRANT_PATH_MAX];
 
 	pool->pending--;
-	describe(router, number, &seat);
-	if (!spawned->error && admit(router, number, seat.path, spawned->actor)) {
+	far_pool_path(router, node, number, path);
+	if (!spawned->error && admit(router, number, path, spawned->actor)) {
 		bit_clear(pool->failing, number - 1);
 		return;
 	}
 	/* Once for each node and outage. */
 	if (spawned->error && number <= router->settings->router.node_count &&
 	    !bit_test(pool->failing, number - 1))
-		brant_log(router_ctx(router), BRANT_WARNING,
-			  "cannot spawn a %s on node %s, and will keep trying: %s",
-			  router->settings->type->name, seat.node, explain(spawned));
+		far_pool_complain(router, node, spawned);
 	bit_set(pool->failing, number - 1);
 	bit_clear(router->numbers_taken, number - 1);
 	far_pool_wake(router);
 }
 
-static void open_for_mail(struct router *router)
+void far_pool_open_for_mail(struct router *router)
 {
 	brant_ctx *ctx = router_ctx(router);
 
@@ -155,7 +155,7 @@ void far_pool_continue(struct router *router, uint64_t tag, const brant_msg *msg
 		take_outcome(router, tag - TAG_REFILL, BRANT_AS(msg, brant_spawned));
 	/* Once there is a routee, a silent node does not hold the mail up for long. */
 	if (router->is_gathering && (!pool->pending || (tag == TAG_REFILL && router->own_count)))
-		open_for_mail(router);
+		far_pool_open_for_mail(router);
 	if (tag == TAG_REFILL && router->is_gathering)
 		far_pool_wake(router);
 	else if (tag == TAG_REFILL)

@@ -3,6 +3,7 @@
 #include "actors/buffer.h"
 #include "actors/dead_letter.h"
 #include "actors/post.h"
+#include "actors/routers/adaptive.h"
 #include "actors/routers/flow.h"
 #include "actors/routers/race.h"
 
@@ -85,6 +86,8 @@ static struct routee *least_busy(struct router *router)
 /* @return NULL if the message has no key. */
 static struct routee *choose(struct router *router, const brant_msg *msg)
 {
+	if (router->routing == BRANT_ROUND_ROBIN)
+		return next_in_turn(router);
 	switch (router->routing) {
 	case BRANT_RANDOM:
 		return router->routees.all[host_random(router->host) % router->routees.count];
@@ -93,7 +96,7 @@ static struct routee *choose(struct router *router, const brant_msg *msg)
 	case BRANT_CONSISTENT_HASHING:
 		return hashing_choose(router->host, &router->hashing, router->settings, msg);
 	default:
-		return next_in_turn(router);
+		return adaptive_choose(router);
 	}
 }
 

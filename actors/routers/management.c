@@ -164,6 +164,13 @@ static brant_reason change(struct router *router, const brant_msg *msg)
 	return reason;
 }
 
+static brant_reason refuse_change(struct router *router)
+{
+	brant_log(router_ctx(router), BRANT_WARNING,
+		  "cannot change routees that follow the cluster's members; use roles instead");
+	return BRANT_REASON_UNHANDLED;
+}
+
 bool management_receive(struct router *router, const brant_msg *msg)
 {
 	brant_reason reason;
@@ -181,7 +188,8 @@ bool management_receive(struct router *router, const brant_msg *msg)
 	case BRANT_ID(brant_add_routee):
 	case BRANT_ID(brant_remove_routee):
 	case BRANT_ID(brant_adjust_pool):
-		reason = change(router, msg);
+		reason = router_follows_members(router) ? refuse_change(router)
+							: change(router, msg);
 		break;
 	default:
 		return false;

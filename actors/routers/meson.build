@@ -1,10 +1,12 @@
 library_sources += files(
+  'adaptive.c',
   'far_pool.c',
   'flow.c',
   'hashing.c',
   'logic.c',
   'management.c',
   'pool.c',
+  'postings.c',
   'race.c',
   'resizer.c',
   'routees.c',

@@ -4,14 +4,23 @@
 
 #include "actors/gauge.h"
 
+/** What the adaptive logic knows of a routee. */
+struct share {
+	uint64_t member; /* Its incarnation. */
+	float load;      /* Smoothed. */
+	bool has_load;
+	uint32_t end; /* The sum of the weights, up to and with its own. */
+};
+
 struct routee {
 	brant_ref ref; /* Nobody, if messages go by path. */
 	struct gauge *gauge;
 	uint64_t sent;         /* On the scale of the gauge's `finished`. */
 	size_t unprobed_bytes; /* See flow.c. */
-	uint64_t identity;     /* The hash of its path or, without one, of its ref. */
+	uint64_t identity;     /* The hash of its path or ref, or of its posting in a pool. */
 	unsigned number;       /* In its name, if the pool spawned it; otherwise 0. */
 	LIST_ENTRY(routee) in_retiring;
+	struct share share;
 	uint32_t path_size;
 	char path[]; /* Terminated. Empty if it is known only by ref. */
 };

@@ -8,16 +8,15 @@
 #include "actors/routers/logic.h"
 #include "actors/routers/management.h"
 #include "actors/routers/pool.h"
+#include "actors/routers/postings.h"
 #include "actors/routers/race.h"
 #include "actors/routers/resizer.h"
 #include "actors/spawn.h"
 #include "actors/supervision/watch.h"
 
-struct routee *router_admit(struct router *router, brant_ref ref, const char *path,
-			    size_t path_size)
+struct routee *router_enlist(struct router *router, struct routee *routee)
 {
 	struct host *host = router->host;
-	struct routee *routee = routee_create(host, ref, path, path_size);
 
 	if (!routee)
 		return NULL;
@@ -27,7 +26,7 @@ struct routee *router_admit(struct router *router, brant_ref ref, const char *pa
 	}
 	if ((router->routing == BRANT_CONSISTENT_HASHING &&
 	     !hashing_add(host, &router->hashing, routee)) ||
-	    (!brant_is_nobody(ref) && brant_watch(&host->ctx, ref) == -ENOBUFS)) {
+	    (!brant_is_nobody(routee->ref) && brant_watch(&host->ctx, routee->ref) == -ENOBUFS)) {
 		router_dismiss(router, routee);
 		routee_free(host, routee);
 		return NULL;
@@ -35,6 +34,12 @@ struct routee *router_admit(struct router *router, brant_ref ref, const char *pa
 	if (router->routing == BRANT_SMALLEST_MAILBOX || router_resizes(router))
 		routee_measure(host, routee);
 	return routee;
+}
+
+struct routee *router_admit(struct router *router, brant_ref ref, const char *path,
+			    size_t path_size)
+{
+	return router_enlist(router, routee_create(router->host, ref, path, path_size));
 }
 
 void router_dismiss(struct router *router, struct routee *routee)
@@ -51,6 +56,7 @@ static void router_free(struct host *host, struct router *router)
 
 	LIST_FOREACH_SAFE(routee, &router->retiring, in_retiring, next)
 		routee_free(host, routee);
+	postings_close(host, &router->postings);
 	routees_close(host, &router->routees);
 	hashing_close(host, &router->hashing);
 	tie_free(host, &router->tie);
@@ -101,7 +107,9 @@ static void continue_draining(struct router *router)
 		return;
 	if (router->own_count || router->far_pool.size)
 		routee_pool_resize(router, 0);
-	if (!router->retiring_count)
+	if (router_follows_members(router))
+		postings_withdraw(router);
+	if (!router->retiring_count && !router->postings.by_tag.count)
 		brant_stop(router_ctx(router), brant_self(router_ctx(router)));
 }
 
@@ -138,10 +146,14 @@ static void note_stop(struct router *router, brant_ref actor)
 
 static void handle_tagged(struct router *router, uint64_t tag, const brant_msg *msg)
 {
-	if (tag == TAG_DEATH_NOTICE)
+	if (tag == TAG_DEATH_NOTICE && router_follows_members(router))
+		postings_note_stop(router, BRANT_AS(msg, brant_terminated)->actor);
+	else if (tag == TAG_DEATH_NOTICE)
 		note_stop(router, BRANT_AS(msg, brant_terminated)->actor);
 	else if (tag == TAG_RESIZE)
 		resizer_tick(router);
+	else if (tag < TAG_REFILL || tag >= TAG_FIRST_POSTING)
+		postings_continue(router, tag, msg);
 	else if (tag < TAG_FIRST_RACE)
 		far_pool_continue(router, tag, msg);
 	else
@@ -151,7 +163,7 @@ static void handle_tagged(struct router *router, uint64_t tag, const brant_msg *
 static bool is_spent_pool(const struct router *router)
 {
 	return router->settings->type && !router_resizes(router) && !router->routees.count &&
-	       !router->retiring_count && !router->far_pool.size;
+	       !router->retiring_count && !router->far_pool.size && !router_follows_members(router);
 }
 
 static void route(struct router *router, const brant_msg *msg)
@@ -227,6 +239,8 @@ static int router_start(brant_ctx *ctx, void *state)
 	router->host = host;
 	router->settings = brant_arguments(ctx, NULL);
 	router->routing = router->settings->router.routing;
+	if (router_follows_members(router))
+		return postings_start(router);
 	rc = router->is_populated ? 0 : populate(router);
 	router->is_populated = rc == 0;
 	if (router_resizes(router))
@@ -263,7 +277,7 @@ int router_spawn(struct host *host, const brant_actor_type *type,
 	own.arguments_size = settings->bytes;
 	if (!settings->type || options_stay_here(options))
 		own.dispatcher = options->dispatcher;
-	if (settings->type && !settings->router.node_count)
+	if (settings->type && !settings->router.node_count && !settings->router.members)
 		rc = routee_pool_rehearse(host, settings, options);
 	rc = rc ?: spawn_actor(host, &router_type, &own, NULL, ref);
 	pool_free(host_pool(host), settings, settings->bytes);

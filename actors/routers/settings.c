@@ -34,14 +34,25 @@ static bool is_own_path(struct host *host, const brant_spawn_options *options,
 	       memcmp(path.local + size, options->name, path.local_size - size) == 0;
 }
 
+static bool suits_every_member(const char *given, const struct parcel *address)
+{
+	struct path path;
+
+	path_parse(address->path, address->path_size, &path);
+	return strncmp(given, PATH_SCHEME, strlen(PATH_SCHEME)) != 0 &&
+	       path.local_size <= LOCAL_PATH_MAX;
+}
+
 static bool group_is_legal(struct host *host, const brant_spawn_options *options)
 {
 	const brant_router *router = options->router;
 
 	if (router->size || router->size_min || router->size_max || router->supervision ||
-	    router->node_count || (router->path_count && !router->paths) ||
-	    (router->ref_count && !router->refs) ||
+	    router->size_per_member || router->node_count ||
+	    (router->path_count && !router->paths) || (router->ref_count && !router->refs) ||
 	    (uint64_t)router->path_count + router->ref_count > routing_routees_max(router->routing))
+		return false;
+	if (router->members && !router->path_count)
 		return false;
 	for (unsigned i = 0; i < router->ref_count; i++)
 		if (brant_is_nobody(router->refs[i]))
@@ -52,7 +63,8 @@ static bool group_is_legal(struct host *host, const brant_spawn_options *options
 
 		names_address(host, &address, router->paths[i], room);
 		if (!address.path || !routee_path_is_legal(address.path, address.path_size) ||
-		    is_own_path(host, options, &address))
+		    is_own_path(host, options, &address) ||
+		    (router->members && !suits_every_member(router->paths[i], &address)))
 			return false;
 	}
 	return true;
@@ -82,6 +94,10 @@ static bool pool_is_legal(const brant_actor_type *type, const brant_spawn_option
 	    (options->arguments_size && !options->arguments) ||
 	    (router->node_count && !nodes_are_legal(type, options)))
 		return false;
+	if (router->members)
+		return !router->size_min && !router->size_max && !options->state &&
+		       MAX(router->size, router->size_per_member) <= limit &&
+		       spawn_request_is_legal("member", type->name);
 	if (!router->size_max)
 		return !router->size_min && router->size && router->size <= limit;
 	return router->size_max <= limit && router->size_min <= router->size_max &&
@@ -89,13 +105,25 @@ static bool pool_is_legal(const brant_actor_type *type, const brant_spawn_option
 	       (!router->size || router->size >= router->size_min);
 }
 
+static bool members_are_legal(const brant_router *router)
+{
+	const char *role = router->role;
+
+	if (!router->members)
+		return !role && !router->size_per_member && router->routing != BRANT_ADAPTIVE;
+	return router->members <= BRANT_OTHER_MEMBERS && !router->ref_count &&
+	       !router->node_count &&
+	       (!role ||
+		(*role && !strchr(role, ',') && strlen(role) < sizeof(((brant_member *)0)->roles)));
+}
+
 static bool routing_is_legal(const brant_router *router)
 {
 	for (size_t i = 0; i < ARRAY_COUNT(router->reserved); i++)
 		if (router->reserved[i])
 			return false;
-	return router->routing >= BRANT_ROUND_ROBIN &&
-	       router->routing <= BRANT_CONSISTENT_HASHING &&
+	return router->routing >= BRANT_ROUND_ROBIN && router->routing <= BRANT_ADAPTIVE &&
+	       members_are_legal(router) &&
 	       !(router->hash_field && (router->hash_key || !*router->hash_field));
 }
 
@@ -126,6 +154,7 @@ static void append_parts(struct host *host, struct router_settings *head, char *
 	head->bytes = sizeof(*head);
 	head->refs_at = append(head, block, router->refs, router->ref_count * sizeof(brant_ref));
 	head->hash_field_at = append_text(head, block, router->hash_field);
+	head->role_at = append_text(head, block, router->role);
 	head->paths_at = head->bytes;
 	for (unsigned i = 0; i < router->path_count; i++) {
 		char room[BRANT_PATH_MAX];
@@ -157,6 +186,7 @@ static void fill_head(struct router_settings *head, const brant_spawn_options *o
 	router->refs = NULL;
 	router->nodes = NULL;
 	router->hash_field = NULL;
+	router->role = NULL;
 	if (router->size_max) {
 		router->size_min = router->size_min ?: 1;
 		router->size = router->size ?: router->size_min;

@@ -17,6 +17,7 @@ struct router_settings {
 	size_t arguments_at;
 	size_t dispatcher_at;
 	size_t hash_field_at;
+	size_t role_at;
 	size_t refs_at;
 	size_t nodes_at; /* NODE_NAME_BYTES for each. */
 	size_t paths_at; /* One after another, each absolute and with its NUL. */

@@ -153,6 +153,10 @@ static const char *lack_of(const struct deployment *deployment, enum path_key ke
 		return deployment->router.size && !deployment->router.size_max
 			       ? NULL
 			       : "pool_size without pool_max";
+	case PATH_KEY_ROLE:
+	case PATH_KEY_POOL_PER_MEMBER:
+		return deployment->router.members ? NULL : "members = all or others";
+	case PATH_KEY_MEMBERS:
 	case PATH_KEY_POOL_SIZE:
 	case PATH_KEY_POOL_MAX:
 	case PATH_KEY_ROUTEES:
@@ -170,14 +174,43 @@ static const char *lack_of(const struct deployment *deployment, enum path_key ke
 	}
 }
 
+static int check_members(const brant_router *router, const struct section *section,
+			 brant_error *error)
+{
+	if (!router->members && router->routing == BRANT_ADAPTIVE)
+		return FAULT(section, PATH_KEY_ROUTER, error,
+			     "adaptive chooses among the cluster's members; add members = all or "
+			     "others");
+	if (!router->members)
+		return 0;
+	if (router->node_count)
+		return FAULT(section, PATH_KEY_POOL_NODES, error,
+			     "the members are the pool's nodes; remove pool_nodes, or members");
+	if (router->size_max)
+		return FAULT(section, PATH_KEY_POOL_MAX, error,
+			     "a pool on the members does not resize; limit it with pool_size");
+	if (router->routing == BRANT_CONSISTENT_HASHING &&
+	    router->size_per_member > BRANT_HASHED_ROUTEES_MAX)
+		return FAULT(section, PATH_KEY_POOL_PER_MEMBER, error,
+			     "that is too many for consistent hashing; give at most %d",
+			     BRANT_HASHED_ROUTEES_MAX);
+	for (unsigned i = 0; i < router->path_count; i++)
+		if (router->paths[i][0] != '/')
+			return FAULT(section, PATH_KEY_ROUTEES, error,
+				     "with members, each path is on every member; write it with no "
+				     "node, such as /user/a");
+	return 0;
+}
+
 static int check_router(const brant_router *router, const struct section *section,
 			brant_error *error)
 {
-	bool is_pool = router->size || router->size_max;
+	bool is_pool = router->size || router->size_max || router->size_per_member;
 
 	if (router->routing && !is_pool && !router->path_count)
 		return FAULT(section, PATH_KEY_ROUTER, error,
-			     "the router has no routees; add pool_size, pool_max or routees");
+			     "the router has no routees; add %s or routees",
+			     router->members ? "pool_per_member" : "pool_size, pool_max");
 	if (is_pool && router->path_count)
 		return FAULT(section, PATH_KEY_ROUTEES, error,
 			     "a pool spawns its own routees; remove routees, or the pool's sizes");
@@ -202,13 +235,14 @@ static int check_router(const brant_router *router, const struct section *sectio
 			return FAULT(
 				section, PATH_KEY_ROUTEES, error,
 				"the router is among its own routees; remove it from the list");
-	return 0;
+	return check_members(router, section, error);
 }
 
 static struct deployment deployment_of(const struct section *section)
 {
 	const struct section_value *values = section->values;
 	const struct section_value *router = &values[PATH_KEY_ROUTER];
+	const struct section_value *members = &values[PATH_KEY_MEMBERS];
 
 	return (struct deployment){
 		.path = section->name,
@@ -228,6 +262,9 @@ static struct deployment deployment_of(const struct section *section)
 			.node_count = values[PATH_KEY_POOL_NODES].list.count,
 			.paths = (const char *const *)values[PATH_KEY_ROUTEES].list.items,
 			.path_count = values[PATH_KEY_ROUTEES].list.count,
+			.members = members->is_set ? BRANT_ALL_MEMBERS + members->number : 0,
+			.role = values[PATH_KEY_ROLE].text,
+			.size_per_member = values[PATH_KEY_POOL_PER_MEMBER].number,
 			.within_ns = values[PATH_KEY_WITHIN].number,
 			.interval_ns = values[PATH_KEY_INTERVAL].number,
 			.hash_field = values[PATH_KEY_HASH_FIELD].text,

@@ -15,7 +15,13 @@ typedef enum brant_routing {
 	BRANT_SCATTER_GATHER,
 	BRANT_TAIL_CHOPPING,
 	BRANT_CONSISTENT_HASHING,
+	BRANT_ADAPTIVE, /* By the load that members report. It needs `members`. */
 } brant_routing;
+
+typedef enum brant_router_members {
+	BRANT_ALL_MEMBERS = 1,
+	BRANT_OTHER_MEMBERS, /* Without the router's own node. */
+} brant_router_members;
 
 /**
  * brant_spawn() copies it, and what it points to, and returns -EINVAL if it contradicts itself or
@@ -55,7 +61,16 @@ typedef struct brant_router {
 	const char *const *nodes;
 	size_t node_count;
 
-	const void *reserved[6];
+	/*
+	 * With `members`, the routees are on the cluster's members that are up and reachable. A
+	 * group has its `paths`, which name no node, on each. A pool spawns as it does with
+	 * `nodes`, and its `size` is the most in all: by default, the limit.
+	 */
+	brant_router_members members;
+	unsigned size_per_member; /* 1 by default. */
+	const char *role;         /* Only the members that have it. */
+
+	const void *reserved[4];
 } brant_router;
 
 /*
