@@ -10,3 +10,4 @@ shop_proto = custom_target(input: 'shop.proto', output: ['shop.pb-c.c', 'shop.pb
 shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
   dependencies: [brant, brant_protobuf], gnu_symbol_visibility: 'hidden')
 executable('outage_test', 'outage_test.c', 'hello.c', dependencies: brant)
+executable('members_test', 'members_test.c', 'hello.c', dependencies: brant)
