@@ -57,7 +57,6 @@ static void follow(struct cluster *cluster)
 		node_start_again(cluster->node, "this node was downed");
 	if (standing == STANDING_CUT_OFF)
 		node_start_again(cluster->node, "this node has lost touch with a quorum");
-	cluster->view_is_old |= lease_ns && cluster_own_status(cluster) == BRANT_MEMBER_JOINING;
 }
 
 static void changed(void *argument)
@@ -215,8 +214,14 @@ static bool is_over(const struct cluster *cluster)
 /* The goodbye goes first, so that the peers part from a node that left, not from one shut out. */
 static void depart(struct cluster *cluster)
 {
+	struct system_status status;
+
 	node_leave(cluster->node);
-	say_farewell(cluster);
+	/* An actor that has not stopped may run until the lease ends, so the others wait for that.
+	 */
+	system_read_status(cluster->node->system, &status);
+	if (!status.actors)
+		say_farewell(cluster);
 	atomic_store(&cluster->is_out, true);
 }
 

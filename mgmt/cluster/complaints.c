@@ -34,7 +34,7 @@ void complaints_note(void *argument, enum membership_problem problem, uint64_t a
 	complaint->count++;
 	complaint->at_ns = cluster->now_ns;
 	complaint->from = address_of_key(address);
-	snprintf(complaint->text, sizeof(complaint->text), "%s%.100s%s",
+	snprintf(complaint->text, sizeof(complaint->text), "%s%.180s%s",
 		 problems[problem].before_detail, detail, problems[problem].after_detail);
 	if (cluster->now_ns < cluster->quiet_until_ns[problem])
 		return;

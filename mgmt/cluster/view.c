@@ -18,10 +18,6 @@ static void describe(const struct cluster *cluster, const struct member *member,
 	description->is_self = member->address == cluster->address;
 	description->is_reachable = description->is_self || member_is_reachable(member);
 	description->is_leader = member->address == membership_roster(cluster->membership)->leader;
-	/* Without a lease it must not act as a member yet. */
-	if (description->is_self && member_votes(member) &&
-	    !membership_lease_ns(cluster->membership))
-		description->status = BRANT_MEMBER_JOINING;
 	strcpy(description->name, member->name);
 	strcpy(description->roles, member->roles);
 	net_address_format(address_of_key(member->address), description->address);

@@ -37,6 +37,10 @@ void actions_take_join(struct membership *node, const struct gossip *join)
 		   node->now_ns - join->echo > TOKEN_LIFE_BEATS * node->config.beat_ns) {
 		/* Only a request from after the last removal cannot be a removed member's. */
 		membership_complain(node, PROBLEM_STALE, join->from, "an old request to join");
+	} else if (epoch_is_outcast(node, applicant.incarnation)) {
+		/* It never heard that it was let in, and is quarantined by now. */
+		membership_say(node, join->from, join->from_incarnation,
+			       &(struct gossip){ .kind = GOSSIP_OUTCAST });
 	} else if (tenant) {
 		if (tenant != node->self && tenant->incarnation != applicant.incarnation &&
 		    join->echo > tenant->rapport.met_ns)
@@ -86,23 +90,48 @@ static bool strife_has_settled(const struct membership *node)
 		node->now_ns - leading->strife_began_ns >= SETTLE_BEATS_MAX * node->config.beat_ns);
 }
 
-/* The first reachable voter that stays one, preferring any that is not leaving; or NULL. */
+/*
+ * The first voter that this node hears and that stays one, or NULL. One that nobody accuses is
+ * best, but a leader whose own data port is dead accuses them all.
+ */
 static const struct member *find_heir(const struct membership *node, const uint8_t *next)
 {
 	const struct member *heir = NULL;
+	unsigned best = 0;
 
 	ROSTER_FOREACH(member, &node->roster) {
 		enum member_status status = next[member - node->roster.members];
+		bool is_self = member == node->self;
+		unsigned rating =
+			1 + (status == MEMBER_UP) + 2 * (is_self || member_is_reachable(member));
 
-		if (!member_votes(member) || status > MEMBER_LEAVING ||
-		    (member != node->self &&
-		     (!member->rapport.stamp || !member_is_reachable(member))))
+		if (!member_votes(member) || status > MEMBER_LEAVING || rating <= best ||
+		    (!is_self && (!member->rapport.stamp || member->rapport.is_suspected)))
 			continue;
-		if (status == MEMBER_UP)
-			return member;
-		heir = heir ?: member;
+		heir = member;
+		best = rating;
 	}
 	return heir;
+}
+
+/* A leader that is leaving, perhaps because it is overloaded, lets another judge who is down. */
+static bool hand_over(struct membership *node)
+{
+	uint8_t next[MEMBERS_MAX];
+	const struct member *heir;
+	struct amendment amendment = { 0 };
+
+	if (node->wish == WISH_STAY)
+		return false;
+	for (unsigned i = 0; i < node->roster.count; i++)
+		next[i] = next_status(node, &node->roster.members[i], false);
+	heir = find_heir(node, next);
+	if (!heir || next[heir - node->roster.members] != MEMBER_UP)
+		return false;
+	amendment.leader = heir->address;
+	entries_add_status(&amendment.entries, node->config.address, MEMBER_LEAVING);
+	consensus_propose(node, &amendment);
+	return true;
 }
 
 /* A change of leader delays removals, so it waits for calm unless the leader itself must go. */
@@ -164,7 +193,7 @@ void actions_take(struct membership *node)
 
 	node->leading.has_news = false;
 	node->self->rapport.wish = node->wish;
-	if (go_alone(node))
+	if (go_alone(node) || hand_over(node))
 		return;
 	if (strife_has_settled(node))
 		downing_choose(node, is_doomed);

@@ -30,11 +30,28 @@ static enum standing standing_in_roster(const struct membership *node)
 		       : STANDING_DOWNED;
 }
 
-static void note_downings(struct membership *node)
+bool epoch_is_outcast(const struct membership *node, uint64_t incarnation)
 {
-	ROSTER_FOREACH(member, &node->roster)
+	for (unsigned i = 0; i < OUTCASTS_KEPT; i++)
+		if (node->outcasts[i] == incarnation)
+			return true;
+	return false;
+}
+
+static void note_goings(struct membership *node)
+{
+	ROSTER_FOREACH(member, &node->roster) {
+		struct rapport *rapport = &member->rapport;
+
 		if (member->status == MEMBER_DOWN)
 			node->downing_seen_ns = node->now_ns;
+		/* A leader that came later cannot know that this one has been here before. */
+		if (member->status == MEMBER_JOINING && member->joined_epoch == node->roster.epoch)
+			rapport->is_condemned |= epoch_is_outcast(node, member->incarnation);
+		if (member_is_going(member) && !rapport->is_outcast)
+			node->outcasts[node->outcast_count++ % OUTCASTS_KEPT] = member->incarnation;
+		rapport->is_outcast = member_is_going(member);
+	}
 }
 
 /* @p leases_end_ns is when those of the leaders so far end, should this node be the next. */
@@ -50,7 +67,7 @@ static void begin_epoch(struct membership *node, bool was_leader, uint64_t lease
 	node->backed_ns = node->now_ns;
 	node->leader_is_lame = false;
 	node->leading.has_news = true;
-	note_downings(node);
+	note_goings(node);
 	standing = standing_in_roster(node);
 	if (standing != STANDING_ADMITTED) {
 		recollection->rank = (struct rank){ node->roster.epoch, 0 };

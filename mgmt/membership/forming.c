@@ -3,7 +3,6 @@
  * To found, it needs pledges from a majority of each, and a quorum of the latter. A node pledges to
  * one founder at a time, and never to one that remembers less than it does.
  */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "mgmt/membership/state.h"
@@ -79,14 +78,15 @@ static uint64_t period_ns(const struct membership *node)
 
 static void probe(struct membership *node, uint64_t address)
 {
-	membership_say(node, address, 0,
-		       &(struct gossip){ .kind = GOSSIP_PROBE,
-					 .nonce = node->forming.nonces[0],
-					 .rank = node->recollection.rank,
-					 .terms = node->terms_digest,
-					 .attempt = find_contact(&node->forming, address)
-							    ? node->forming.attempt
-							    : 0 });
+	struct forming *forming = &node->forming;
+	struct gossip request = { .kind = GOSSIP_PROBE,
+				  .nonce = forming->nonces[0],
+				  .rank = node->recollection.rank,
+				  .attempt =
+					  find_contact(forming, address) ? forming->attempt : 0 };
+
+	terms_write(node, &request.body);
+	membership_say(node, address, 0, &request);
 }
 
 static void probe_all(struct membership *node)
@@ -272,8 +272,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 				 .nonce = request->nonce,
 				 .rank = node->recollection.rank,
 				 .stamp = node->now_ns,
-				 .flag = forming_is_seed(node, request->from),
-				 .body.size = strlen(node->terms) };
+				 .flag = forming_is_seed(node, request->from) };
 
 	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)
 		return;
@@ -281,31 +280,14 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 		merging_take_invitation(node, request);
 		return;
 	}
-	if (node->standing == STANDING_FREE && request->attempt &&
-	    request->terms == node->terms_digest)
+	if (terms_agree(node, request) && node->standing == STANDING_FREE && request->attempt)
 		consider_pledge(node, request);
 	if (node->standing == STANDING_MEMBER)
 		answer.leader = node->roster.leader;
 	answer.attempt = node->forming.attempt;
 	answer.echo = pledge->founder == request->from ? pledge->attempt : 0;
-	memcpy(answer.body.bytes, node->terms, answer.body.size);
+	terms_write(node, &answer.body);
 	membership_say(node, request->from, request->from_incarnation, &answer);
-}
-
-bool forming_agrees_on_terms(struct membership *node, const struct gossip *answer)
-{
-	char theirs[ENTRIES_MAX_BYTES + 1];
-	size_t line = 0;
-	size_t at = 0;
-
-	snprintf(theirs, sizeof(theirs), "%.*s", (int)answer->body.size, answer->body.bytes);
-	for (; theirs[at] && theirs[at] == node->terms[at]; at++)
-		line = theirs[at] == '\n' ? at + 1 : line;
-	if (theirs[at] == node->terms[at])
-		return true;
-	theirs[line + strcspn(theirs + line, "\n")] = '\0';
-	membership_complain(node, PROBLEM_OTHER_TERMS, answer->from, theirs + line);
-	return false;
 }
 
 static void approach_cluster(struct membership *node, const struct gossip *answer)
@@ -315,7 +297,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 
 	forming->attempt = 0;
 	forming->quiet_until_ns = node->now_ns + ANSWER_LIFE_PERIODS * period_ns(node);
-	if (!forming_agrees_on_terms(node, answer))
+	if (!terms_agree(node, answer))
 		return;
 	if (answer->leader == answer->from) {
 		entries_add_member(&join.body, &node->profile);
@@ -348,7 +330,7 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 	if (answer->from == pledge->founder && answer->attempt != pledge->attempt &&
 	    compare_ranks(answer->rank, pledge->rank) <= 0)
 		set_pledge(node, (struct pledge){ 0 });
-	if (!contact || !forming_agrees_on_terms(node, answer))
+	if (!contact || !terms_agree(node, answer))
 		return;
 	contact->answered_ns = node->now_ns;
 	contact->rank = answer->rank;

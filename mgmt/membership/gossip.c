@@ -16,7 +16,7 @@ static const uint16_t offsets[] = {
 	NUMBER(10, rank.accepted), NUMBER(11, leader),      NUMBER(12, stamp),
 	NUMBER(13, echo),          NUMBER(14, duration_ns), NUMBER(15, ballot),
 	NUMBER(16, attempt),       NUMBER(17, index),       NUMBER(18, total),
-	NUMBER(19, flag),          NUMBER(20, terms),
+	NUMBER(19, flag),
 };
 
 static_assert(ARRAY_COUNT(offsets) * (FIELD_HEAD_BYTES + 8) + ENTRIES_MAX_BYTES <= GOSSIP_MAX_BYTES,

@@ -9,10 +9,10 @@
 /* The numbers are on the wire. An unknown kind is ignored. */
 enum gossip_kind {
 	/* Forming and joining. */
-	GOSSIP_PROBE = 1, /* nonce, rank, terms; attempt: asks for a pledge; flag: invites */
-	GOSSIP_ANSWER, /* nonce, rank, leader, stamp, attempt; echo: the one pledged to; flag: the
-asker is a seed; the terms as text */
-	GOSSIP_JOIN,   /* echo of the leader's stamp; the member */
+	GOSSIP_PROBE = 1, /* nonce, rank; attempt: asks for a pledge; flag: invites; the terms */
+	/* nonce, rank, leader, stamp, attempt; echo: the pledged one; flag: to a seed; the terms */
+	GOSSIP_ANSWER,
+	GOSSIP_JOIN,       /* echo of the leader's stamp; the member */
 	GOSSIP_NAME_TAKEN, /* The same echo */
 
 	/* Facts, which need not be fresh. */
@@ -63,7 +63,6 @@ struct gossip {
 	uint64_t index;
 	uint64_t total;
 	uint64_t flag;
-	uint64_t terms; /* Their digest. */
 	struct entries_block body;
 };
 

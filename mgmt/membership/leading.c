@@ -56,18 +56,33 @@ static void lease_to(struct membership *node, struct member *member, struct goss
 	rapport->leased_until_ns = MAX(rapport->leased_until_ns, rapport->stamped_ns + left_ns);
 }
 
-static void note_strife(struct membership *node)
+static void write_accused(const struct membership *node, struct entries_block *bits)
+{
+	for (unsigned i = 0; i < node->roster.count; i++) {
+		if (node->roster.members[i].rapport.is_said_accused) {
+			bits->bytes[i / 8] |= 1 << i % 8;
+			bits->size = i / 8 + 1;
+		}
+	}
+}
+
+static void note_strife(struct membership *node, struct entries_block *accused)
 {
 	struct leading *leading = &node->leading;
-	uint64_t digest = downing_survey(node);
+	struct entries_block before = { 0 };
+	uint64_t digest;
 
+	write_accused(node, &before);
+	digest = downing_survey(node);
+	write_accused(node, accused);
+	if (memcmp(before.bytes, accused->bytes, MAX(before.size, accused->size)) != 0)
+		node->config.effects->changed(node->config.argument);
 	if (digest == leading->strife_digest)
 		return;
 	if (!leading->strife_digest)
 		leading->strife_began_ns = node->now_ns;
 	leading->strife_changed_ns = node->now_ns;
 	leading->strife_digest = digest;
-	node->config.effects->changed(node->config.argument);
 }
 
 void leading_beat(struct membership *node)
@@ -83,13 +98,7 @@ void leading_beat(struct membership *node)
 	beat.index = node->now_ns - MAX(leading->backed_round_ns, leading->began_ns);
 	monitoring_write_charges(node, &charges);
 	leading_take_charges(node, node->self, &charges);
-	note_strife(node);
-	for (unsigned i = 0; i < node->roster.count; i++) {
-		if (node->roster.members[i].rapport.is_said_accused) {
-			beat.body.bytes[i / 8] |= 1 << i % 8;
-			beat.body.size = i / 8 + 1;
-		}
-	}
+	note_strife(node, &beat.body);
 	ROSTER_FOREACH(member, &node->roster) {
 		if (member == node->self)
 			continue;
@@ -125,6 +134,9 @@ void leading_take_ack(struct membership *node, struct member *from, const struct
 	struct rapport *rapport = &from->rapport;
 	bool is_current = ack->epoch == node->roster.epoch;
 
+	/* One that has just arrived serves for as long as a lease lasts, before it is given any. */
+	if (!rapport->stamp && from->status == MEMBER_JOINING)
+		rapport->leased_until_ns = node->now_ns + node->lease_length_ns;
 	if (ack->stamp > rapport->stamp) {
 		node->leading.has_news |= !rapport->stamp;
 		rapport->stamp = ack->stamp;

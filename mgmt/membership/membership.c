@@ -1,8 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <xxhash.h>
-
 #include "mgmt/membership/state.h"
 
 #define BEATS_PER_SPREAD 2 /* The detector allows for half a beat of jitter at least. */
@@ -47,12 +45,20 @@ bool membership_is_quorum(const struct membership *node,
 			  uint64_t argument)
 {
 	struct ballot_box box = { 0 };
+	bool is_unopposed = true;
 
-	/* With nothing else to end a partition, an operator's word has to count for the absent. */
-	ROSTER_FOREACH(member, &node->roster)
-		if (member_votes(member) && !(is_manual(node) && member->rapport.is_condemned))
-			ballot_box_add(&box, agrees(member, argument), member == node->oldest);
-	return policy_is_quorum(node->config.policy, box);
+	ROSTER_FOREACH(member, &node->roster) {
+		if (!member_votes(member))
+			continue;
+		ballot_box_add(&box, agrees(member, argument), member == node->oldest);
+		is_unopposed &= member->rapport.is_condemned || agrees(member, argument);
+	}
+	/*
+	 * With nothing else to end a partition, an operator's word has to count for the absent.
+	 * Then it takes all the rest, since any one of them may have been in a quorum with those.
+	 */
+	return policy_is_quorum(node->config.policy, box) ||
+	       (is_manual(node) && is_unopposed && box.ayes);
 }
 
 struct membership *membership_create(const struct membership_config *config, uint64_t now_ns)
@@ -74,7 +80,6 @@ struct membership *membership_create(const struct membership_config *config, uin
 	snprintf(node->profile.name, sizeof(node->profile.name), "%s", config->name);
 	snprintf(node->profile.roles, sizeof(node->profile.roles), "%s", config->roles ?: "");
 	snprintf(node->terms, sizeof(node->terms), "%s", config->terms ?: "");
-	node->terms_digest = XXH64(node->terms, strlen(node->terms), 0);
 	if (config->recollection)
 		node->recollection = *config->recollection;
 	node->random_state = config->incarnation;
@@ -101,7 +106,7 @@ void membership_destroy(struct membership *node)
 /* A member that has just arrived has as long to get a lease as one would last. */
 static uint64_t deadline_ns(const struct membership *node)
 {
-	if (node->standing == STANDING_MEMBER && is_manual(node))
+	if (node->standing == STANDING_MEMBER && is_manual(node) && member_votes(node->self))
 		return TIME_NEVER;
 	return MAX(node->lease_ns, node->entered_ns + node->lease_length_ns);
 }
@@ -175,12 +180,14 @@ static void receive_in_cluster(struct membership *node, const struct gossip *gos
 {
 	/* The leader's first beat is how a node learns that it has been let in. */
 	if (node->standing == STANDING_FREE && gossip->kind == GOSSIP_BEAT && gossip->cluster &&
-	    node->wish == WISH_STAY) {
+	    gossip->cluster != node->forming.abandoned && node->wish == WISH_STAY) {
 		node->cluster = gossip->cluster;
 		node->forming.attempt = 0;
 		membership_enter(node, STANDING_ADMITTED);
 	}
-	if (node->standing == STANDING_FREE)
+	if (node->standing < STANDING_MEMBER && gossip->kind == GOSSIP_OUTCAST)
+		membership_enter(node, STANDING_DOWNED);
+	if (node->standing == STANDING_FREE || node->standing > STANDING_MEMBER)
 		return;
 	if (gossip->cluster != node->cluster) {
 		membership_complain(node, PROBLEM_STALE, gossip->from, "from another cluster");
@@ -325,8 +332,12 @@ void membership_note_path(struct membership *node, uint64_t address, bool is_dea
 
 static void wish(struct membership *node, enum wish wish)
 {
-	node->leading.has_news |= wish > node->wish;
-	node->wish = MAX(node->wish, wish);
+	if (wish <= node->wish)
+		return;
+	node->leading.has_news = true;
+	node->wish = wish;
+	if (node->standing == STANDING_MEMBER)
+		monitoring_tell_wish(node);
 }
 
 void membership_leave(struct membership *node)
@@ -360,9 +371,9 @@ enum standing membership_standing(const struct membership *node)
 
 uint64_t membership_lease_ns(const struct membership *node)
 {
-	if (node->standing != STANDING_MEMBER || !member_votes(node->self))
+	if (node->standing != STANDING_MEMBER)
 		return 0;
-	return is_manual(node) || is_alone(node) ? TIME_NEVER : node->lease_ns;
+	return is_alone(node) ? TIME_NEVER : deadline_ns(node);
 }
 
 uint64_t membership_cluster(const struct membership *node)

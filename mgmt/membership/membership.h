@@ -46,7 +46,7 @@ enum membership_problem {
 	PROBLEM_MALFORMED,
 	PROBLEM_STALE,       /* Replayed, or for another incarnation or another cluster. */
 	PROBLEM_NAME_TAKEN,  /* The detail is the name. Both sides report it. */
-	PROBLEM_OTHER_TERMS, /* The detail is the other node's line that differs. */
+	PROBLEM_OTHER_TERMS, /* The detail is the other's lines that differ. Both report it. */
 	PROBLEM_RIVAL,       /* Another cluster lists this node as a seed. */
 	PROBLEM_COUNT
 };
@@ -69,8 +69,7 @@ struct membership_config {
 	uint64_t incarnation; /* Random, and not 0. */
 	const char *name;
 	const char *roles;
-	const char *terms; /* Lines that must be the same on every member: the rest of this, and
-			      more. */
+	const char *terms; /* Lines of "KEY = VALUE", on which all that know the key must agree. */
 	const struct recollection *recollection;
 	struct policy policy;
 	uint64_t beat_ns;
@@ -131,7 +130,10 @@ void membership_give_up(struct membership *node);
 void membership_farewell(struct membership *node);
 
 enum standing membership_standing(const struct membership *node);
-/** Until when this node may act as a member that is up or leaving; 0 if it is neither. */
+/**
+ * Until when this node may serve, or 0 if it is no member. One that is joining has a lease too,
+ * since the others may see it up before it does.
+ */
 uint64_t membership_lease_ns(const struct membership *node);
 /** Which cluster it is in or was in, or 0. */
 uint64_t membership_cluster(const struct membership *node);

@@ -8,8 +8,10 @@
 
 static void court(struct membership *node, uint64_t address)
 {
-	membership_say(node, address, 0,
-		       &(struct gossip){ .kind = GOSSIP_PROBE, .nonce = node->forming.nonces[0] });
+	struct gossip probe = { .kind = GOSSIP_PROBE, .nonce = node->forming.nonces[0] };
+
+	terms_write(node, &probe.body);
+	membership_say(node, address, 0, &probe);
 }
 
 bool merging_beat(struct membership *node)
@@ -27,7 +29,10 @@ bool merging_beat(struct membership *node)
 	if (is_courting)
 		court(node, forming->hint);
 	for (unsigned i = 0; i < forming->seed_count; i++) {
-		if (roster_find(&node->roster, forming->seeds[i]))
+		const struct member *seed = roster_find(&node->roster, forming->seeds[i]);
+
+		/* With the manual strategy, only its successor's request ends a dead one's stay. */
+		if (seed && !seed->rapport.is_suspected)
 			continue;
 		has_absent_seeds = true;
 		if (is_due && node->wish == WISH_STAY)
@@ -57,9 +62,10 @@ void merging_take_answer(struct membership *node, const struct gossip *answer)
 	bool is_wanted = answer->flag || node->now_ns < forming->courting_ends_ns;
 
 	if (!is_alone(node) || node->wish != WISH_STAY || !is_wanted || !answer->leader ||
-	    answer->cluster == node->cluster || !forming_agrees_on_terms(node, answer))
+	    answer->cluster == node->cluster || !terms_agree(node, answer))
 		return;
 	forming->hint = answer->from;
+	forming->abandoned = node->cluster;
 	forming->courting_ends_ns = 0;
 	forming->quiet_until_ns = node->now_ns + node->lease_length_ns;
 	forming_list_contacts(node);

@@ -12,4 +12,5 @@ library_sources += files(
   'monitoring.c',
   'phi.c',
   'roster.c',
+  'terms.c',
 )

@@ -23,6 +23,9 @@ void monitoring_plan(struct membership *node)
 			member != node->self && (leads || member->address == node->roster.leader ||
 						 is_neighbour(node, member));
 
+		/* A complaint of the last leader is none of this one. */
+		if (node->roster.leader != node->planned_leader)
+			rapport->complained_ns = 0;
 		if (is_monitored == rapport->is_monitored)
 			continue;
 		rapport->is_monitored = is_monitored;
@@ -30,6 +33,7 @@ void monitoring_plan(struct membership *node)
 		rapport->phi = (struct phi){ 0 };
 		phi_hear(&rapport->phi, &node->phi, node->now_ns);
 	}
+	node->planned_leader = node->roster.leader;
 }
 
 void monitoring_forgive(struct membership *node)
@@ -103,6 +107,17 @@ void monitoring_write_charges(const struct membership *node, struct entries_bloc
 		if (is_recent(node, rapport->complained_ns))
 			add_charge(charges, member->address, node->roster.leader);
 	}
+}
+
+void monitoring_tell_wish(struct membership *node)
+{
+	struct member *leader = roster_find(&node->roster, node->roster.leader);
+	struct gossip ack = { .kind = GOSSIP_ACK, .index = node->wish };
+
+	if (!leader || leader == node->self)
+		return;
+	monitoring_write_charges(node, &ack.body);
+	membership_tell(node, leader, &ack);
 }
 
 static void take_accused(struct membership *node, const struct entries_block *bits)

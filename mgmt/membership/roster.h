@@ -35,6 +35,7 @@ struct rapport {
 	bool has_dead_path;   /* For data. */
 	bool is_said_accused; /* By the leader. */
 	bool is_condemned;    /* By an operator, or by its successor at the address. */
+	bool is_outcast;      /* It is in the ring of those. */
 	bool is_dismissed;    /* By an operator at this node. */
 	uint64_t
 		complained_ns; /* When it was last known to be alive, and not to hear the leader. */

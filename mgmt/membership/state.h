@@ -9,6 +9,7 @@
 #define ROUNDS_KEPT 8
 #define RECENT_BEATS 3
 #define APPLICANTS_MAX 64
+#define OUTCASTS_KEPT 256
 #define CHARGE_BYTES (2 * ADDRESS_BYTES) /* In an acknowledgement: an accuser and an accused. */
 
 /* The numbers are on the wire. */
@@ -34,6 +35,7 @@ struct forming {
 	uint64_t seeds[MEMBERSHIP_SEEDS_MAX];
 	uint64_t hint;             /* A leader, or where an operator pointed. */
 	uint64_t courting_ends_ns; /* Until then a member that is alone probes the hint. */
+	uint64_t abandoned;        /* The cluster that it last gave up. */
 	unsigned contact_count;
 	struct contact *contacts; /* By address. */
 	uint64_t nonces[2];       /* Of this round of probes, and the one before. */
@@ -91,7 +93,6 @@ struct membership {
 	struct membership_config config;
 	struct member profile;
 	char terms[MEMBERSHIP_TERMS_MAX + 1];
-	uint64_t terms_digest;
 	struct phi_config phi;
 	uint64_t lease_length_ns;
 	uint64_t random_state;
@@ -112,6 +113,9 @@ struct membership {
 	bool leader_is_lame;    /* It is heard, but has long had no quorum. */
 	uint64_t backed_ns;     /* When it last backed a round or began an epoch. */
 	uint64_t downing_seen_ns;
+	uint64_t planned_leader;          /* As of the last monitoring_plan(). */
+	uint64_t outcasts[OUTCASTS_KEPT]; /* The last incarnations that it saw go, as a ring. */
+	unsigned outcast_count;
 	uint64_t polls; /* Counts this node's calls for votes. */
 
 	struct forming forming;
@@ -171,6 +175,8 @@ bool membership_is_quorum(const struct membership *node,
 
 void electorate_of(const struct roster *roster, struct electorate *electorate);
 void epoch_remember(struct membership *node);
+/** Whether this node has lately seen @p incarnation go. */
+bool epoch_is_outcast(const struct membership *node, uint64_t incarnation);
 /** Move on by one epoch. @return false without memory. */
 bool epoch_amend(struct membership *node, const struct amendment *amendment);
 /** Move on to @p roster, and take it over. */
@@ -185,8 +191,12 @@ void forming_list_contacts(struct membership *node);
 void forming_found(struct membership *node);
 
 bool forming_is_seed(const struct membership *node, uint64_t address);
-/** It complains if not. */
-bool forming_agrees_on_terms(struct membership *node, const struct gossip *answer);
+
+/* terms.c */
+
+void terms_write(const struct membership *node, struct entries_block *body);
+/** Whether those in a probe or an answer agree with this node's. It complains if not. */
+bool terms_agree(struct membership *node, const struct gossip *gossip);
 
 /* merging.c */
 
@@ -213,6 +223,8 @@ void monitoring_receive(struct membership *node, struct member *from, const stru
 /** Once a beat. */
 void monitoring_beat(struct membership *node);
 void monitoring_hear(struct membership *node, struct member *member);
+/** Spare the leader the wait for the next acknowledgement. */
+void monitoring_tell_wish(struct membership *node);
 /** Write whom this node accuses, and what it has heard, for the leader. */
 void monitoring_write_charges(const struct membership *node, struct entries_block *charges);
 

@@ -36,13 +36,12 @@ void node_start_again(brant_node *node, const char *why)
 	bool is_between =
 		rebirth->step != REBIRTH_NONE && rebirth->step != REBIRTH_STARTING_MODULES;
 
-	if (is_between)
+	if (is_between || rebirth->is_wanted)
 		return;
-	if (!rebirth->is_wanted)
-		log_write(node->log, BRANT_WARNING, LOG_SOURCE, "%s, so it stops serving%s", why,
-			  atomic_load(&node->phase) == NODE_STOPPING
-				  ? ""
-				  : " and starts again as a new incarnation");
+	log_write(node->log, BRANT_WARNING, LOG_SOURCE, "%s, so it stops serving%s", why,
+		  atomic_load(&node->phase) == NODE_STOPPING
+			  ? ""
+			  : " and starts again as a new incarnation");
 	rebirth->is_wanted = true;
 	if (atomic_load(&node->phase) == NODE_STARTING)
 		return;
@@ -66,8 +65,7 @@ bool node_is_in_tenure(brant_node *node, uint64_t now_ns)
 {
 	if (now_ns < tenure_lease_ns(node->system))
 		return true;
-	if (!node->rebirth.is_wanted)
-		node_start_again(node, "this node's lease from the cluster has run out");
+	node_start_again(node, "this node's lease from the cluster has run out");
 	return false;
 }
 

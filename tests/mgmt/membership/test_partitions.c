@@ -181,6 +181,22 @@ TEST(a_member_with_a_dead_data_path_is_unreachable_and_then_downed)
 	world_destroy(world);
 }
 
+TEST(a_leader_whose_own_data_port_is_dead_hands_over_and_is_downed)
+{
+	struct world *world = world_create(1, 4, majority);
+
+	world_form(world);
+	world->peers[A].stays_out = true;
+	for (unsigned node = B; node <= D; node++) {
+		membership_note_path(world->peers[A].membership, world_address(node), true);
+		membership_note_path(world->peers[node].membership, world_address(A), true);
+	}
+	world_run(world, BRANT_SECONDS(2));
+	CHECK_TEXT(world_serving(world), "BCD");
+	CHECK_EQUAL(world->peers[A].last_end, STANDING_DOWNED);
+	world_destroy(world);
+}
+
 TEST(the_accusations_of_a_leaving_node_down_nobody_else)
 {
 	struct world *world = world_create(1, 5, majority);

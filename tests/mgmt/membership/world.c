@@ -29,7 +29,11 @@ uint64_t world_address(unsigned index)
 
 static bool serves(const struct peer *peer)
 {
-	return peer->membership && membership_lease_ns(peer->membership) > peer->world->now_ns;
+	const struct membership *node = peer->membership;
+
+	return node && membership_lease_ns(node) > peer->world->now_ns &&
+	       member_votes(roster_find(membership_roster(node),
+					world_address(peer - peer->world->peers)));
 }
 
 static void fail(const struct world *world, const char *what, const struct peer *a,
