@@ -66,6 +66,7 @@ static void transmit(void *argument, struct flight *flight)
 
 	schedule_record(sim, flight->bytes, flight->size);
 	flight->is_data = receiver && flight->to.port != receiver->listen.port;
+	machine->sent_bytes += flight->size + LINK_IP_UDP_HEADER_BYTES;
 	if (receiver)
 		network_send(&sim->network, &machine->wires[receiver->index], flight,
 			     sim->clock.now_ns);

@@ -23,6 +23,7 @@ struct brant_sim_node {
 	struct inbox inbox;  /* At `listen`. */
 	uint64_t tick_ns;
 	bool has_errand;
+	uint64_t sent_bytes; /* From all its ports, with the IP and UDP headers. */
 
 	/* At most one of these: it has work, or waits for a time. */
 	bool is_ready;

@@ -7,3 +7,9 @@ unit_tests += {
   'sim_rebirth': files('test_rebirth.c'),
   'sim_remoting': files('test_remoting.c', 'audit.c', 'storm.c', 'traffic.c'),
 }
+unit_tests += {
+  'sim_cluster_bad_input': files('test_cluster_bad_input.c', 'fleet.c'),
+  'sim_cluster_life': files('test_cluster_life.c', 'fleet.c'),
+  'sim_cluster_size': files('test_cluster_size.c', 'fleet.c', 'cheap_keys.c'),
+  'sim_cluster_storms': files('test_cluster_storms.c', 'fleet.c', 'cheap_keys.c'),
+}
