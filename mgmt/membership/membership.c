@@ -220,7 +220,6 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 
 static uint64_t tick_as_member(struct membership *node)
 {
-	bool has_calls = true;
 	uint64_t due_ns;
 
 	if (node->now_ns >= node->beat_due_ns) {
@@ -228,14 +227,14 @@ static uint64_t tick_as_member(struct membership *node)
 		monitoring_beat(node);
 		if (is_leader(node)) {
 			leading_beat(node);
-			has_calls = merging_beat(node);
+			merging_beat(node);
 		}
 	}
 	/* A leader that is its own quorum gets through each amendment at once. */
 	while (is_leader(node) && node->leading.has_news && node->consensus.stage == PROPOSER_IDLE)
 		actions_take(node);
 	due_ns = node->standing == STANDING_MEMBER ? consensus_tick(node) : TIME_NEVER;
-	if (node->standing != STANDING_MEMBER || (is_alone(node) && !has_calls))
+	if (node->standing != STANDING_MEMBER || (is_alone(node) && !merging_has_calls(node)))
 		return TIME_NEVER;
 	return MIN(MIN(due_ns, node->beat_due_ns), deadline_ns(node));
 }

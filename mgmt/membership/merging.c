@@ -14,32 +14,48 @@ static void court(struct membership *node, uint64_t address)
 	membership_say(node, address, 0, &probe);
 }
 
-bool merging_beat(struct membership *node)
+static bool is_courting(const struct membership *node)
+{
+	return is_alone(node) && node->now_ns < node->forming.courting_ends_ns;
+}
+
+/* With the manual strategy a dead seed stays in the roster, until its successor asks to join. */
+static bool is_absent(const struct membership *node, uint64_t seed)
+{
+	const struct member *member = roster_find(&node->roster, seed);
+
+	return !member || member->rapport.is_suspected;
+}
+
+bool merging_has_calls(const struct membership *node)
+{
+	for (unsigned i = 0; i < node->forming.seed_count; i++)
+		if (is_absent(node, node->forming.seeds[i]))
+			return true;
+	return is_courting(node);
+}
+
+static void renew_nonce(struct membership *node)
+{
+	node->forming.nonces[1] = node->forming.nonces[0];
+	node->forming.nonces[0] = random_next(&node->random_state) | 1;
+}
+
+void merging_beat(struct membership *node)
 {
 	struct forming *forming = &node->forming;
-	bool is_courting = is_alone(node) && node->now_ns < forming->courting_ends_ns;
 	bool is_due = node->now_ns >= forming->due_ns;
-	bool has_absent_seeds = false;
 
 	if (is_due) {
 		forming->due_ns = node->now_ns + INVITATION_BEATS * node->config.beat_ns;
-		forming->nonces[1] = forming->nonces[0];
-		forming->nonces[0] = random_next(&node->random_state) | 1;
+		renew_nonce(node);
 	}
-	if (is_courting)
+	if (is_courting(node))
 		court(node, forming->hint);
-	for (unsigned i = 0; i < forming->seed_count; i++) {
-		const struct member *seed = roster_find(&node->roster, forming->seeds[i]);
-
-		/* With the manual strategy, only its successor's request ends a dead one's stay. */
-		if (seed && !seed->rapport.is_suspected)
-			continue;
-		has_absent_seeds = true;
-		if (is_due && node->wish == WISH_STAY)
+	for (unsigned i = 0; is_due && node->wish == WISH_STAY && i < forming->seed_count; i++)
+		if (is_absent(node, forming->seeds[i]))
 			membership_say(node, forming->seeds[i], 0,
 				       &(struct gossip){ .kind = GOSSIP_PROBE, .flag = true });
-	}
-	return is_courting || has_absent_seeds;
 }
 
 /* An invitation may be a replay, so it only leads to a fresh question. */
@@ -51,8 +67,7 @@ void merging_take_invitation(struct membership *node, const struct gossip *probe
 		membership_complain(node, PROBLEM_RIVAL, probe->from, "");
 		return;
 	}
-	node->forming.nonces[1] = node->forming.nonces[0];
-	node->forming.nonces[0] = random_next(&node->random_state) | 1;
+	renew_nonce(node);
 	court(node, probe->from);
 }
 

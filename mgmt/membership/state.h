@@ -200,8 +200,10 @@ bool terms_agree(struct membership *node, const struct gossip *gossip);
 
 /* merging.c */
 
-/** As the leader, once a beat. @return Whether there was anyone to call. */
-bool merging_beat(struct membership *node);
+/** As the leader, once a beat. */
+void merging_beat(struct membership *node);
+/** Whether that has anyone to call. */
+bool merging_has_calls(const struct membership *node);
 void merging_take_invitation(struct membership *node, const struct gossip *probe);
 void merging_take_answer(struct membership *node, const struct gossip *answer);
 
