@@ -31,7 +31,7 @@ static uint64_t sample_busy_permille(struct load *load, brant_system *system, ui
 				  ? span_ns
 				  : MIN(busy_ns, span_ns);
 	}
-	return sum_ns / lcores * BRANT_LOAD_MAX / span_ns;
+	return sum_ns * BRANT_LOAD_MAX / MAX(lcores * span_ns, 1);
 }
 
 static uint64_t sample_permille(struct load *load, brant_system *system, uint64_t span_ns)
