@@ -7,7 +7,6 @@
 #define LOOK_PERIOD_NS BRANT_MS(200)
 /* More than one, so that the node with the dead port is in more quarrels than any other. */
 #define NEIGHBOURS_EACH_WAY 2
-#define LEADERS_PATIENCE_NS BRANT_SECONDS(2) /* The resolver has its turn first. */
 #define ABSENCE_FIRST_NS BRANT_SECONDS(1)
 #define ABSENCE_MAX_NS BRANT_SECONDS(30)
 
@@ -37,18 +36,6 @@ static enum path_health look_at(struct cluster *cluster, const struct member *me
 	return health.path;
 }
 
-/* A leader hands over only to a member that it can reach, so the resolver cannot down this one. */
-static void step_down_if_isolated(struct cluster *cluster, bool leads, unsigned dead_count)
-{
-	struct paths *paths = &cluster->paths;
-
-	if (!leads || !paths->is_isolated || dead_count < 2 ||
-	    cluster->node->config->membership.strategy == STRATEGY_MANUAL)
-		paths->step_down_ns = cluster->now_ns + LEADERS_PATIENCE_NS;
-	else if (cluster->now_ns >= paths->step_down_ns)
-		node_start_again(cluster->node, "this node has no data path to any member");
-}
-
 static void look(struct cluster *cluster)
 {
 	const struct roster *roster = membership_roster(cluster->membership);
@@ -59,7 +46,6 @@ static void look(struct cluster *cluster)
 		if (member != self)
 			counts[look_at(cluster, member, is_neighbour(roster, self, member))]++;
 	cluster->paths.is_isolated = counts[PATH_DEAD] && !counts[PATH_SOUND];
-	step_down_if_isolated(cluster, roster->leader == cluster->address, counts[PATH_DEAD]);
 }
 
 /* Its port is probably still dead, and each return would draw work that it cannot do. */

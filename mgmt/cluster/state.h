@@ -18,7 +18,6 @@ enum departure {
 struct paths {
 	uint64_t look_ns;
 	bool is_isolated; /* At the last look some paths were dead, and none was sound. */
-	uint64_t step_down_ns;
 	uint64_t absence_ns; /* The last that isolation led to. */
 	uint64_t return_ns;  /* Until then the node seeks no cluster. */
 };

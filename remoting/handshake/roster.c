@@ -232,7 +232,7 @@ verdict roster_meet(struct handshake *handshake, struct net_address address,
 	peer->heard_ns = peer->since_ns = handshake->now_ns;
 	peer->is_gone = peer->is_released = false;
 	peer->load_plus_one = 0;
-	peer->inquest = (struct inquest){ PATH_SOUND };
+	peer->inquest = (struct inquest){ .health = PATH_SOUND };
 	memset(peer->confirmed_cookie, 0, sizeof(peer->confirmed_cookie));
 	peer_announce(handshake, peer, PEER_ACTIVE, NULL);
 	overtaken = caller_confirming(handshake, profile->incarnation);
