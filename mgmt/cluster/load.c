@@ -5,15 +5,14 @@
 #define SAMPLE_PERIOD_NS BRANT_MS(500)
 #define HALF_LOAD_MESSAGES 1024 /* In flight, for each lcore. */
 
-/* A pass is added to `busy_ns` only when it ends. A simulated one takes no time. */
-static bool is_held(struct worker *worker, uint64_t *last_passes)
+/* A pass is added to `busy_ns` only when it ends, so look for one that is still in an actor. */
+static bool is_held(brant_ctx *lcore, uint64_t *last_passes)
 {
-	uint64_t passes = counter_read(&worker->passes);
+	uint64_t passes = counter_read(&ctx_worker(lcore)->passes);
 	bool is_same_pass = passes == *last_passes;
 
 	*last_passes = passes;
-	return is_same_pass && !worker->clock &&
-	       !atomic_load_explicit(&worker->sleeping, memory_order_relaxed);
+	return is_same_pass && __atomic_load_n(&lcore->self.cell, __ATOMIC_RELAXED);
 }
 
 static uint64_t sample_busy_permille(struct load *load, brant_system *system, uint64_t span_ns)
@@ -27,7 +26,7 @@ static uint64_t sample_busy_permille(struct load *load, brant_system *system, ui
 		uint64_t busy_ns = status.lcores[i].busy_ns - load->lcores[i].busy_ns;
 
 		load->lcores[i].busy_ns = status.lcores[i].busy_ns;
-		sum_ns += is_held(ctx_worker(system_lcore(system, i)), &load->lcores[i].passes)
+		sum_ns += is_held(system_lcore(system, i), &load->lcores[i].passes)
 				  ? span_ns
 				  : MIN(busy_ns, span_ns);
 	}
