@@ -108,6 +108,40 @@ TEST(a_new_incarnation_downs_the_old_one_at_once)
 	world_destroy(world);
 }
 
+static void deafen_at_join(struct world *world, unsigned from, unsigned to, const void *data,
+			   size_t size)
+{
+	struct gossip gossip;
+
+	if (!gossip_read(data, size, &gossip) || gossip.kind != GOSSIP_JOIN)
+		return;
+	world_cut(world, to, from);
+	world_cut(world, B, from);
+}
+
+TEST(a_node_that_was_removed_before_it_heard_of_its_admission_starts_again)
+{
+	struct world *world = world_create(1, 3, majority);
+	uint64_t epoch;
+
+	world_start(world, A);
+	world_start(world, B);
+	world_converge(world, BRANT_SECONDS(2));
+	world->tap = deafen_at_join;
+	world_start(world, C);
+	world_run(world, BRANT_SECONDS(1));
+	CHECK_EQUAL(world_view(world, B, C)->status, MEMBER_JOINING);
+	world_run(world, BRANT_SECONDS(5));
+	CU_ASSERT(!world_view(world, B, C));
+	epoch = membership_roster(world->peers[A].membership)->epoch;
+	world->tap = NULL;
+	world_heal(world);
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	CHECK_EQUAL(world->peers[C].starts, 2);
+	CHECK_EQUAL(world_view(world, A, C)->joined_epoch, epoch + 1);
+	world_destroy(world);
+}
+
 static void leave(struct world *world, unsigned node, void (*step)(struct membership *membership))
 {
 	world->peers[node].stays_out = true;

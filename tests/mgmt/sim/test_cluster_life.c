@@ -13,11 +13,6 @@ static uint64_t lease_of(unsigned node)
 	return tenure_lease_ns(fleet_node(node)->system);
 }
 
-static void cut_all_to(unsigned node)
-{
-	brant_sim_cut(fleet.sim, NULL, fleet.nodes[node].machine);
-}
-
 TEST(a_seedless_node_is_a_cluster_of_one_that_needs_no_timer_and_outlives_any_pause)
 {
 	fleet_begin(1, 0, "");
@@ -122,14 +117,10 @@ TEST(a_lone_member_that_gave_its_cluster_up_in_vain_founds_it_again)
 	fleet_end();
 }
 
-static bool sees_c(void *status)
+static bool sees_newcomer_up(void *argument)
 {
-	return fleet_view(A, C) && fleet_view(A, C)->status == *(brant_member_status *)status;
-}
-
-static void await_c(brant_member_status status)
-{
-	REQUIRE(brant_sim_run_until(fleet.sim, sees_c, &status, BRANT_SECONDS(2), NULL) == 0);
+	(void)argument;
+	return fleet_view(A, C) && fleet_view(A, C)->status == BRANT_MEMBER_UP;
 }
 
 /* It was up on its own, and then the others see it up before it knows. */
@@ -139,34 +130,14 @@ TEST(a_newcomer_that_is_paused_at_once_runs_no_handler_after_its_removal)
 		begin_two_clusters();
 		fleet_run(BRANT_MS(7) * i);
 		cluster_join(fleet_cluster(C), fleet_address(A));
-		await_c(BRANT_MEMBER_UP);
+		REQUIRE(!brant_sim_run_until(fleet.sim, sees_newcomer_up, NULL, BRANT_SECONDS(2),
+					     NULL));
 		brant_sim_pause(fleet.nodes[C].machine, BRANT_SECONDS(8));
 		fleet_run(BRANT_SECONDS(9));
 		CHECK_EQUAL(fleet.nodes[C].starts, 2);
 		CONVERGES(2000);
 		fleet_end();
 	}
-}
-
-TEST(a_node_that_was_removed_before_it_heard_of_its_admission_starts_again)
-{
-	uint64_t removed;
-
-	fleet_begin(1, 1, "");
-	fleet_form(2);
-	fleet_start(C, "");
-	removed = fleet_incarnation(C);
-	await_c(BRANT_MEMBER_JOINING);
-	cut_all_to(C);
-	fleet_run(BRANT_SECONDS(6));
-	CU_ASSERT(!fleet_view(A, C));
-	fleet_heal();
-	for (unsigned i = 0; i < 200; i++) {
-		fleet_run(BRANT_MS(10));
-		REQUIRE(!fleet_view(A, C) || fleet_view(A, C)->incarnation != removed);
-	}
-	CU_ASSERT(fleet_has_converged());
-	fleet_end();
 }
 
 TEST(a_minority_of_the_seeds_founds_a_cluster_only_at_an_operators_word)
@@ -303,6 +274,8 @@ TEST(a_leaving_node_that_accuses_healthy_peers_downs_none_of_them)
 		/* As one that is overloaded, it misses much of what it is sent. */
 		brant_sim_cut(fleet.sim, fleet.nodes[D].machine, fleet.nodes[node].machine);
 		brant_sim_cut(fleet.sim, fleet.nodes[E].machine, fleet.nodes[node].machine);
+		for (unsigned i = 0; i < 300 && fleet_view(node, D)->is_reachable; i++)
+			fleet_run(BRANT_MS(10));
 		atomic_store(&fleet_cluster(node)->departure, DEPARTURE_LEAVE);
 		fleet_run(BRANT_SECONDS(15));
 		fleet_stop(node);
