@@ -136,7 +136,7 @@ TEST(a_node_that_was_removed_before_it_heard_of_its_admission_starts_again)
 	epoch = membership_roster(world->peers[A].membership)->epoch;
 	world->tap = NULL;
 	world_heal(world);
-	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	REQUIRE(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
 	CHECK_EQUAL(world->peers[C].starts, 2);
 	CHECK_EQUAL(world_view(world, A, C)->joined_epoch, epoch + 1);
 	world_destroy(world);

@@ -211,7 +211,8 @@ TEST(a_newer_node_and_an_older_one_join_in_either_order)
 		for (unsigned node = A; node <= B; node++) {
 			if (node == newer) {
 				start_tapped(node, "", speak_as_newer);
-				strcpy(strchr(fleet_cluster(node)->terms, '\0'), "later.key = 1\n");
+				sprintf(strchr(fleet_cluster(node)->terms, '\0'),
+					"later.key = 1\n");
 			} else {
 				fleet_start(node, "");
 			}

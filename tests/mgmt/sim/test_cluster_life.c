@@ -74,9 +74,9 @@ TEST(a_seed_that_has_lost_its_memory_rejoins_with_its_actors)
 	}
 }
 
-static void begin_two_clusters(void)
+static void begin_two_clusters(uint64_t seed)
 {
-	fleet_begin(1, 1, "");
+	fleet_begin(seed, 1, "");
 	fleet.may_split = true;
 	fleet_form(2);
 	fleet_start(C, "seeds=");
@@ -85,7 +85,7 @@ static void begin_two_clusters(void)
 
 TEST(an_operator_joins_a_lone_member_to_a_cluster)
 {
-	begin_two_clusters();
+	begin_two_clusters(1);
 	CHECK_EQUAL(cluster_join(fleet_cluster(A), fleet_address(C)), -EALREADY);
 	CHECK_EQUAL(cluster_join(fleet_cluster(C), fleet_address(E)), 0);
 	fleet_run(BRANT_SECONDS(40));
@@ -105,7 +105,7 @@ static bool has_given_up(void *argument)
 
 TEST(a_lone_member_that_gave_its_cluster_up_in_vain_founds_it_again)
 {
-	begin_two_clusters();
+	begin_two_clusters(1);
 	cluster_join(fleet_cluster(C), fleet_address(B));
 	REQUIRE(brant_sim_run_until(fleet.sim, has_given_up, NULL, BRANT_SECONDS(1), NULL) == 0);
 	fleet_split("AB|C");
@@ -126,9 +126,8 @@ static bool sees_newcomer_up(void *argument)
 /* It was up on its own, and then the others see it up before it knows. */
 TEST(a_newcomer_that_is_paused_at_once_runs_no_handler_after_its_removal)
 {
-	for (unsigned i = 0; i < 20; i++) {
-		begin_two_clusters();
-		fleet_run(BRANT_MS(7) * i);
+	for (unsigned seed = 1; seed <= 20; seed++) {
+		begin_two_clusters(seed);
 		cluster_join(fleet_cluster(C), fleet_address(A));
 		REQUIRE(!brant_sim_run_until(fleet.sim, sees_newcomer_up, NULL, BRANT_SECONDS(2),
 					     NULL));

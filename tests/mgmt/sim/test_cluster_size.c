@@ -21,7 +21,7 @@ static int ascending(const void *a, const void *b)
 
 static struct traffic measure_traffic(void)
 {
-	uint64_t bytes[FLEET_MAX];
+	uint64_t bytes[FLEET_MAX] = { 0 };
 	uint64_t leader;
 
 	for (unsigned node = 0; node < fleet.count; node++)
