@@ -83,36 +83,34 @@ static struct routee *least_busy(struct router *router)
 	return best;
 }
 
-/* @return NULL if the message has no key. */
-static struct routee *choose(struct router *router, const brant_msg *msg)
-{
-	if (router->routing == BRANT_ROUND_ROBIN)
-		return next_in_turn(router);
-	switch (router->routing) {
-	case BRANT_RANDOM:
-		return router->routees.all[host_random(router->host) % router->routees.count];
-	case BRANT_SMALLEST_MAILBOX:
-		return least_busy(router);
-	case BRANT_CONSISTENT_HASHING:
-		return hashing_choose(router->host, &router->hashing, router->settings, msg);
-	default:
-		return adaptive_choose(router);
-	}
-}
-
 void logic_route(struct router *router, const brant_msg *msg)
 {
 	struct routee *routee;
 
-	if (router->routing == BRANT_BROADCAST) {
+	switch (router->routing) {
+	case BRANT_BROADCAST:
 		logic_broadcast(router, parcel_of(msg, BRANT_NOBODY));
 		return;
-	}
-	if (router->routing == BRANT_SCATTER_GATHER || router->routing == BRANT_TAIL_CHOPPING) {
+	case BRANT_SCATTER_GATHER:
+	case BRANT_TAIL_CHOPPING:
 		race_begin(router, msg);
 		return;
+	case BRANT_RANDOM:
+		routee = router->routees.all[host_random(router->host) % router->routees.count];
+		break;
+	case BRANT_SMALLEST_MAILBOX:
+		routee = least_busy(router);
+		break;
+	case BRANT_CONSISTENT_HASHING:
+		routee = hashing_choose(router->host, &router->hashing, router->settings, msg);
+		break;
+	case BRANT_ADAPTIVE:
+		routee = adaptive_choose(router);
+		break;
+	default:
+		routee = next_in_turn(router);
 	}
-	routee = choose(router, msg);
+	/* Only a message with no key has none. */
 	if (routee)
 		forward(router, routee, msg);
 	else
