@@ -45,14 +45,11 @@ static void trim(struct editions *editions)
 		drop_oldest(editions);
 }
 
-bool editions_append(struct editions *editions, const struct member_view *view)
+static bool add(struct editions *editions, const struct member_view *view)
 {
 	size_t bytes = member_view_bytes(view->count);
-	struct edition *edition;
+	struct edition *edition = malloc(sizeof(*edition) + bytes);
 
-	if (!editions->readers)
-		return true;
-	edition = malloc(sizeof(*edition) + bytes);
 	if (!edition)
 		return false;
 	*edition = (struct edition){ .is_kept = true };
@@ -61,6 +58,13 @@ bool editions_append(struct editions *editions, const struct member_view *view)
 	editions->newest = edition;
 	editions->count++;
 	editions->bytes += bytes;
+	return true;
+}
+
+bool editions_append(struct editions *editions, const struct member_view *view)
+{
+	if (editions->readers && !add(editions, view))
+		return false;
 	trim(editions);
 	return true;
 }
@@ -72,7 +76,7 @@ struct edition *editions_enter(brant_system *system)
 	struct edition *held;
 
 	pthread_mutex_lock(&system->lock);
-	if (editions->readers++ == 0 && !editions_append(editions, members_view(system)))
+	if (editions->readers++ == 0 && !add(editions, members_view(system)))
 		editions->readers--;
 	held = editions->newest;
 	if (held)
