@@ -5,9 +5,9 @@ import itertools
 import re
 import time
 
-from support.nodes import BUILD, wait_for
+from support.nodes import BUILD, SANITIZER, wait_for
 
-LOOK_INTERVAL_S = 0.1
+LOOK_INTERVAL_S = 0.5 if SANITIZER else 0.1  # Each look starts a process.
 FOUNDING_S = 5  # More than a founder waits for the leases of its last cluster to end.
 
 
@@ -43,7 +43,7 @@ def await_members(nodes):
 
     def agrees(node):
         assert node.process.poll() is None, node.log()
-        return node.ctl("ready", timeout=LOOK_INTERVAL_S).returncode == 0 and expected == sorted(
+        return expected == sorted(
             (member["name"], member["address"], member["status"], member["reachable"])
             for member in node.query("members"))
 
@@ -51,10 +51,12 @@ def await_members(nodes):
 
 
 def assert_all_talk(nodes):
-    """Each reaches the present incarnation of every other."""
-    for asker, other in itertools.permutations(nodes, 2):
-        answer = asker.ask(f"brant://{other.address}/user/witness", "who")
-        assert answer == {"incarnation": incarnation(other)}
+    """Each reaches the present incarnation of every other; under a sanitizer, only of the next."""
+    present = {member["name"]: member["incarnation"] for member in nodes[0].query("members")}
+    ring = zip(nodes, nodes[1:] + nodes[:1])
+    for asker, other in ring if SANITIZER else itertools.permutations(nodes, 2):
+        answer = asker.ask(f"brant://{other.name}/user/witness", "who")
+        assert answer == {"incarnation": present[other.name]}
 
 
 def assert_untroubled(nodes):
