@@ -294,16 +294,16 @@ TEST(an_unwritable_folder_is_found_at_the_start)
 	REQUIRE(!is_root || seteuid(0) == 0);
 }
 
-static bool mount_small_disk(void)
-{
-	char users[32], groups[32];
+struct id_maps {
+	char users[32];
+	char groups[32];
+};
 
-	snprintf(users, sizeof(users), "0 %u 1", geteuid());
-	snprintf(groups, sizeof(groups), "0 %u 1", getegid());
-	return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
-	       write_file("/proc/self/setgroups", "deny", 4) &&
-	       write_file("/proc/self/uid_map", users, strlen(users)) &&
-	       write_file("/proc/self/gid_map", groups, strlen(groups)) &&
+static bool mount_small_disk(const struct id_maps *maps)
+{
+	return write_file("/proc/self/setgroups", "deny", 4) &&
+	       write_file("/proc/self/uid_map", maps->users, strlen(maps->users)) &&
+	       write_file("/proc/self/gid_map", maps->groups, strlen(maps->groups)) &&
 	       mount("tmpfs", folder, "tmpfs", 0, "nr_blocks=2") == 0;
 }
 
@@ -322,16 +322,25 @@ static int fill_the_disk(void)
 	return reopen() == 0 && has_loaded(&sample) ? 0 : 4;
 }
 
+static int fill_a_small_disk(void *maps)
+{
+	return mount_small_disk(maps) ? fill_the_disk() : SKIPPED_STATUS;
+}
+
 TEST(a_full_disk_keeps_the_old_list)
 {
-	int status;
+	static _Alignas(16) char stack[1 << 20];
+	struct id_maps maps;
+	int status = W_EXITCODE(SKIPPED_STATUS, 0);
 	pid_t child;
 
 	begin();
-	child = fork();
-	if (child == 0)
-		_exit(mount_small_disk() ? fill_the_disk() : SKIPPED_STATUS);
-	REQUIRE(child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
+	snprintf(maps.users, sizeof(maps.users), "0 %u 1", geteuid());
+	snprintf(maps.groups, sizeof(maps.groups), "0 %u 1", getegid());
+	/* After fork(), TSan starts a thread, and unshare() refuses a process that has two. */
+	child = clone(fill_a_small_disk, stack + sizeof(stack),
+		      CLONE_NEWUSER | CLONE_NEWNS | SIGCHLD, &maps);
+	REQUIRE(child < 0 || (waitpid(child, &status, 0) == child && WIFEXITED(status)));
 	end();
 	if (WEXITSTATUS(status) == SKIPPED_STATUS) {
 		puts("\ncannot mount a tmpfs in a user namespace");
