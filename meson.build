@@ -20,7 +20,7 @@ libcrypto = dependency('libcrypto')
 
 # Each layer adds its sources and what they link to.
 library_sources = []
-library_dependencies = [threads]
+library_dependencies = [threads, cc.find_library('m')]
 # Layers that need flags of their own add a static library instead.
 library_parts = []
 # Lanes and packets are bytes that are read as several types.

@@ -6,12 +6,15 @@
 #include "actors/deliver.h"
 #include "actors/guest.h"
 #include "actors/letter.h"
+#include "actors/members.h"
+#include "actors/path.h"
 #include "actors/post.h"
 #include "actors/send.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/spawning/request.h"
 #include "actors/supervision/watch.h"
 #include "actors/tie.h"
+#include "dataplane/table.h"
 
 #define ENDED_PER_STEP_MAX 256
 
@@ -170,16 +173,35 @@ void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
 		ask_fail(host, slot, reason);
 }
 
-/* Only an lcore knows which node a path leads to, and only once that node has answered. */
-static uint64_t node_of(struct host *host, struct parcel request)
+static uint64_t member_of(const struct host *host, const struct parcel *request)
 {
+	const brant_member *member = NULL;
+	bool entered = rcu_enter();
+	uint64_t incarnation;
+	struct path path;
+
+	if (path_parse(request->path, request->path_size, &path))
+		member = members_find_node(members_view(host->system), path.node, path.node_size);
+	incarnation = member ? member->incarnation : 0;
+	rcu_leave(entered);
+	return incarnation;
+}
+
+/* Outside the cluster only an lcore knows which node a path leads to, once that has answered. */
+static uint64_t node_of(struct host *host, const struct parcel *request)
+{
+	struct parcel routed = *request;
 	struct route *route;
 
-	if (!request.path)
-		return place_incarnation(request.to.place);
-	if (*request.path == '/' || post_find_route(host, &request, &route) != BRANT_REASON_NONE)
+	if (!request->path)
+		return place_incarnation(request->to.place);
+	if (*request->path == '/')
 		return 0;
-	return place_incarnation(route->outlet->place);
+	if (host->kind != HOST_LCORE)
+		return member_of(host, request);
+	if (post_find_route(host, &routed, &route) != BRANT_REASON_NONE)
+		return 0;
+	return place_incarnation(route->outlet->place) ?: member_of(host, request);
 }
 
 static void expire_if_lost(struct ask *ask, const struct lost_node *lost)
@@ -356,7 +378,7 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		ask_end(host, slot);
 		return rc;
 	}
-	ask->node = node_of(host, draft->parcel);
+	ask->node = node_of(host, &draft->parcel);
 	timer_start(&host->worker.timers, &ask->deadline,
 		    time_after(host_clock_ns(host), ask->timeout_ns));
 	if (UNLIKELY(host->is_fenced || place != host->ctx.self.place))

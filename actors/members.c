@@ -74,6 +74,19 @@ void members_diff(const struct member_view *from, const struct member_view *to,
 }
 
 /* The table comes first, so that brant_members() is never behind an event. */
+static bool is_text(const char *text, const char *bytes, size_t size)
+{
+	return strlen(text) == size && memcmp(text, bytes, size) == 0;
+}
+
+const brant_member *members_find_node(const struct member_view *view, const char *node, size_t size)
+{
+	for (const brant_member *at = view->members; at < view->members + view->count; at++)
+		if (is_text(at->name, node, size) || is_text(at->address, node, size))
+			return at;
+	return NULL;
+}
+
 bool members_publish(brant_system *system, const struct member_view *view)
 {
 	bool is_published;

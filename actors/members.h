@@ -38,6 +38,9 @@ static inline size_t member_view_bytes(unsigned count)
 int members_compare(const void *a, const void *b);
 /** @return @p member as @p view has it, or NULL. */
 const brant_member *members_find(const struct member_view *view, const brant_member *member);
+/** The member with that name or "IP:PORT", which is not terminated; or NULL. */
+const brant_member *members_find_node(const struct member_view *view, const char *node,
+				      size_t size);
 /** Take the next change. @return false if there is none. Thread: any. */
 bool member_walk_next(struct member_walk *walk, enum member_change *change, brant_member *member);
 /** Visit what leads from one view to the other. Thread: any. */

@@ -8,7 +8,7 @@ library_sources += files('crypto/exchange.c', 'handshake/courier.c', 'handshake/
   'handshake/search.c', 'handshake/states.c')
 library_sources += files('channel/congestion.c', 'channel/sounder.c', 'endpoint/diagnosis.c',
   'endpoint/loading.c', 'endpoint/patrol.c', 'handshake/inquest.c')
-library_dependencies += [libcrypto, cc.find_library('m')]
+library_dependencies += libcrypto
 
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files('crypto/aead_ipsec_mb.c')

@@ -84,7 +84,10 @@ void cluster_explain(const struct cluster *cluster, brant_error *why)
 	char own[NET_ADDRESS_TEXT_BYTES];
 
 	net_address_format(cluster_address(cluster), own);
-	if (!cluster->membership)
+	if (cluster->now_ns < cluster->paths.return_ns)
+		error_format(why, "no data path from it worked, so it waits before it joins again; "
+				  "check its data ports");
+	else if (!cluster->membership)
 		error_format(why, "it is starting");
 	else if (cluster->save_due_ns)
 		error_format(why, "it cannot store the member list; see its log");

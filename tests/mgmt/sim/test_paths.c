@@ -245,6 +245,20 @@ TEST(a_crashed_member_is_quarantined_and_found_again_at_a_new_address)
 	finish();
 }
 
+TEST(an_ask_by_path_from_a_thread_fails_when_its_member_is_removed)
+{
+	brant_letter letter = { .path = "brant://c/user/desk",
+				BRANT_BODY(ping, 0),
+				.timeout_ns = BRANT_SECONDS(60) };
+	const brant_msg *reply;
+
+	form(1, 3, NULL, NULL);
+	REQUIRE(brant_sim_crash(nodes[2], NULL) == 0);
+	CHECK_EQUAL(brant_ask_wait(nodes[0]->ctx, &letter, &reply), -ECOMM);
+	CHECK_EQUAL(BRANT_AS(reply, brant_ask_failed)->reason, BRANT_REASON_QUARANTINED);
+	finish();
+}
+
 TEST(a_removed_member_is_soon_called_no_more)
 {
 	form(3, 3, NULL, NULL);
