@@ -112,8 +112,7 @@ def test_a_split_keeps_the_majority_and_heals_by_itself(network, leading_side):
     assert_all_talk_through_ports(cluster.nodes)
     after = incarnations(cluster.nodes)
     assert [node for node in cluster.nodes if after[node.name] == before[node.name]] == majority
-    if leading_side == "majority":
-        assert_untroubled(majority)
+    assert_untroubled(majority)
 
 
 @pytest.mark.lasts(15)
