@@ -24,3 +24,5 @@ foreach version : ['old', 'new']
   shared_module(name, 'modules/depot.c', generated, name_prefix: '',
     c_args: '-DIS_' + version.to_upper(), dependencies: [brant, brant_protobuf])
 endforeach
+
+executable('journal_probe', 'postgresql/probe.c', dependencies: [brant, dependency('dl')])
