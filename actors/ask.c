@@ -349,8 +349,13 @@ static int aim_at_end(struct host *host, struct draft *draft)
 static int check_address(const struct draft *draft, enum goal goal)
 {
 	const char *path = draft->letter.path;
+	struct path parsed;
 
-	return goal == GOAL_RECEIPT && path && strpbrk(path, "*?") ? -EINVAL : 0;
+	return goal == GOAL_RECEIPT && path &&
+			       path_parse(draft->parcel.path, draft->parcel.path_size, &parsed) &&
+			       parsed.has_wildcard
+		       ? -EINVAL
+		       : 0;
 }
 
 static int ask_draft(struct host *host, struct draft *draft, enum goal goal)

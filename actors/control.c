@@ -10,6 +10,7 @@
 #include "actors/lifecycle.h"
 #include "actors/names.h"
 #include "actors/routers/router.h"
+#include "actors/sharded.h"
 #include "actors/spawning/nursery.h"
 #include "actors/supervision/recovery.h"
 
@@ -39,6 +40,8 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (msg->type == BRANT_ID(brant_confirmation) ||
 		   msg->type == BRANT_ID(brant_redeliver)) {
 		courier_receive_control(host, msg);
+	} else if (sharded_is_control(msg->type) && host->system->sharded) {
+		host->system->sharded->control(host, msg);
 	} else if (!control_is_harmful(msg->type)) {
 		brant_unhandled(ctx);
 	} else if (actor_is_guardian(host, slot)) {

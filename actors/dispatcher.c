@@ -236,3 +236,13 @@ int dispatcher_choose(struct host *host, uint32_t parent, const brant_spawn_opti
 	pthread_mutex_unlock(&system->lock);
 	return rc;
 }
+
+uint64_t dispatcher_default_lcores(const brant_system *system)
+{
+	const struct dispatcher *dispatcher = &system->dispatchers->all[DISPATCHER_DEFAULT];
+	uint64_t lcores = 0;
+
+	for (unsigned i = 0; i < dispatcher->lcore_count; i++)
+		lcores |= UINT64_C(1) << dispatcher->lcores[i];
+	return lcores;
+}

@@ -16,6 +16,9 @@ void dispatchers_close(brant_system *system);
 int dispatcher_choose(struct host *host, uint32_t parent, const brant_spawn_options *options,
 		      struct host **chosen);
 
+/** A bit for each lcore of the default dispatcher. Thread: any. */
+uint64_t dispatcher_default_lcores(const brant_system *system);
+
 static inline void dispatcher_leave(struct host *host)
 {
 	if (host->kind == HOST_THREAD)

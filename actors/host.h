@@ -79,6 +79,7 @@ struct host {
 	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
 	struct held_sends *held;     /* Where sends go instead, while a persistent actor decides. */
 	bool has_passed_on;          /* The delivery being handled. */
+	struct region *regions;      /* Of sharding. */
 	uint64_t schedules_made;
 	uint64_t random_state;
 	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */
@@ -141,6 +142,7 @@ struct brant_system {
 	bool is_halting;         /* Under the lock. */
 	uint64_t shuffle_state;  /* With a seed. */
 	struct journal *journal; /* Or NULL. */
+	_Atomic(struct sharded_hooks *) sharded; /* From the first entity type on. */
 	struct janitor *janitor;
 	struct watchdog *watchdog;
 	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */

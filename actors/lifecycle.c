@@ -11,11 +11,13 @@
 #include "actors/family.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
+#include "actors/sharded.h"
 #include "actors/spawn.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/supervisor.h"
 #include "actors/tie.h"
+#include "actors/traits.h"
 
 void chore_add(struct host *host, uint32_t slot)
 {
@@ -125,6 +127,8 @@ static void begin_leaving(struct host *host, uint32_t slot)
 	if (cell->side && cell->side->name)
 		name_release(host->system, cell->side->name);
 	events_life_step(host, slot, BRANT_STOPPED);
+	if (cell->side && cell->side->traits && cell->side->traits->resident)
+		host->system->sharded->stopped(host, cell->side->traits->resident);
 	if (cell->side && cell->side->origin)
 		signal_send(host, cell->side->origin->stub, SIGNAL_CHILD_GONE, NULL, 0,
 			    NEED_PROMISED);

@@ -7,6 +7,7 @@
 #include "actors/deliver.h"
 #include "actors/dispatch.h"
 #include "actors/gauge.h"
+#include "actors/sharded.h"
 #include "actors/signal.h"
 #include "actors/traits.h"
 
@@ -79,7 +80,7 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 			    uint64_t tag, enum need need)
 {
 	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
-	bool is_owed = parcel->is_signal || parcel->is_owed;
+	bool is_owed = parcel->is_signal || parcel->is_owed || sharded_is_control(parcel->type);
 	struct letter *letter;
 
 	if (!is_owed && traits && traits->mailbox_capacity &&

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "actors/guardian.h"
+#include "actors/traits.h"
 #include "dataplane/table.h"
 
 #define MADE_UP_NAME_FORMAT "$%x-%" PRIx32 "-%" PRIx32
@@ -183,6 +184,15 @@ static char *prepend(char *start, const char *text, size_t size)
 	return memcpy(start - size, text, size);
 }
 
+static char *prepend_entity(char *start, const struct cell *cell)
+{
+	brant_bytes id = traits_id(cell->side->traits);
+
+	start = prepend(prepend(start, id.data, id.size), "/", 1);
+	start = prepend(start, cell->type->name, strlen(cell->type->name));
+	return prepend(start, SHARDED_PREFIX, strlen(SHARDED_PREFIX));
+}
+
 size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_PATH_MAX])
 {
 	char *end = text + BRANT_PATH_MAX - 1;
@@ -194,6 +204,10 @@ size_t names_local_path(const struct host *host, uint32_t slot, char text[BRANT_
 		const char *name;
 		size_t size = names_name(host, slot, made_up, &name);
 
+		if (side && side->traits && side->traits->resident) {
+			start = prepend_entity(start, cell_at(&host->cells, slot));
+			break;
+		}
 		start = prepend(start, name, size);
 		*--start = '/';
 		if (side && side->origin)

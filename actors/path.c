@@ -61,6 +61,18 @@ static bool cut_incarnation(struct path *path)
 	return strspn(digits, "0123456789abcdefABCDEF") == count;
 }
 
+static bool read_sharded(struct path *path)
+{
+	const char *type = path->local + strlen(SHARDED_PREFIX);
+	const char *end = path->local + path->local_size;
+	const char *slash = memchr(type, '/', end - type);
+
+	path->is_sharded = true;
+	return name_is_legal(type, (slash ?: end) - type) &&
+	       (!slash || (end - slash > 1 && end - slash - 1 <= SHARDED_ID_MAX &&
+			   !memchr(slash, '\0', end - slash)));
+}
+
 bool path_parse(const char *text, size_t size, struct path *path)
 {
 	const size_t scheme_size = strlen(PATH_SCHEME);
@@ -82,6 +94,9 @@ bool path_parse(const char *text, size_t size, struct path *path)
 		    has_wildcard(path->node, path->node_size))
 			return false;
 	}
+	if (path->local_size > strlen(SHARDED_PREFIX) &&
+	    memcmp(path->local, SHARDED_PREFIX, strlen(SHARDED_PREFIX)) == 0)
+		return read_sharded(path);
 	if (path->local[0] != '/' || !cut_incarnation(path))
 		return false;
 	if (path->local_size == 1)

@@ -6,6 +6,9 @@
 
 #define PATH_SCHEME "brant://"
 
+#define SHARDED_PREFIX "/sharded/"
+#define SHARDED_ID_MAX 512
+
 #define PATH_INCARNATION_MAX (sizeof("#ffffffffffffffff") - 1)
 
 /** A path in its parts, which borrow from its text. */
@@ -14,6 +17,7 @@ struct path {
 	size_t node_size; /* 0 if the path names no node. */
 	const char *local;
 	size_t local_size; /* From the first '/' to any '#'. 0 for the root. */
+	bool is_sharded;   /* What follows its type is an id, not names. */
 	bool has_wildcard;
 	bool has_incarnation;
 	uint64_t incarnation;

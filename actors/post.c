@@ -5,6 +5,7 @@
 #include "actors/held.h"
 #include "actors/names.h"
 #include "actors/selection.h"
+#include "actors/sharded.h"
 
 /* Only lcores have channels, and each other worker always uses the same one. */
 static struct route *relay_route(struct host *host)
@@ -32,6 +33,22 @@ static brant_reason route_for_ref(struct host *host, const struct parcel *parcel
 	return host->transport->route_to_place(host->transport, parcel->to.place, route);
 }
 
+static brant_reason route_for_entity(struct host *host, const struct path *path,
+				     struct parcel *parcel, struct route **route)
+{
+	const struct sharded_hooks *sharded = atomic_load(&host->system->sharded);
+
+	if (!sharded || parcel->is_signal)
+		return BRANT_REASON_NO_SUCH_PATH;
+	if (host->kind != HOST_LCORE) {
+		*route = relay_route(host);
+		return BRANT_REASON_NONE;
+	}
+	parcel->path = path->local;
+	parcel->path_size = path->local_size;
+	return sharded->find(host, parcel, route);
+}
+
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route)
 {
 	struct path path;
@@ -40,6 +57,8 @@ brant_reason post_find_route(struct host *host, struct parcel *parcel, struct ro
 		return route_for_ref(host, parcel, route);
 	if (!path_parse(parcel->path, parcel->path_size, &path))
 		return BRANT_REASON_BAD_PATH;
+	if (path.is_sharded && names_is_local(host->system, &path))
+		return route_for_entity(host, &path, parcel, route);
 	if (names_is_local(host->system, &path)) {
 		brant_reason reason = path.has_wildcard
 					      ? POST_IS_SELECTION
@@ -82,6 +101,8 @@ int post_new(struct host *host, const struct parcel *given)
 		return refuse(host, reason);
 	if (reason == POST_IS_SELECTION) {
 		selection_start(host, given);
+	} else if (reason == POST_MUST_WAIT) {
+		host->system->sharded->admit(host, &parcel, NEED_ORDINARY);
 	} else if (reason != BRANT_REASON_NONE) {
 		dead_letter(host, given, reason);
 	} else {
@@ -90,7 +111,7 @@ int post_new(struct host *host, const struct parcel *given)
 		    (host->kind != HOST_LCORE && !host_is_outside(host) &&
 		     pressure_is_barred(host, given)))
 			return refuse(host, BRANT_REASON_CONGESTED);
-		if ((parcel.path || !host_is_local(host, parcel.to.place)) &&
+		if (!parcel.author && (parcel.path || !host_is_local(host, parcel.to.place)) &&
 		    author_of(parcel.sender) != author_of(host->ctx.self))
 			parcel.author = author_of(host->ctx.self);
 		if (!route_push(route, &parcel, NEED_ORDINARY))
@@ -140,6 +161,8 @@ void post_onward(struct host *host, const struct parcel *given, enum need need)
 		reason = BRANT_REASON_OVER_BUDGET;
 	if (reason == POST_IS_SELECTION)
 		selection_start(host, given);
+	else if (reason == POST_MUST_WAIT)
+		host->system->sharded->admit(host, &parcel, need);
 	else if (reason != BRANT_REASON_NONE)
 		dead_letter(host, given, reason);
 }

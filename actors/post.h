@@ -7,10 +7,13 @@
 /* Not a reason: the path is local and has a wildcard, so selection_start() takes the parcel. */
 #define POST_IS_SELECTION ((brant_reason)BRANT_REASON_LIMIT)
 
+/* Nor this: the path is an entity's, which has yet to start or to be placed. */
+#define POST_MUST_WAIT ((brant_reason)(BRANT_REASON_LIMIT + 1))
+
 /**
  * Choose the route, and rewrite the address as its next reader wants it: a local path becomes a
  * ref, and a path that leaves the node loses its node.
- * @return BRANT_REASON_NONE, POST_IS_SELECTION, or why the parcel can go nowhere.
+ * @return BRANT_REASON_NONE, POST_IS_SELECTION, POST_MUST_WAIT, or why the parcel can go nowhere.
  */
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route);
 

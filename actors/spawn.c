@@ -285,6 +285,19 @@ int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spa
 	return rc;
 }
 
+int spawn_under(struct host *host, uint32_t parent, const brant_actor_type *type,
+		const brant_spawn_options *options, brant_ref *ref)
+{
+	uint64_t caller = host->ctx.self.cell;
+	int rc;
+
+	host_set_running(host, parent ? cell_word(&host->cells, parent) : 0, host->ctx.msg);
+	rc = spawn_actor(host, type, options, NULL, ref);
+	host_set_running(host, caller, host->ctx.msg);
+	host_publish_outside(host);
+	return rc;
+}
+
 static int deploy(struct host *host, const brant_actor_type *type, brant_spawn_options *options,
 		  brant_ref *ref)
 {

@@ -11,6 +11,7 @@
 #include "actors/janitor.h"
 #include "actors/module.h"
 #include "actors/persistence/journal.h"
+#include "actors/sharded.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
@@ -35,6 +36,9 @@ static void apply_defaults(struct system_config *config)
 	config->delivery.window = config->delivery.window ?: DELIVERY_DEFAULT_WINDOW;
 	config->delivery.outbox_max = config->delivery.outbox_max ?: DELIVERY_DEFAULT_OUTBOX_MAX;
 	config->delivery.retry_ns = config->delivery.retry_ns ?: DELIVERY_DEFAULT_RETRY_NS;
+	config->sharding.buffer_max = config->sharding.buffer_max ?: SHARDING_DEFAULT_BUFFER_MAX;
+	config->sharding.wait_ns = config->sharding.wait_ns ?: SHARDING_DEFAULT_WAIT_NS;
+	config->sharding.retire_ns = config->sharding.retire_ns ?: SHARDING_DEFAULT_RETIRE_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
 		getentropy(&config->incarnation, sizeof(config->incarnation));
@@ -259,6 +263,8 @@ void system_destroy(brant_system *system)
 		host_empty(system->hosts[i]);
 	for (unsigned i = 0; i < host_count; i++)
 		host_free(system->hosts[i]);
+	if (system->sharded)
+		system->sharded->destroy(system);
 	if (system->types)
 		type_registry_destroy(system->types);
 	if (system->names)

@@ -24,6 +24,10 @@
 #define DELIVERY_DEFAULT_OUTBOX_MAX 100000U
 #define DELIVERY_DEFAULT_RETRY_NS BRANT_SECONDS(1)
 
+#define SHARDING_DEFAULT_BUFFER_MAX 100000U
+#define SHARDING_DEFAULT_WAIT_NS BRANT_SECONDS(30)
+#define SHARDING_DEFAULT_RETIRE_NS BRANT_SECONDS(3)
+
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
 #define SYSTEM_DISPATCHERS_MAX 32
 #define SYSTEM_POOL_THREADS_MAX 256
@@ -48,6 +52,15 @@ struct deployment {
 	unsigned urgent_type_count;
 	brant_router router;
 	brant_guarantee guarantee;
+};
+
+struct sharding_config {
+	uint64_t app_version;
+	uint64_t buffer_max; /* Messages that wait, for one type on one lcore. */
+	uint64_t wait_ns;
+	uint64_t retire_ns; /* How long an entity that is to stop may await replies. */
+	/** Starts the placement agent, when another node's asks for it. Thread: an lcore. */
+	int (*summon)(brant_ctx *ctx);
 };
 
 struct delivery_config {
@@ -93,6 +106,7 @@ struct system_config {
 	const struct deployment *deployments;
 	unsigned deployment_count;
 	struct delivery_config delivery;
+	struct sharding_config sharding;
 	uint64_t stall_ns;          /* A handler on an lcore that takes this long has stalled. */
 	uint64_t blocking_stall_ns; /* The same on any other thread. By default none ever has. */
 	/** Overwrites the defaults of a module's settings in its @p state. Thread: any attached. */

@@ -10,6 +10,7 @@
 
 struct traits {
 	const brant_supervision *supervision;
+	void *resident;            /* Of an entity. Its region sets this, just after the spawn. */
 	uint32_t mailbox_capacity; /* 0 for no bound. */
 	uint32_t stash_capacity;   /* The same. */
 	bool has_priorities;

@@ -9,6 +9,7 @@
 #include "actors/deliver.h"
 #include "actors/names.h"
 #include "actors/post.h"
+#include "actors/sharded.h"
 #include "actors/signal.h"
 #include "actors/supervision/watch.h"
 
@@ -222,7 +223,7 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		deliver_open(host, envelope, cell);
 }
 
-/* A peer may reach only this node's actors, so nothing that it sends is ever relayed. */
+/* A peer may reach only this node's actors, and entities: nothing else is ever relayed. */
 static brant_reason find_target(struct host *host, const struct parcel *parcel, brant_ref *target)
 {
 	struct path path;
@@ -235,7 +236,11 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 							  : BRANT_REASON_STALE_INCARNATION;
 	if (!path_parse(parcel->path, parcel->path_size, &path) || path.node_size)
 		return BRANT_REASON_BAD_PATH;
-	return path.has_wildcard ? POST_IS_SELECTION : names_resolve(host->system, &path, target);
+	if (host->system->config.sharding.summon && parcel->path_size == strlen(PLACEMENT_PATH) &&
+	    memcmp(parcel->path, PLACEMENT_PATH, parcel->path_size) == 0)
+		host->system->config.sharding.summon(&host->ctx);
+	return path.has_wildcard || path.is_sharded ? POST_IS_SELECTION
+						    : names_resolve(host->system, &path, target);
 }
 
 /* The room for a death notice was paid for with the watch. */

@@ -85,6 +85,12 @@ struct brant_config {
 		uint64_t outbox;
 		uint64_t retry_ns;
 	} delivery;
+	uint64_t app_version;
+	struct {
+		uint64_t buffer;
+		uint64_t wait_ns;
+		uint64_t retire_ns;
+	} sharding;
 	struct {
 		uint64_t timeout_ns;
 	} shutdown;

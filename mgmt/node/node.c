@@ -14,6 +14,7 @@
 #include "mgmt/config/settings.h"
 #include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
+#include "mgmt/placement/placement.h"
 
 #define LOG_SOURCE "node"
 #define DRAIN_MAX_NS BRANT_SECONDS(1)
@@ -104,6 +105,9 @@ static int create_system(brant_node *node, brant_error *error)
 		.delivery = { BRANT_AT_MOST_ONCE + config->delivery.guarantee,
 			      config->delivery.window, config->delivery.outbox,
 			      config->delivery.retry_ns },
+		.sharding = { config->app_version, config->sharding.buffer,
+			      config->sharding.wait_ns, config->sharding.retire_ns,
+			      placement_summon },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
 		.configure_module = configure_module,

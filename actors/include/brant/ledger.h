@@ -44,7 +44,12 @@ typedef struct brant_system brant_system;
 	  "too many deliveries are unconfirmed, and nothing was written")                          \
 	X(31, DUPLICATE, "duplicate", "the delivery had been handled already")                     \
 	X(32, OUT_OF_ORDER, "out_of_order",                                                        \
-	  "an earlier delivery is missing, so both will come again")
+	  "an earlier delivery is missing, so both will come again")                               \
+	X(33, BUFFER_FULL, "buffer_full", "too many messages wait for their shards or entities")   \
+	X(34, NO_OWNER, "no_owner", "no member took the entity's shard in time")                   \
+	X(35, OTHER_SHARDS, "other_shards", "this node's number of shards is not the cluster's")   \
+	X(36, LOCAL_JOURNAL, "local_journal",                                                      \
+	  "in a cluster, persistent entities need a shared journal, such as PostgreSQL")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 

@@ -1,0 +1,38 @@
+/* The seam between a node's actors and sharding, which serves the paths under /sharded. */
+#ifndef ACTORS_SHARDED_H
+#define ACTORS_SHARDED_H
+
+#include "actors/path.h"
+#include "actors/route.h"
+
+#define PLACEMENT_NAME "placement"
+#define PLACEMENT_PATH "/system/" PLACEMENT_NAME
+
+/* Control messages from a region to its entities. A full mailbox takes them. */
+#define SHARDED_RETIRE_ID (BRANT_FIRST_CONTROL_ID + 0x10)
+#define SHARDED_RESUME_ID (BRANT_FIRST_CONTROL_ID + 0x11)
+
+static inline bool sharded_is_control(uint32_t type)
+{
+	return type == SHARDED_RETIRE_ID || type == SHARDED_RESUME_ID;
+}
+
+/** Thread: an lcore, but for the last. */
+struct sharded_hooks {
+	/**
+	 * As post_find_route(), for a path under /sharded that has lost its node. It starts
+	 * nothing.
+	 * @return Also POST_MUST_WAIT, for `admit`.
+	 */
+	brant_reason (*find)(struct host *host, struct parcel *parcel, struct route **route);
+	/** Start its entity, or keep it until it can go on; or else make it a dead letter. */
+	void (*admit)(struct host *host, const struct parcel *parcel, enum need need);
+	/** Stands in for an entity's handler, for the two messages above. */
+	void (*control)(struct host *host, const brant_msg *msg);
+	/** The entity whose traits have this `resident` has stopped. */
+	void (*stopped)(struct host *host, void *resident);
+	/** As the system is destroyed, after its workers' memory. */
+	void (*destroy)(brant_system *system);
+};
+
+#endif

@@ -1,0 +1,176 @@
+#include "mgmt/placement/agent.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "actors/sharded.h"
+#include "actors/spawn.h"
+#include "dataplane/table.h"
+#include "mgmt/placement/placement.h"
+
+#define TICK_NS BRANT_SECONDS(1)
+#define TAG_TICK 1
+#define TAG_STEP 2
+
+const brant_member *agent_member(const struct agent *agent, uint64_t incarnation)
+{
+	for (unsigned i = 0; i < agent->view->count; i++)
+		if (agent->view->members[i].incarnation == incarnation)
+			return &agent->view->members[i];
+	return NULL;
+}
+
+void agent_send(brant_ctx *ctx, const brant_member *member, brant_letter letter)
+{
+	char path[BRANT_PATH_MAX];
+
+	snprintf(path, sizeof(path), PATH_SCHEME "%s" PLACEMENT_PATH, member->name);
+	letter.path = path;
+	if (member->is_reachable && member->status < BRANT_MEMBER_EXITING)
+		brant_send(ctx, &letter);
+}
+
+static void copy_view(brant_ctx *ctx, struct agent *agent, bool has_left)
+{
+	bool entered = rcu_enter();
+	const struct member_view *view = members_view(brant_system_of(ctx));
+	struct member_view *copy = brant_realloc(ctx, agent->view, member_view_bytes(view->count));
+
+	agent->view_is_old = !copy;
+	if (copy) {
+		agent->view = memcpy(copy, view, member_view_bytes(view->count));
+		copy->count = has_left ? 0 : copy->count;
+	}
+	rcu_leave(entered);
+}
+
+static void follow_view(brant_ctx *ctx, struct agent *agent, bool has_left)
+{
+	copy_view(ctx, agent, has_left);
+	if (has_left) {
+		agent->view->count = 0;
+		agent->reported_to = 0;
+	}
+	agent->self = agent_member(agent, system_incarnation(brant_system_of(ctx)));
+	wards_follow_view(ctx, agent, has_left);
+	coordinator_follow_view(ctx, agent);
+}
+
+static int agent_start(brant_ctx *ctx, void *state)
+{
+	struct agent *agent = state;
+
+	copy_view(ctx, agent, true);
+	if (!agent->view)
+		return -ENOBUFS;
+	return brant_subscribe_members(ctx) ?: brant_on_leave(ctx, BRANT_LEAVE_HAND_OVER)
+		?: brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_placement_review, 0),
+							.tag = TAG_TICK,
+							.period_ns = TICK_NS });
+}
+
+/* Once for all the mail that is waiting. */
+static void step(brant_ctx *ctx, struct agent *agent)
+{
+	if (agent->view_is_old)
+		follow_view(ctx, agent, false);
+	if (agent->self && agent->reported_to != agent->view->members[0].incarnation)
+		wards_report(ctx, agent, true);
+	else if (agent->self && agent->has_news)
+		wards_report(ctx, agent, false);
+	if (agent_coordinates(agent))
+		coordinator_advance(ctx, agent);
+	if (agent->is_leaving && wards_are_empty(agent))
+		brant_leave_done(ctx, BRANT_LEAVE_HAND_OVER);
+}
+
+static bool is_from_coordinator(const struct agent *agent, const brant_msg *msg)
+{
+	return agent->self &&
+	       agent->view->members[0].incarnation == place_incarnation(msg->sender.place);
+}
+
+static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
+{
+	switch (msg->type) {
+	case BRANT_ID(brant_member_changed):
+	case BRANT_ID(brant_members_listed):
+		agent->view_is_old = true;
+		break;
+	case BRANT_ID(brant_cluster_left):
+		follow_view(ctx, agent, true);
+		break;
+	case BRANT_ID(brant_leave):
+		agent->is_leaving = agent->has_news = true;
+		break;
+	case BRANT_ID(brant_placement_review):
+		wards_review(ctx, agent);
+		agent->has_news |= agent->ward_count != 0;
+		if (agent_coordinates(agent))
+			coordinator_poll(ctx, agent);
+		break;
+	case BRANT_ID(brant_placement_poll):
+		if (is_from_coordinator(agent, msg))
+			agent->reported_to = 0;
+		break;
+	case BRANT_ID(brant_placement_report):
+		if (agent_coordinates(agent))
+			coordinator_take_report(ctx, agent, msg);
+		break;
+	case BRANT_ID(brant_placement_table):
+		if (is_from_coordinator(agent, msg))
+			wards_receive(ctx, agent, msg);
+		break;
+	default:
+		if (!wards_receive(ctx, agent, msg))
+			brant_unhandled(ctx);
+	}
+}
+
+static void agent_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	struct agent *agent = state;
+
+	if (brant_tag(ctx) == TAG_STEP) {
+		step(ctx, agent);
+		return;
+	}
+	if (agent->view_is_old && msg->type > BRANT_ID(brant_cluster_left))
+		follow_view(ctx, agent, false);
+	take(ctx, agent, msg);
+	if (!brant_is_scheduled(ctx, TAG_STEP) &&
+	    brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_placement_review, 0),
+						 .tag = TAG_STEP }) < 0)
+		step(ctx, agent);
+}
+
+static const brant_actor_type agent_type = { .name = PLACEMENT_NAME,
+					     .state_size = sizeof(struct agent),
+					     .receive = agent_receive,
+					     .pre_start = agent_start };
+
+int placement_summon(brant_ctx *ctx)
+{
+	brant_ref agent;
+	int rc = brant_resolve(ctx, PLACEMENT_PATH, &agent);
+
+	if (rc == -ENOENT)
+		rc = spawn_under(host_of(ctx), SLOT_NONE, &agent_type,
+				 &(brant_spawn_options){ .name = PLACEMENT_NAME,
+							 .dispatcher = BRANT_PINNED,
+							 .is_system = true },
+				 &agent);
+	return rc == -EEXIST ? 0 : rc;
+}
+
+int brant_shard(brant_ctx *ctx, const brant_entity_type *type)
+{
+	brant_error error;
+	int rc = host_is_mine(host_of(ctx)) ? kinds_add(host_of(ctx), type, &error) : -EPERM;
+
+	if (rc < 0 && rc != -EPERM)
+		brant_log(ctx, BRANT_ERROR, "%s", error.text);
+	return rc ?: placement_summon(ctx)
+		  ?: brant_send(ctx, &(brant_letter){ .path = PLACEMENT_PATH,
+						      BRANT_BODY(brant_placement_review, 0) });
+}

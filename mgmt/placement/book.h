@@ -1,0 +1,48 @@
+/* The coordinator's record of one entity type. It does no I/O. */
+#ifndef MGMT_PLACEMENT_BOOK_H
+#define MGMT_PLACEMENT_BOOK_H
+
+#include "actors/system.h"
+#include "mgmt/placement/protocol.h"
+
+/** A member that has the type. */
+struct party {
+	uint64_t incarnation;
+	uint64_t lcores; /* 0 if it hosts none. */
+	uint64_t app_version;
+	bool is_draining;
+	bool is_open;  /* It is up, reachable and not draining, so it may be given shards. */
+	bool is_going; /* It leaves or drains, so its shards must go. */
+	uint64_t settled;
+	uint64_t sent; /* The version. */
+	uint64_t sent_ns;
+
+	/* The policy's own. */
+	uint32_t count;
+	uint16_t lcore_counts[SYSTEM_LCORES_MAX];
+};
+
+struct book {
+	struct book *next;
+	unsigned party_count;
+	struct party *parties;
+	bool has_changed; /* Since `table->version`. */
+	struct brant_placement_table *table;
+};
+
+/** The party that has the lcore at @p place, or NULL. */
+struct party *book_party(const struct book *book, uint64_t place);
+/** Begin to move a shard that is open. */
+void book_move(struct book *book, uint32_t shard, uint64_t target);
+/** The target has all of a shard's state. */
+void book_note_arrival(struct book *book, uint64_t incarnation, struct arrival arrival);
+/** Take every step that can be taken now, and raise the version if there was any. */
+void book_advance(struct book *book);
+
+/* policy.c */
+
+/** Call book_move() for the shards that have no owner, and for those that would be better
+ * elsewhere. */
+void policy_place(struct book *book);
+
+#endif

@@ -1,0 +1,1 @@
+library_sources += files('agent.c', 'book.c', 'coordinator.c', 'policy.c', 'wards.c')

@@ -1,0 +1,103 @@
+/* Messages that wait for a shard to open, or for an entity to finish stopping. */
+#include "actors/dead_letter.h"
+#include "actors/letter.h"
+#include "actors/post.h"
+#include "remoting/cluster/region.h"
+
+struct parked_parcel {
+	struct parked_parcel *next;
+	struct letter *letter;
+	brant_ref receipt;
+	uint64_t since_ns;
+	uint32_t path_size;
+	char path[];
+};
+
+void parking_add(struct region *region, struct parking *parking, const struct parcel *parcel,
+		 enum need need)
+{
+	struct host *host = region->host;
+	bool is_full = region->parked_count >= region_settings(region)->buffer_max;
+	struct letter *letter = is_full ? NULL : letter_create(host_pool(host), parcel, 0, need);
+	struct parked_parcel *parked;
+
+	if (!letter) {
+		dead_letter(host, parcel,
+			    is_full ? BRANT_REASON_BUFFER_FULL : BRANT_REASON_OVER_BUDGET);
+		return;
+	}
+	parked = pool_alloc(host_pool(host), sizeof(*parked) + parcel->path_size, NEED_PROMISED);
+	*parked = (struct parked_parcel){ NULL, letter, parcel->receipt, host->worker.now_ns,
+					  parcel->path_size };
+	memcpy(parked->path, parcel->path, parcel->path_size);
+	*(parking->first ? &parking->last->next : &parking->first) = parked;
+	parking->last = parked;
+	region->parked_count++;
+	counter_add(&host->tally.queued, 1);
+}
+
+static struct parked_parcel *take(struct region *region, struct parking *parking,
+				  struct parcel *parcel)
+{
+	struct parked_parcel *parked = parking->first;
+
+	parking->first = parked->next;
+	*parcel = letter_parcel(parked->letter, BRANT_NOBODY);
+	parcel->path = parked->path;
+	parcel->path_size = parked->path_size;
+	parcel->receipt = parked->receipt;
+	region->parked_count--;
+	counter_subtract(&region->host->tally.queued, 1);
+	return parked;
+}
+
+static void parked_free(struct region *region, struct parked_parcel *parked)
+{
+	letter_free(host_pool(region->host), parked->letter);
+	pool_free(host_pool(region->host), parked, sizeof(*parked) + parked->path_size);
+}
+
+void parking_deliver(struct region *region, struct parking *parking, brant_ref actor)
+{
+	struct parking released = *parking;
+	struct parcel parcel;
+
+	*parking = (struct parking){ 0 };
+	while (released.first) {
+		struct parked_parcel *parked = take(region, &released, &parcel);
+
+		if (!brant_is_nobody(actor)) {
+			parcel.to = actor;
+			parcel.path = NULL;
+			parcel.path_size = 0;
+		}
+		post_onward(region->host, &parcel, NEED_PROMISED);
+		parked_free(region, parked);
+	}
+}
+
+void parking_release(struct region *region, struct parking *parking)
+{
+	parking_deliver(region, parking, BRANT_NOBODY);
+}
+
+void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,
+		  brant_reason reason)
+{
+	struct parcel parcel;
+
+	while (parking->first && parking->first->since_ns < before_ns) {
+		struct parked_parcel *parked = take(region, parking, &parcel);
+
+		dead_letter(region->host, &parcel, reason);
+		parked_free(region, parked);
+	}
+}
+
+void parking_discard(struct region *region, struct parking *parking)
+{
+	struct parcel parcel;
+
+	while (parking->first)
+		parked_free(region, take(region, parking, &parcel));
+}

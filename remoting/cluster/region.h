@@ -1,0 +1,190 @@
+/*
+ * A region: one lcore's share of one entity type. It routes that lcore's messages by its own copy
+ * of the seats, and is the parent of the entities there. Thread: that lcore.
+ */
+#ifndef REMOTING_CLUSTER_REGION_H
+#define REMOTING_CLUSTER_REGION_H
+
+#include "actors/sharded.h"
+#include "actors/tie.h"
+#include "remoting/cluster/sharding.h"
+
+#define REGION_SWEEP_NS BRANT_MS(250)
+#define ENTITY_PATH_MAX (sizeof(SHARDED_PREFIX) + TYPE_NAME_BYTES + BRANT_ENTITY_ID_MAX)
+
+_Static_assert(BRANT_ENTITY_ID_MAX == SHARDED_ID_MAX, "paths are checked for this limit");
+
+/** A system's sharding. */
+struct sharding {
+	struct sharded_hooks hooks;
+	struct table *seatings; /* By the kind's index. */
+	pthread_mutex_t lock;   /* Among those who add a kind. */
+	_Atomic unsigned kind_count;
+	struct kind *kinds[KINDS_MAX];
+};
+
+/** Messages that wait. Zero is empty. */
+struct parking {
+	struct parked_parcel *first;
+	struct parked_parcel *last;
+};
+
+/** An entity, or what is to become one. */
+struct resident {
+	struct region *region;
+	LIST_ENTRY(resident) in_shard;
+	TAILQ_ENTRY(resident) in_region;
+	struct parking parking;  /* While it closes. */
+	struct luggage *luggage; /* While it has no actor, and moves. */
+	uint64_t actor;          /* Its cell's word, or 0. */
+	uint64_t closing_ns;     /* Since when it retires, or 0. */
+	uint32_t shard;
+	bool is_moving;
+
+	/* All that a send touches. */
+	struct map_entry entry;
+	uint64_t open_actor; /* `actor`, unless it closes. */
+	uint32_t used_tick;
+	uint32_t id_size;
+	char id[]; /* Terminated. */
+};
+
+enum shard_role {
+	ROLE_WAITING,   /* Messages are kept. */
+	ROLE_FORWARDER, /* They go to the owner. */
+	ROLE_HOST,
+	ROLE_SOURCE, /* Its entities retire. Messages are kept, as by the next. */
+	ROLE_TARGET,
+};
+
+struct shard {
+	enum shard_role role;
+	uint32_t live;     /* Residents with an actor. */
+	uint64_t messages; /* That its entities have been sent here. */
+	uint64_t owner;
+	uint64_t target;
+	uint64_t since;
+	uint32_t luggage_count;
+	uint32_t shipments; /* As the source: how often its cargo has been sent. */
+	uint64_t ship_ns;   /* When to send it again. */
+	LIST_HEAD(, resident) residents;
+	struct parking parking;
+};
+
+struct region {
+	struct tie tie; /* Of its actor, so that it ends with that. */
+	struct region *next;
+	struct host *host;
+	const struct kind *kind;
+	brant_ref actor;
+	uint64_t id_seed;
+	struct map residents;
+	uint32_t tick; /* Counts the sweeps. */
+	brant_reason refusal;
+	struct shard *shards;
+
+	TAILQ_HEAD(, resident) queue; /* Roughly, the longest idle first. */
+	uint64_t open_count;
+	uint64_t parked_count;
+	struct timer sweep;
+
+	uint64_t edition;
+	uint64_t marked_ns;
+	unsigned awaited_count;
+	uint64_t *awaited; /* The places that have yet to echo. Room for one a shard. */
+};
+
+static inline struct sharding *sharding_of(const brant_system *system)
+{
+	return (struct sharding *)atomic_load_explicit(&system->sharded, memory_order_acquire);
+}
+
+static inline const struct sharding_config *region_settings(const struct region *region)
+{
+	return &region->host->system->config.sharding;
+}
+
+/* region.c */
+
+/** This lcore's, made on first use. @return NULL if it cannot be. */
+struct region *region_ensure(struct host *host, const struct kind *kind);
+/** Write "/sharded/TYPE/ID" or, with no id, "/sharded/TYPE". @return Its length. */
+size_t kind_write_path(const struct kind *kind, const char *id, size_t id_size,
+		       char path[ENTITY_PATH_MAX]);
+/** Send @p parcel to the region at @p place, behind all that this one has sent there. */
+void region_send(struct region *region, uint64_t place, struct parcel parcel);
+/** Send a message of the region's own to a ref, or with nobody to the node's placement. */
+void region_tell(struct region *region, brant_ref to, struct parcel parcel);
+
+/* routing.c */
+
+brant_reason routing_find(struct host *host, struct parcel *parcel, struct route **route);
+void routing_admit(struct host *host, const struct parcel *parcel, enum need need);
+brant_reason region_route_to(struct region *region, uint64_t place, struct parcel *parcel,
+			     struct route **route);
+uint32_t kind_shard_of(const struct kind *kind, const char *id, size_t size);
+
+/* extraction.c */
+
+/** @return The length of the id in @p parcel, or 0. */
+size_t kind_extract_id(struct host *host, const struct kind *kind, const struct parcel *parcel,
+		       char id[BRANT_ENTITY_ID_MAX]);
+
+/* parking.c */
+
+/** Keep @p parcel, or make it a dead letter. */
+void parking_add(struct region *region, struct parking *parking, const struct parcel *parcel,
+		 enum need need);
+/** Route all of it again, in order. */
+void parking_release(struct region *region, struct parking *parking);
+/** Send all of it to @p actor, on this lcore. */
+void parking_deliver(struct region *region, struct parking *parking, brant_ref actor);
+/** Make dead letters of what has waited since before @p before_ns. */
+void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,
+		  brant_reason reason);
+void parking_discard(struct region *region, struct parking *parking);
+
+/* resident.c */
+
+struct resident *resident_find(const struct region *region, const char *id, size_t size);
+/** With no actor yet. @return NULL if the budget refuses. */
+struct resident *resident_add(struct region *region, uint32_t shard, const char *id, size_t size,
+			      enum need need);
+/** Spawn its entity, and give that any luggage. @return As brant_spawn(). */
+int resident_wake(struct resident *resident);
+/** Have its entity stop, behind its mail. Doing so again repeats the request. */
+void resident_retire(struct resident *resident);
+/** It has no actor. */
+void resident_free(struct resident *resident);
+void resident_stopped(struct host *host, void *resident);
+/** Retire some of those that have been idle too long, or are too many. */
+void residents_sweep(struct region *region);
+
+/* retirement.c: what runs as the entity */
+
+void retirement_control(struct host *host, const brant_msg *msg);
+/** Whether the entity, which closes, may have lost the request to. */
+bool retirement_is_lost(const struct resident *resident);
+
+static inline size_t luggage_bytes(const struct luggage *luggage)
+{
+	return sizeof(*luggage) + align_up(luggage->state_size, 8) + align_up(luggage->id_size, 8);
+}
+
+static inline char *luggage_id(const struct luggage *luggage)
+{
+	return (char *)luggage->bytes + align_up(luggage->state_size, 8);
+}
+
+/* hand_off.c */
+
+/** Take up the newest seating. */
+void hand_off_follow(struct region *region);
+/** A marker, a cargo or an echo. */
+void hand_off_receive(struct region *region, const brant_msg *msg);
+/** One of the shard's entities has stopped. */
+void hand_off_note_stop(struct region *region, struct shard *shard);
+/** Repeat what may have been lost with a session. */
+void hand_off_sweep(struct region *region);
+
+#endif

@@ -1,0 +1,211 @@
+/* From a type and an id to an entity, or to the lcore that has it. */
+#include <errno.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "actors/dead_letter.h"
+#include "actors/post.h"
+#include "remoting/cluster/region.h"
+
+struct address {
+	const struct kind *kind;
+	const char *id; /* NULL if the path has none. */
+	size_t id_size;
+};
+
+static inline uint32_t shard_of(const struct kind *kind, const char *id, size_t size)
+{
+	if (kind->type.shard_of)
+		return kind->type.shard_of(id, size) % kind->type.shards;
+	return (XXH3_64bits(id, size) >> 32) * kind->type.shards >> 32;
+}
+
+uint32_t kind_shard_of(const struct kind *kind, const char *id, size_t size)
+{
+	return shard_of(kind, id, size);
+}
+
+static brant_reason read_address(struct host *host, const struct parcel *parcel,
+				 struct address *address)
+{
+	const char *name = parcel->path + strlen(SHARDED_PREFIX);
+	const char *end = parcel->path + parcel->path_size;
+	const char *slash = memchr(name, '/', end - name);
+	size_t size = (slash ?: end) - name;
+	unsigned index = 0;
+
+	*address = (struct address){ 0 };
+	if (slash)
+		*address = (struct address){ .id = slash + 1, .id_size = end - slash - 1 };
+	while ((address->kind = kinds_next(host->system, &index)))
+		if (address->kind->name_size == size && !memcmp(address->kind->name, name, size))
+			return BRANT_REASON_NONE;
+	return BRANT_REASON_NO_SUCH_PATH;
+}
+
+/* One author, so that no message, however large, is overtaken by a marker. */
+brant_reason region_route_to(struct region *region, uint64_t place, struct parcel *parcel,
+			     struct route **route)
+{
+	struct host *host = region->host;
+
+	if (host_is_local(host, place)) {
+		*route = route_to_worker(host, place_worker(place));
+		return *route ? BRANT_REASON_NONE : BRANT_REASON_NO_OWNER;
+	}
+	parcel->author = author_of(region->actor);
+	return host->transport ? host->transport->route_to_place(host->transport, place, route)
+			       : BRANT_REASON_UNKNOWN_NODE;
+}
+
+static brant_reason route_home(struct host *host, uint64_t cell, struct parcel *parcel,
+			       struct route **route)
+{
+	parcel->to = (brant_ref){ host->ctx.self.place, cell };
+	parcel->path = NULL;
+	parcel->path_size = 0;
+	parcel->author = 0;
+	*route = host->home;
+	return BRANT_REASON_NONE;
+}
+
+static struct region *find_region(const struct host *host, const brant_entity_type *type)
+{
+	struct region *region = host->regions;
+
+	while (region && region->kind->given != type)
+		region = region->next;
+	return region;
+}
+
+/* @return The entity's cell, or 0 if it is not open here. */
+static inline uint64_t use_entity(struct region *region, struct shard *shard, const char *id,
+				  size_t size)
+{
+	struct resident *resident =
+		shard->role == ROLE_HOST ? resident_find(region, id, size) : NULL;
+
+	if (!resident)
+		return 0;
+	resident->used_tick = region->tick;
+	shard->messages++;
+	return resident->open_actor;
+}
+
+brant_reason routing_find(struct host *host, struct parcel *parcel, struct route **route)
+{
+	struct address address;
+	brant_reason reason = read_address(host, parcel, &address);
+	struct region *region = address.kind ? find_region(host, address.kind->given) : NULL;
+	struct shard *shard;
+	uint64_t cell;
+
+	if (!region)
+		return reason ?: POST_MUST_WAIT;
+	if (!address.id && (parcel->type == BRANT_ID(brant_shard_marker) ||
+			    parcel->type == BRANT_ID(brant_shard_cargo)))
+		return route_home(host, region->actor.cell, parcel, route);
+	if (region->refusal || !address.id)
+		return region->refusal ?: POST_MUST_WAIT;
+	shard = &region->shards[shard_of(address.kind, address.id, address.id_size)];
+	if (shard->role == ROLE_FORWARDER)
+		return region_route_to(region, shard->owner, parcel, route);
+	cell = use_entity(region, shard, address.id, address.id_size);
+	return cell ? route_home(host, cell, parcel, route) : POST_MUST_WAIT;
+}
+
+static void address_by_content(struct host *host, const struct kind *kind, struct parcel parcel,
+			       enum need need)
+{
+	char path[ENTITY_PATH_MAX], id[BRANT_ENTITY_ID_MAX];
+	size_t size = kind_extract_id(host, kind, &parcel, id);
+
+	if (!size || size > BRANT_ENTITY_ID_MAX || memchr(id, '\0', size)) {
+		dead_letter(host, &parcel, BRANT_REASON_BAD_PATH);
+		return;
+	}
+	parcel.path = path;
+	parcel.path_size = kind_write_path(kind, id, size, path);
+	post_onward(host, &parcel, need);
+}
+
+static void admit_here(struct region *region, uint32_t shard, const struct address *address,
+		       const struct parcel *parcel, enum need need)
+{
+	struct resident *resident = resident_find(region, address->id, address->id_size)
+					    ?: resident_add(region, shard, address->id,
+							    address->id_size, NEED_ORDINARY);
+	int rc = resident ? 0 : -ENOBUFS;
+
+	if (resident && resident->closing_ns) {
+		parking_add(region, &resident->parking, parcel, need);
+		return;
+	}
+	rc = rc ?: resident_wake(resident);
+	if (rc == 0) {
+		post_onward(region->host, parcel, need);
+		return;
+	}
+	if (resident && !resident->luggage)
+		resident_free(resident);
+	dead_letter(region->host, parcel,
+		    rc == -ESHUTDOWN ? BRANT_REASON_SHUTDOWN : BRANT_REASON_OVER_BUDGET);
+}
+
+void routing_admit(struct host *host, const struct parcel *parcel, enum need need)
+{
+	struct address address;
+	struct region *region = read_address(host, parcel, &address) == BRANT_REASON_NONE
+					? region_ensure(host, address.kind)
+					: NULL;
+	uint32_t shard;
+
+	if (!region) {
+		dead_letter(host, parcel, BRANT_REASON_SHUTDOWN);
+	} else if (!address.id) {
+		address_by_content(host, address.kind, *parcel, need);
+	} else {
+		shard = shard_of(address.kind, address.id, address.id_size);
+		if (region->shards[shard].role == ROLE_HOST)
+			admit_here(region, shard, &address, parcel, need);
+		else
+			parking_add(region, &region->shards[shard].parking, parcel, need);
+	}
+}
+
+static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_entity_type *type,
+						  const char *id, size_t id_size,
+						  brant_letter *letter)
+{
+	char path[ENTITY_PATH_MAX];
+	size_t name_size = strnlen(type->actor->name, BRANT_ENTITY_TYPE_MAX);
+	char *end = mempcpy(stpcpy(path, SHARDED_PREFIX), type->actor->name, name_size);
+
+	if (!host_is_mine(host_of(ctx)))
+		return -EPERM;
+	if (!id_size || id_size > BRANT_ENTITY_ID_MAX || memchr(id, '\0', id_size))
+		return refuse(host_of(ctx), BRANT_REASON_BAD_PATH);
+	*end++ = '/';
+	*(char *)mempcpy(end, id, id_size) = '\0';
+	letter->path = path;
+	return brant_send(ctx, letter);
+}
+
+int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id, size_t id_size,
+		      uint32_t message_type, const void *data, size_t size)
+{
+	struct host *host = host_of(ctx);
+	struct region *region = host_is_mine(host) ? find_region(host, type) : NULL;
+	uint64_t cell =
+		region && !host->held && id_size - 1 < BRANT_ENTITY_ID_MAX
+			? use_entity(region, &region->shards[shard_of(region->kind, id, id_size)],
+				     id, id_size)
+			: 0;
+
+	if (LIKELY(cell))
+		return brant_tell(ctx, (brant_ref){ ctx->self.place, cell }, message_type, data,
+				  size);
+	return tell_by_path(ctx, type, id, id_size,
+			    &(brant_letter){ .type = message_type, .data = data, .size = size });
+}

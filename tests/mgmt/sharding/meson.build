@@ -1,0 +1,1 @@
+unit_tests += {'sharding': files('test_sharding.c', '../sim/crowd.c')}
