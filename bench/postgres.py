@@ -62,6 +62,7 @@ class Server:
         self.settings = settings
         self.password: str = primary.password if primary else secrets.token_hex(12)
         self.process: subprocess.Popen[bytes] | None = None
+        self.launcher: list[str] = []  # A command through which the next start goes.
         self.frozen: list[int] = []
         self.numbers = itertools.count(1)
 
@@ -106,8 +107,8 @@ class Server:
                     "dynamic_shared_memory_type": "mmap", **self.settings}
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                as_server("postgres", "-D", str(self.data),
-                          *(f"--{name}={value}" for name, value in settings.items())),
+                self.launcher + as_server("postgres", "-D", str(self.data),
+                                          *(f"--{key}={value}" for key, value in settings.items())),
                 stdout=log, stderr=log, cwd=self.folder, env=self.environment)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not self.is_ready(self.process.pid):
@@ -173,6 +174,9 @@ class Server:
                 raise RuntimeError(f"this failed: {text}")
             yield
             session.communicate("COMMIT;", PATIENCE_SECONDS)
+
+    def dump(self, database: str) -> str:
+        return self.run([program("pg_dump"), "--no-owner", self.url(database)])
 
     def create_database(self) -> str:
         """Make an empty one, and return its name."""

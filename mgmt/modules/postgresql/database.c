@@ -120,7 +120,7 @@ static int take(struct database *database, struct connection **connection, brant
 	if (!*connection)
 		rc = connect_primary(database, deadline_ns, connection, error);
 	if (rc == 0) {
-		(*connection)->deadline_ns = deadline_ns;
+		(*connection)->deadline_ns = now_ns() + database->timeout_ns;
 		(*connection)->patience_ns = database->timeout_ns;
 	}
 	return rc;

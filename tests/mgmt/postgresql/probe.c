@@ -2,6 +2,7 @@
  * journal_probe MODULE.so URL TIMEOUT_MS opens a store, and makes one call for each line of input.
  * It answers each, and the opening, with a line: "OK" and words, or an errno's name and the error.
  */
+#include <ctype.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,9 +34,13 @@ static uint64_t number(const char *word)
 
 static bool show(void *offset, const brant_stored *stored)
 {
+	const unsigned char *bytes = stored->bytes.data;
+
 	if (offset)
 		*(brant_offset *)offset = stored->offset;
-	fprintf(answer, " %.*s", (int)stored->bytes.size, (const char *)stored->bytes.data);
+	fputc(' ', answer);
+	for (size_t i = 0; i < stored->bytes.size; i++)
+		fputc(isalnum(bytes[i]) ? bytes[i] : '.', answer);
 	return true;
 }
 
