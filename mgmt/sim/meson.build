@@ -1,1 +1,1 @@
-library_sources += files('link.c', 'network.c', 'node.c', 'platform.c', 'schedule.c', 'sim.c')
+library_sources += files('journal.c', 'link.c', 'network.c', 'node.c', 'platform.c', 'schedule.c', 'sim.c')

@@ -45,11 +45,6 @@ void flights_free(struct flight_list *list)
 	TAILQ_INIT(list);
 }
 
-static bool happens(uint64_t *random_state, double chance)
-{
-	return chance > 0 && (double)(random_next(random_state) >> 11) * 0x1p-53 < chance;
-}
-
 static uint64_t up_to(uint64_t *random_state, uint64_t most)
 {
 	return most ? 1 + random_next(random_state) % most : 0;
@@ -62,7 +57,7 @@ static uint64_t pick_arrival_ns(const struct wire *wire, uint64_t *random_state)
 	uint64_t held_max_ns = link->reordering_ns ?: DEFAULT_REORDERING_DELAYS * delay_ns;
 
 	delay_ns = time_after(delay_ns, up_to(random_state, link->jitter_ns));
-	if (happens(random_state, link->reordering))
+	if (chance_happens(random_state, link->reordering))
 		delay_ns = time_after(delay_ns, up_to(random_state, held_max_ns));
 	return time_after(wire->busy_until_ns, delay_ns);
 }
@@ -93,12 +88,12 @@ void wire_carry(struct wire *wire, uint64_t *random_state, struct flight *flight
 	struct flight *copy;
 
 	if (wire->is_cut || (link->mtu_bytes && packet_bytes > link->mtu_bytes) ||
-	    !enqueue(wire, packet_bytes, now_ns) || happens(random_state, link->loss) ||
-	    (flight->is_data && happens(random_state, link->data_loss))) {
+	    !enqueue(wire, packet_bytes, now_ns) || chance_happens(random_state, link->loss) ||
+	    (flight->is_data && chance_happens(random_state, link->data_loss))) {
 		free(flight);
 		return;
 	}
-	copy = happens(random_state, link->duplication) ? flight_copy(flight) : NULL;
+	copy = chance_happens(random_state, link->duplication) ? flight_copy(flight) : NULL;
 	if (copy) {
 		copy->arrives_ns = pick_arrival_ns(wire, random_state);
 		TAILQ_INSERT_TAIL(survivors, copy, in_air);

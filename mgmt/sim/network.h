@@ -7,6 +7,7 @@
 #include <brant/sim.h>
 
 #include "dataplane/link/link.h"
+#include "dataplane/random.h"
 #include "dataplane/timer.h"
 
 #define NETWORK_DEFAULT_DELAY_NS BRANT_US(10)
@@ -37,6 +38,16 @@ struct network {
 	uint64_t random_state;
 	struct timers air; /* The flights, in the order of their landing. */
 };
+
+static inline bool is_chance(double number)
+{
+	return number >= 0 && number <= 1;
+}
+
+static inline bool chance_happens(uint64_t *random_state, double chance)
+{
+	return chance > 0 && (double)(random_next(random_state) >> 11) * 0x1p-53 < chance;
+}
 
 /** The bytes are not set. @return NULL without memory. */
 struct flight *flight_create(struct net_address from, struct net_address to, size_t size);

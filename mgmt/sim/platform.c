@@ -2,18 +2,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/persistence/memory.h"
 #include "actors/testkit/probe.h"
 #include "actors/testkit/wording.h"
 #include "dataplane/error.h"
 #include "dataplane/random.h"
 #include "dataplane/table.h"
 #include "mgmt/sim/state.h"
-
-static brant_sim_node *machine_of(const brant_node *node)
-{
-	return CONTAINER_OF(node->platform, brant_sim_node, platform);
-}
 
 static uint64_t port_key(struct net_address address, unsigned offset)
 {
@@ -212,13 +206,6 @@ static int platform_remember(brant_node *node, const struct recollection *recoll
 	return 0;
 }
 
-static int platform_open_store(void *node, struct store *store, brant_error *error)
-{
-	(void)node;
-	store->backend = &memory_backend;
-	return memory_backend.open(NULL, &store->self, error);
-}
-
 static void driver_wake(struct waker *waker)
 {
 	schedule_wake(CONTAINER_OF(waker, brant_sim_node, driver.waker));
@@ -260,7 +247,7 @@ void platform_prepare(brant_sim_node *machine)
 		.random = platform_random,
 		.recall = platform_recall,
 		.remember = platform_remember,
-		.journal = { .open = platform_open_store },
+		.journal = sim_journal_config(),
 		.defer = platform_defer,
 		.clock = &sim->clock,
 		.driver = &machine->driver,

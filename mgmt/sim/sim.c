@@ -21,6 +21,7 @@ static void sim_free(brant_sim *sim)
 	}
 	free(sim->nodes);
 	free(sim->ready);
+	lasting_stores_free(&sim->stores);
 	network_close(&sim->network);
 	table_destroy(sim->ports);
 	transcript_close(&sim->transcript);
@@ -146,11 +147,6 @@ static void change_wires(brant_sim *sim, const brant_sim_node *from, const brant
 				sim->nodes[i]->wires[j].is_cut = is_cut;
 		}
 	}
-}
-
-static bool is_chance(double number)
-{
-	return number >= 0 && number <= 1;
 }
 
 int brant_sim_set_link_sized(brant_sim *sim, brant_sim_node *from, brant_sim_node *to,

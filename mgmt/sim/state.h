@@ -4,6 +4,7 @@
 
 #include "actors/testkit/transcript.h"
 #include "mgmt/node/node.h"
+#include "mgmt/sim/journal.h"
 #include "mgmt/sim/link.h"
 
 struct brant_sim_node {
@@ -15,6 +16,7 @@ struct brant_sim_node {
 	struct platform platform;
 	struct driver driver;
 	struct recollection recollection; /* Its disk, for a node with a data directory. */
+	struct journal_way journal;
 
 	brant_node *node; /* NULL while it is down. */
 	brant_ctx *ctx;   /* Set while it can take turns. The management plane shares it. */
@@ -50,6 +52,7 @@ struct brant_sim {
 	struct network network;
 	brant_sim_link link; /* For the machines to come. */
 	struct table *ports; /* From an address to the machine that holds it. */
+	struct lasting_stores stores;
 
 	unsigned capacity; /* Of both lists, and of each machine's wires. */
 	unsigned node_count;
@@ -58,6 +61,11 @@ struct brant_sim {
 	brant_sim_node **ready;
 	struct timers alarms;
 };
+
+static inline brant_sim_node *machine_of(const brant_node *node)
+{
+	return CONTAINER_OF(node->platform, brant_sim_node, platform);
+}
 
 /** @return 0, or -EPERM on another thread or inside a handler or a condition. */
 int sim_check_caller(const brant_sim *sim, brant_error *error);

@@ -120,6 +120,28 @@ BRANT_API int brant_sim_set_link_sized(brant_sim *sim, brant_sim_node *from, bra
 BRANT_API void brant_sim_cut(brant_sim *sim, brant_sim_node *from, brant_sim_node *to);
 BRANT_API void brant_sim_heal(brant_sim *sim, brant_sim_node *from, brant_sim_node *to);
 
+/**
+ * How a machine's journal fares. Zero means none. Its store is in memory and outlasts the node,
+ * unless the URL is `memory:`. All who name one `postgresql://` URL share one store.
+ */
+typedef struct brant_sim_journal {
+	uint64_t delay_ns;  /* To the store, and again back; 100 us by default. */
+	uint64_t jitter_ns; /* Up to this is added to every delay. */
+	/* Chances for each call, from 0 to 1. The node cannot tell the two apart. */
+	double failure;              /* Nothing is read or written. */
+	double failure_after_commit; /* A write fails, and yet it is stored. */
+	bool is_unreachable;         /* Calls wait for `persistence.timeout`, and then fail. */
+} brant_sim_journal;
+
+/**
+ * brant_sim_set_journal(node, journal, error) holds across restarts. A NULL `journal` is the
+ * default. @return 0, or -EINVAL for a chance that is not from 0 to 1.
+ */
+#define brant_sim_set_journal(...) \
+	brant_sim_set_journal_sized(__VA_ARGS__, sizeof(brant_sim_journal))
+BRANT_API int brant_sim_set_journal_sized(brant_sim_node *node, const brant_sim_journal *journal,
+					  brant_error *error, size_t journal_size);
+
 /** Let @p duration_ns pass, and do all that is due by then. @return 0, or -ELOOP on a livelock. */
 BRANT_API int brant_sim_run(brant_sim *sim, uint64_t duration_ns, brant_error *error);
 /**

@@ -1,5 +1,6 @@
 unit_tests += {
   'sim': files('test_sim.c'),
+  'sim_journals': files('test_journals.c', 'crowd.c'),
   'sim_paths': files('test_paths.c'),
   'sim_leave': files('test_leave.c'),
   'sim_member_events': files('test_member_events.c', 'crowd.c'),
