@@ -9,3 +9,11 @@ shared_module('postgresql', 'postgresql/backend.c', 'postgresql/batches.c',
   'postgresql/schema.c',
   name_prefix: '', dependencies: [brant, dependency('libpq')],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant')
+
+# LevelDB's thread for compactions never ends, so its code must never be unloaded.
+leveldb_module = shared_module('leveldb', 'leveldb/database.c', 'leveldb/folder.c',
+  'leveldb/heads.c', 'leveldb/module.c', 'leveldb/reads.c', 'leveldb/recovery.c',
+  'leveldb/snapshots.c', 'leveldb/writes.c',
+  name_prefix: '', link_args: '-Wl,-z,nodelete',
+  dependencies: [brant, cc.find_library('leveldb'), libcrypto, dependency('libxxhash')],
+  gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant')
