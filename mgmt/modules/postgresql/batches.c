@@ -155,8 +155,10 @@ static int claim_some(struct database *database, void **histories, size_t count,
 int batch_claim(void *store, brant_history *histories, size_t count, brant_error *error)
 {
 	void **sorted = sort_by_id(histories, count, sizeof(*histories));
-	int rc = sorted ? 0 : fail_for_memory(error);
+	int rc = 0;
 
+	if (!sorted)
+		return fail_for_memory(error);
 	for (size_t done = 0; rc == 0 && done < count; done += CLAIMS_MAX)
 		rc = claim_some(store, sorted + done, MIN(count - done, CLAIMS_MAX), error);
 	free(sorted);
@@ -309,8 +311,10 @@ static int append_some(struct database *database, void **appends, const struct e
 int batch_append(void *store, brant_append *appends, size_t count, brant_error *error)
 {
 	void **sorted = sort_by_id(appends, count, sizeof(*appends));
-	int rc = sorted ? 0 : fail_for_memory(error);
+	int rc = 0;
 
+	if (!sorted)
+		return fail_for_memory(error);
 	for (size_t done = 0; rc == 0 && done < count;) {
 		struct extent extent = fit(sorted + done, count - done);
 

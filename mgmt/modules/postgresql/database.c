@@ -169,7 +169,7 @@ int database_open(const brant_journal_setup *setup, void **store, brant_error *e
 	database->timeout_ns = MIN(setup->timeout_ns, INT64_MAX);
 	pthread_mutex_init(&database->lock, NULL);
 	rc = hosts_read(&database->hosts, setup->url, error) ?: take(database, &connection, error);
-	if (rc < 0) {
+	if (rc != 0) {
 		database_close(database);
 		return rc;
 	}

@@ -79,6 +79,7 @@ struct reading {
 	brant_history_visitor *visit_history;
 	void *argument;
 	brant_error *error;
+	uint64_t limits[2]; /* A page's rows and bytes. Big-endian. */
 	uint64_t to;
 	union {
 		uint64_t after; /* Big-endian. */
@@ -89,10 +90,11 @@ struct reading {
 
 static int read_pages(struct database *database, struct reading *reading, uint64_t max)
 {
-	uint64_t limits[] = { 0, htobe64(PAGE_FULL_BYTES) };
+	uint64_t *limits = reading->limits;
 	bool has_visited = false;
 	int rc = 1;
 
+	limits[1] = htobe64(PAGE_FULL_BYTES);
 	reading->parameters[0] = (brant_bytes){ &limits[0], sizeof(*limits) };
 	reading->parameters[1] = (brant_bytes){ &limits[1], sizeof(*limits) };
 	for (; rc > 0 && max; has_visited = true) {
