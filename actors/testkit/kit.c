@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/persistence/journal.h"
-#include "actors/persistence/memory.h"
+#include "actors/persistence/desk.h"
 #include "actors/system.h"
+#include "actors/testkit/faulty.h"
 #include "actors/testkit/transcript.h"
 #include "actors/testkit/wording.h"
 #include "actors/types/registry.h"
@@ -23,6 +23,8 @@ struct brant_kit {
 	struct log *log;
 	struct transcript transcript;
 	uint64_t seed;
+	struct faulty_store store;
+	brant_journal_fault fault;
 };
 
 static void kit_free(brant_kit *kit)
@@ -47,15 +49,30 @@ static int open_log(brant_kit *kit, const brant_kit_options *options, brant_erro
 	return rc ?: log_open(&config, &kit->log, error);
 }
 
-static int open_store(void *owner, struct store *store, brant_error *error)
+static int fail_before(void *owner, enum store_call call, brant_error *error)
 {
-	(void)owner;
-	store->backend = &memory_backend;
-	return memory_backend.open(NULL, &store->self, error);
+	brant_journal_fault fault = ((const brant_kit *)owner)->fault;
+
+	if (fault == BRANT_JOURNAL_UNREACHABLE)
+		return error_set(error, -ENOTCONN, "the test has made the journal unreachable");
+	if (fault == BRANT_JOURNAL_LOSES_WRITES && call == STORE_APPEND)
+		return error_set(error, -EIO, "the test has made the journal lose writes");
+	if (fault == BRANT_JOURNAL_LOSES_SNAPSHOTS && call == STORE_SAVE_SNAPSHOT)
+		return error_set(error, -EIO, "the test has made the journal lose snapshots");
+	return 0;
+}
+
+static int fail_after(void *owner, enum store_call call, brant_error *error)
+{
+	if (((const brant_kit *)owner)->fault == BRANT_JOURNAL_LOSES_ANSWERS &&
+	    call == STORE_APPEND)
+		return error_set(error, -EIO, "the test has made the journal lose answers");
+	return 0;
 }
 
 static int open_system(brant_kit *kit, const brant_kit_options *options, brant_error *error)
 {
+	struct journal_config journal = { .open = faulty_open_memory, .owner = &kit->store };
 	uint64_t random_state = options->seed;
 	struct system_config config = { .name = options->name,
 					.incarnation = random_next(&random_state) | 1,
@@ -73,7 +90,9 @@ static int open_system(brant_kit *kit, const brant_kit_options *options, brant_e
 		kit->dispatchers[config.dispatcher_count++] =
 			(struct dispatcher_config){ .name = *name, .threads = DISPATCHER_THREADS };
 	}
-	return system_create(&config, &kit->system, error) ?: journal_create(kit->system, &(struct journal_config){ .open = open_store }, error) ?: system_start(kit->system, error);
+	return system_create(&config, &kit->system, error)
+		       ?: journal_create(kit->system, &journal, error)
+				  ?: system_start(kit->system, error);
 }
 
 int brant_kit_create_sized(const brant_kit_options *given, brant_kit **created, brant_error *error,
@@ -93,7 +112,8 @@ int brant_kit_create_sized(const brant_kit_options *given, brant_kit **created, 
 		return error_set(error, -ENOMEM, "there is no memory for the kit");
 	*kit = (brant_kit){ .clock.now_ns = START_NS,
 			    .steps_max = options.steps_max,
-			    .seed = options.seed };
+			    .seed = options.seed,
+			    .store = { .before = fail_before, .after = fail_after, .owner = kit } };
 	rc = open_log(kit, &options, error) ?: open_system(kit, &options, error);
 	if (rc == 0)
 		rc = type_registry_add(system_types(kit->system), "test", messages, error);
@@ -129,6 +149,16 @@ int brant_kit_settle(brant_kit *kit, brant_error *error)
 	return brant_kit_advance(kit, 0, error);
 }
 
+int brant_kit_fail_journal(brant_kit *kit, brant_journal_fault fault)
+{
+	if (!can_wait(kit->ctx))
+		return -EPERM;
+	if ((unsigned)fault > BRANT_JOURNAL_LOSES_SNAPSHOTS)
+		return -EINVAL;
+	kit->fault = fault;
+	return 0;
+}
+
 const char *brant_kit_log(brant_kit *kit)
 {
 	return transcript_read(&kit->transcript);
@@ -148,6 +178,10 @@ int brant_kit_finish(brant_kit *kit, brant_error *error)
 		return 0;
 	if (!can_wait(kit->ctx))
 		return fail_wrong_thread(error);
+	/* An actor does not stop while its write waits for the journal. */
+	kit->fault = BRANT_JOURNAL_WORKS;
+	if (atomic_load(&kit->system->journal->jobs))
+		brant_kit_advance(kit, DESK_RETRY_NS, NULL);
 	/* The probes go last, so that what stopping actors tell them is no dead letter. */
 	system_stop_actors(kit->system, 0);
 	brant_detach(kit->ctx);

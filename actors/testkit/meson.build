@@ -1,1 +1,2 @@
-library_sources += files('expect.c', 'kit.c', 'patience.c', 'probe.c', 'transcript.c', 'wording.c')
+library_sources += files('expect.c', 'faulty.c', 'kit.c', 'patience.c', 'probe.c', 'transcript.c',
+  'wording.c')

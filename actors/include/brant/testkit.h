@@ -51,6 +51,18 @@ BRANT_API int brant_kit_settle(brant_kit *kit, brant_error *error);
 /** Let @p duration_ns pass, settling at each timer on the way and at the end. */
 BRANT_API int brant_kit_advance(brant_kit *kit, uint64_t duration_ns, brant_error *error);
 
+/** What goes wrong with the kit's journal, which is in memory. */
+typedef enum brant_journal_fault {
+	BRANT_JOURNAL_WORKS,
+	BRANT_JOURNAL_UNREACHABLE,     /* Writes and recoveries wait for it, and fail after 3 s. */
+	BRANT_JOURNAL_LOSES_WRITES,    /* Each write fails, and its events are not stored. */
+	BRANT_JOURNAL_LOSES_ANSWERS,   /* Each write fails, but its events are stored. */
+	BRANT_JOURNAL_LOSES_SNAPSHOTS, /* None can be saved. */
+} brant_journal_fault;
+
+/** Give the journal @p fault, until the next call or the kit's end. @return 0 or -EINVAL. */
+BRANT_API int brant_kit_fail_journal(brant_kit *kit, brant_journal_fault fault);
+
 /**
  * All that has been logged, as lines of "LEVEL NODE SOURCE: TEXT", or NULL without memory.
  * Ownership: borrowed until the next call that reads the log.
