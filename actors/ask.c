@@ -8,6 +8,7 @@
 #include "actors/letter.h"
 #include "actors/members.h"
 #include "actors/path.h"
+#include "actors/persistence/entity.h"
 #include "actors/post.h"
 #include "actors/send.h"
 #include "actors/spawning/dismissal.h"
@@ -173,6 +174,17 @@ void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
 		ask_fail(host, slot, reason);
 }
 
+void ask_end_retries(struct host *host, brant_ref ref, uint32_t asker)
+{
+	struct ask *ask;
+
+	if (ref.place != host->ctx.self.place || word_phase(&host->cells, ref.cell) != PHASE_ASK)
+		return;
+	ask = cell_at(&host->cells, slot_of(&host->cells, ref.cell))->ask;
+	if (ask->asker && ask->asker->slot == asker)
+		ask->retries = 0;
+}
+
 static uint64_t member_of(const struct host *host, const struct parcel *request)
 {
 	const brant_member *member = NULL;
@@ -263,7 +275,7 @@ static int post_attempt(struct ask *ask, struct parcel *request)
 		request->receipt = host_ref(host, ask->slot);
 	if (ask->goal != GOAL_END || request->type != BRANT_ID(brant_poison_pill) ||
 	    host_is_local(host, request->to.place))
-		return post_new(host, request);
+		return write_post_behind(host, asker_slot(ask), request);
 	return dismissal_send(host, asker_slot(ask), request->to,
 			      (struct dismissal){ request->receipt, true }, NEED_ORDINARY)
 		       ? 0

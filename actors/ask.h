@@ -18,6 +18,8 @@ void asks_lose_node(struct host *host, const struct lost_node *lost);
 void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, enum need need);
 /** Its request has become a dead letter or, with no reason, has been delivered. */
 void ask_lost(struct host *host, uint32_t slot, brant_reason reason);
+/** If @p ref is an ask of the actor in the slot @p asker, never send its request again. */
+void ask_end_retries(struct host *host, brant_ref ref, uint32_t asker);
 /** Act on the SIGNAL_TERMINATED that a graceful stop waits for. */
 void ask_terminated(struct host *host, uint32_t slot, const struct parcel *signal);
 /** Free it without a word to anyone. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "actors/ask.h"
 #include "actors/dead_letter.h"
 #include "actors/events.h"
 #include "actors/post.h"
@@ -12,6 +13,7 @@ struct held_send {
 	struct saved_parcel *saved; /* NULL for an asker. */
 	brant_ref receipt;          /* Or the asker. */
 	uint64_t author;
+	uint32_t caller; /* Its slot. */
 	bool is_event;
 };
 
@@ -38,12 +40,14 @@ static void append(struct host *host, struct held_sends *sends, struct held_send
 	struct held_send *copy = pool_alloc(host_pool(host), sizeof(send), NEED_PROMISED);
 
 	*copy = send;
-	held_join(sends, &(struct held_sends){ copy, copy, false });
+	held_join(sends, &(struct held_sends){ .first = copy, .last = copy });
 }
 
 int held_add(struct host *host, const struct parcel *parcel, bool is_event)
 {
-	struct held_send send = { .receipt = parcel->receipt, .is_event = is_event };
+	struct held_send send = { .receipt = parcel->receipt,
+				  .caller = host_caller(host),
+				  .is_event = is_event };
 	int rc = host->held->refuses ? -EPERM : saved_parcel_create(host, parcel, &send.saved);
 
 	if (rc < 0)
@@ -84,6 +88,9 @@ static void settle(struct host *host, const struct held_send *send, brant_reason
 	parcel.receipt = send->receipt;
 	if (parcel.path || !host_is_local(host, parcel.to.place))
 		parcel.author = send->author;
+	if (reason != BRANT_REASON_NONE)
+		ask_end_retries(host, send->receipt.cell ? send->receipt : parcel.sender,
+				send->caller);
 	if (send->is_event && reason == BRANT_REASON_NONE)
 		events_publish(host, &parcel, NEED_PROMISED);
 	else if (reason == BRANT_REASON_NONE)

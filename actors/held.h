@@ -10,7 +10,8 @@ struct held_send;
 struct held_sends {
 	struct held_send *first;
 	struct held_send *last;
-	bool refuses; /* Every send, with -EPERM. */
+	bool refuses;    /* Every send, with -EPERM. */
+	bool has_failed; /* The sender has, meanwhile. Its phase need not show that. */
 };
 
 /** Until held_end(), the calling actor's sends go into @p sends. @return What that needs. */

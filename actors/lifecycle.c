@@ -11,6 +11,7 @@
 #include "actors/family.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
+#include "actors/persistence/entity.h"
 #include "actors/spawn.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/supervision/recovery.h"
@@ -139,8 +140,9 @@ static void continue_stopping(struct host *host, uint32_t slot)
 	if ((kin->first_child != SLOT_NONE && !family_stop_some(host, slot)) ||
 	    (mailbox && !mailbox_close(host, mailbox)))
 		chore_add(host, slot);
-	else if (kin->first_child != SLOT_NONE)
-		return; /* The last child to leave brings it back. */
+	else if (kin->first_child != SLOT_NONE ||
+		 (cell_affairs(&host->cells, slot) && write_delays_stop(host, slot)))
+		return; /* The last child to leave, or the end of the write, brings it back. */
 	else if (slot >= SLOT_FIRST_FREE)
 		begin_leaving(host, slot);
 	else

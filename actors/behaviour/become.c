@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "actors/persistence/entity.h"
+
 struct behaviour {
 	struct behaviour *below;
 	brant_receive_fn *receive;
@@ -60,7 +62,7 @@ static int become(struct host *host, brant_receive_fn *receive, bool keeps_prese
 	uint32_t slot = host_caller(host);
 	int rc;
 
-	if (slot == SLOT_NONE)
+	if (slot == SLOT_NONE || entity_at(host, slot))
 		return -EPERM;
 	if (!receive)
 		return -EINVAL;

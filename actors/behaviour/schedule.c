@@ -4,7 +4,7 @@
 
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
-#include "actors/post.h"
+#include "actors/persistence/entity.h"
 #include "actors/send.h"
 #include "actors/signal.h"
 #include "actors/tie.h"
@@ -115,7 +115,7 @@ static void schedule_fire(struct timer *timer)
 		return;
 	}
 	parcel = saved_parcel_read(schedule->saved);
-	post_new(host, &parcel);
+	write_post_behind(host, schedule->tie.slot, &parcel);
 	if (!period_ns)
 		schedule_end(host, &schedule->tie);
 }

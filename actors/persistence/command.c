@@ -61,6 +61,11 @@ static int pack_tags(const char *const *tags, uint8_t *to)
 	return size;
 }
 
+static bool may_persist(const struct entity *entity)
+{
+	return entity && (entity->hook == HOOK_DECIDE || entity->hook == HOOK_UPGRADE);
+}
+
 int brant_persist_sized(brant_ctx *ctx, const brant_event *given, size_t event_size)
 {
 	struct entity *entity = entity_of_caller(ctx);
@@ -68,7 +73,7 @@ int brant_persist_sized(brant_ctx *ctx, const brant_event *given, size_t event_s
 	brant_event event;
 	int rc;
 
-	if (!entity || (entity->hook != HOOK_DECIDE && entity->hook != HOOK_UPGRADE))
+	if (!may_persist(entity))
 		return -EPERM;
 	rc = options_read(&event, sizeof(event), given, event_size) ?: pack_tags(event.tags, NULL);
 	if (rc < 0 || !event.type || (event.size && !event.data) ||
@@ -91,6 +96,21 @@ int brant_persist_sized(brant_ctx *ctx, const brant_event *given, size_t event_s
 		memcpy(record->payload + event.size, event.tail, event.tail_size);
 	pack_tags(event.tags, record->payload + record->size);
 	return 0;
+}
+
+int brant_persist_object(brant_ctx *ctx, const brant_message_type *type, const void *object,
+			 const char *const *tags)
+{
+	struct entity *entity = entity_of_caller(ctx);
+	brant_letter body = { 0 };
+	int rc;
+
+	if (!may_persist(entity))
+		return -EPERM;
+	rc = brant_encode(ctx, &body, type, object);
+	if (rc < 0)
+		return spoil(entity->change, rc);
+	return brant_persist(ctx, &(brant_event){ body.type, body.data, body.size, .tags = tags });
 }
 
 int brant_then(brant_ctx *ctx, brant_decide_fn *then)
@@ -153,8 +173,7 @@ void command_run(struct host *host, struct entity *entity, brant_decide_fn *deci
 	struct draft_change change = { 0 };
 
 	call(host, entity, &change, HOOK_DECIDE, decide, command);
-	if (change.rc < 0 || recovery_has_failed(host, entity->slot) ||
-	    !apply_change(host, entity, &change)) {
+	if (change.rc < 0 || change.sends.has_failed || !apply_change(host, entity, &change)) {
 		reject(host, &change);
 		return;
 	}

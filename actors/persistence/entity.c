@@ -16,7 +16,7 @@
 #define DEFAULT_BACKOFF_MAX_NS BRANT_SECONDS(10)
 #define JITTER_DIVISOR 5
 
-static struct entity *entity_at(const struct host *host, uint32_t slot)
+struct entity *entity_at(const struct host *host, uint32_t slot)
 {
 	const struct affairs *affairs = slot == SLOT_NONE ? NULL : cell_affairs(&host->cells, slot);
 
@@ -102,7 +102,8 @@ int entity_apply_own(struct host *host, struct entity *entity, const struct reco
 
 int entity_apply(struct host *host, struct entity *entity, const struct record *record)
 {
-	const void *token = held_begin(host, &(struct held_sends){ .refuses = true });
+	struct held_sends none = { .refuses = true };
+	const void *token = held_begin(host, &none);
 	const brant_persistent_type *type = entity->type;
 	int rc;
 
@@ -116,7 +117,7 @@ int entity_apply(struct host *host, struct entity *entity, const struct record *
 	else
 		rc = call_hook(host, entity, HOOK_APPLY, record);
 	held_end(host, token);
-	return rc ?: recovery_has_failed(host, entity->slot) ? -ECANCELED : 0;
+	return none.has_failed ? -ECANCELED : rc;
 }
 
 static void fail(struct host *host, struct entity *entity, int rc, const char *what,
@@ -129,7 +130,14 @@ static void fail(struct host *host, struct entity *entity, int rc, const char *w
 	snprintf(order->cause.text, sizeof(order->cause.text), "%s: %s", what, cause);
 	names_log(host, entity->slot, BRANT_ERROR, "%s %s: %s; it %s", id_text(entity->id, id),
 		  what, cause,
-		  order->directive == BRANT_STOP ? "stops" : "starts again after a pause");
+		  order->directive == BRANT_STOP || !entity_find(host, order->cause.actor)
+			  ? "stops"
+			  : "starts again after a pause");
+	recovery_ensure(host, entity->slot)->must_restart = true;
+	/* One that had failed already is its supervisor's, who may want it stopped. */
+	if (!phase_takes_mail(cell_phase(&host->cells, entity->slot)) ||
+	    (recovery_has_failed(host, entity->slot) && order->directive == BRANT_RESTART))
+		return;
 	events_life_step(host, entity->slot, BRANT_FAILED);
 	recovery_obey(host, entity->slot, order);
 }
@@ -162,6 +170,20 @@ static int refuse_start(brant_ctx *ctx, int rc, const char *why)
 	return rc;
 }
 
+/* @return What is wrong with it, or NULL. */
+static const char *type_fault(const brant_persistent_type *type)
+{
+	if (!type->decide || !type->apply)
+		return "its type needs `decide` and `apply`";
+	if (type->actor.pre_restart || type->actor.post_restart)
+		return "its type has a restart hook; use `free` and `recovered` instead";
+	if (type->save && !type->load)
+		return "its type has `save` and no `load`, so no snapshot could be used";
+	if (type->snapshot_every && !type_can_save(type))
+		return "its type has `free`, so its snapshots need `save` and `load`";
+	return NULL;
+}
+
 int brant_persistent_start_(brant_ctx *ctx, void *state)
 {
 	struct host *host = host_of(ctx);
@@ -174,8 +196,10 @@ int brant_persistent_start_(brant_ctx *ctx, void *state)
 	struct entity *entity;
 
 	(void)state;
-	if (!host->system->journal || !type->decide || !type->apply)
-		return refuse_start(ctx, -EINVAL, "it needs a journal, `decide` and `apply`");
+	if (!host->system->journal)
+		return refuse_start(ctx, -EINVAL, "it needs a journal");
+	if (type_fault(type))
+		return refuse_start(ctx, -EINVAL, type_fault(type));
 	if (!own.size)
 		own = (brant_bytes){ path, names_local_path(host, slot, path) };
 	if (own.data == path && strstr(path, "/$"))
@@ -207,15 +231,26 @@ void brant_persistent_receive_(brant_ctx *ctx, void *state, const brant_msg *msg
 	command_run(host_of(ctx), entity, entity->type->decide, msg);
 }
 
+/* The state may be ahead of the journal, so nothing of it may get out. */
+void entity_free_state(struct host *host, struct entity *entity)
+{
+	struct held_sends none = { .refuses = true };
+	const void *token = held_begin(host, &none);
+
+	if (entity->type->free)
+		entity->type->free(&host->ctx, entity_state(host, entity));
+	held_end(host, token);
+}
+
 void brant_persistent_end_(brant_ctx *ctx, void *state)
 {
 	struct host *host = host_of(ctx);
 	struct entity *entity = entity_of_caller(ctx);
 
+	(void)state;
 	replay_let_go(entity);
 	write_let_go(host, entity);
-	if (entity->type->free)
-		entity->type->free(ctx, state);
+	entity_free_state(host, entity);
 	cell_affairs(&host->cells, entity->slot)->entity = NULL;
 }
 

@@ -68,11 +68,15 @@ void scroll_free(struct host *host, struct scroll *scroll);
 
 /* entity.c */
 
+/** That of the actor in @p slot, or NULL. */
+struct entity *entity_at(const struct host *host, uint32_t slot);
 /** The calling actor's, or NULL. */
 struct entity *entity_of_caller(const brant_ctx *ctx);
 /** That of @p actor, if it is a persistent actor that still lives and this worker serves. */
 struct entity *entity_find(struct host *host, brant_ref actor);
 void *entity_state(struct host *host, const struct entity *entity);
+/** Call `free`, as the actor. */
+void entity_free_state(struct host *host, struct entity *entity);
 /** Run user code as the actor, from outside any handler, until host_end_batch(). */
 void entity_enter(struct host *host, const struct entity *entity);
 /** Give the state a record that has just been made or read. @return As `apply`. */
@@ -101,6 +105,10 @@ void command_run(struct host *host, struct entity *entity, brant_decide_fn *deci
 
 /** Take over the records and the sends of a change that has been applied. */
 void write_add(struct host *host, struct entity *entity, struct draft_change *change);
+/** As post_new(), for a timer or an ask of the actor in @p slot: behind the sends that wait. */
+int write_post_behind(struct host *host, uint32_t slot, const struct parcel *parcel);
+/** Whether the actor in @p slot has to wait before it stops. Its chore then comes again. */
+bool write_delays_stop(const struct host *host, uint32_t slot);
 /** The entity is ending: its write goes on without it. */
 void write_let_go(struct host *host, struct entity *entity);
 
@@ -112,6 +120,12 @@ bool replay_begin(struct host *host, struct entity *entity);
 void replay_let_go(struct entity *entity);
 
 /* snapshot.c */
+
+/** A state that needs freeing holds pointers, so its own bytes are no snapshot. */
+static inline bool type_can_save(const brant_persistent_type *type)
+{
+	return type->save || !type->free;
+}
 
 /** Take one if it is due, as the actor. @return Its job, for when the events are durable; or NULL.
  */

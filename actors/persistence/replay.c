@@ -65,7 +65,10 @@ static int find_snapshot(struct replay *replay, const struct store *store, brant
 		int rc = store->backend->load_snapshot(store->self, replay->job.history.id, at_most,
 						       take_snapshot, replay, error);
 
-		if (rc < 0)
+		if (rc == -EBADMSG)
+			log_write(replay->log, BRANT_WARNING, "journal",
+				  "a snapshot is passed over: %s", error->text);
+		else if (rc < 0)
 			return rc;
 		if (replay->snapshot_at_most == at_most)
 			replay->snapshot_at_most = 0;
@@ -96,6 +99,28 @@ static bool take_record(void *argument, const brant_stored *stored)
 	return end < PAGE_FULL_BYTES;
 }
 
+static bool take_trimmed(void *argument, const brant_history *history)
+{
+	*(uint64_t *)argument = history->trimmed;
+	return false;
+}
+
+/* A snapshot of the last writer may have landed since the claim, and let events be deleted. */
+static int explain_gap(const struct replay *replay, const struct store *store, uint64_t sequence,
+		       brant_error *error)
+{
+	uint64_t trimmed = 0;
+	int rc = store->backend->list(store->self, replay->job.history.id, 1, take_trimmed,
+				      &trimmed, error);
+
+	if (rc < 0)
+		return rc;
+	if (trimmed >= sequence)
+		return error_set(error, -EAGAIN, "a newer snapshot has replaced event %" PRIu64,
+				 sequence);
+	return error_set(error, -EBADMSG, "event %" PRIu64 " is missing", sequence);
+}
+
 static int read_page(struct job *job, const struct store *store, brant_error *error)
 {
 	struct replay *replay = (struct replay *)job;
@@ -119,9 +144,10 @@ static int read_page(struct job *job, const struct store *store, brant_error *er
 		return rc;
 	if (replay->fault == -ENOMEM)
 		return error_set(error, -ENOMEM, "event %" PRIu64 " does not fit in memory", next);
+	if (!replay->fault || replay->fault == -ENOENT)
+		return explain_gap(replay, store, next, error);
 	return error_set(error, -EBADMSG, "event %" PRIu64 " %s", next,
-			 replay->fault && replay->fault != -ENOENT ? record_fault(replay->fault)
-								   : "is missing");
+			 record_fault(replay->fault));
 }
 
 static void replay_free(struct host *host, struct replay *replay)
@@ -141,8 +167,11 @@ static int apply_page(struct host *host, struct entity *entity, struct replay *r
 	replay->snapshot_at_most = 0;
 	entity->sequence = replay->reached;
 	for (uint32_t i = 0; i < replay->page_count; i++, record = record_after(record)) {
-		int rc = entity_apply(host, entity, record);
+		int rc;
 
+		/* So what the last event decoded is freed, as a handler's is. */
+		host->batch_has_decoded = false;
+		rc = entity_apply(host, entity, record);
 		if (rc == -EPROTONOSUPPORT)
 			return error_set(error, rc,
 					 "event %" PRIu64
@@ -175,6 +204,9 @@ static int absorb(struct host *host, struct entity *entity, struct replay *repla
 				 strerror(-own_rc));
 	if (rc == 0)
 		return apply_page(host, entity, replay, error);
+	if (rc == -ENOBUFS || rc == -ENOMEM || rc == -ECANCELED)
+		return error_set(error, rc, "it cannot load the snapshot at event %" PRIu64 ": %s",
+				 replay->reached, strerror(-rc));
 	names_log(host, entity->slot, BRANT_WARNING,
 		  "it cannot load the snapshot at event %" PRIu64 ", so that is passed over: %s",
 		  replay->reached, strerror(-rc));
@@ -184,6 +216,8 @@ static int absorb(struct host *host, struct entity *entity, struct replay *repla
 
 static void finish(struct host *host, struct entity *entity)
 {
+	bool had_failed = recovery_has_failed(host, entity->slot);
+
 	mailbox_set_paused(host, entity->slot, false);
 	entity_enter(host, entity);
 	courier_resume(host, entity);
@@ -191,6 +225,9 @@ static void finish(struct host *host, struct entity *entity)
 	if (entity->type->recovered)
 		entity->type->recovered(&host->ctx, entity_state(host, entity));
 	entity->hook = HOOK_NONE;
+	/* By default that stops it. A restart would only fail again, without a pause. */
+	if (!had_failed && recovery_has_failed(host, entity->slot))
+		recovery_ensure(host, entity->slot)->cause.kind = BRANT_FAILURE_START;
 	if (entity->wants_snapshot)
 		write_add(host, entity, &(struct draft_change){ 0 });
 	host_end_batch(host, 0);
@@ -205,7 +242,8 @@ static void give_up(struct host *host, struct entity *entity, int rc, bool is_fi
 			       cause);
 		return;
 	}
-	mailbox_fail_asks(host, entity->slot, BRANT_REASON_JOURNAL_UNAVAILABLE);
+	if (rc != -EAGAIN)
+		mailbox_fail_asks(host, entity->slot, BRANT_REASON_JOURNAL_UNAVAILABLE);
 	entity_restart(host, entity, rc, "cannot recover", cause);
 }
 

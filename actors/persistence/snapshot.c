@@ -48,6 +48,8 @@ int brant_snapshot(brant_ctx *ctx)
 	if (!entity || (entity->hook != HOOK_DECIDE && entity->hook != HOOK_THEN &&
 			entity->hook != HOOK_RECOVERED))
 		return -EPERM;
+	if (!type_can_save(entity->type))
+		return -EINVAL;
 	entity->wants_snapshot = true;
 	return 0;
 }
@@ -109,7 +111,8 @@ static int save_own(struct host *host, struct entity *entity, struct draft_chang
 
 static int save(struct host *host, struct entity *entity, struct draft_change *change)
 {
-	const void *token = held_begin(host, &(struct held_sends){ .refuses = true });
+	struct held_sends none = { .refuses = true };
+	const void *token = held_begin(host, &none);
 	const brant_persistent_type *type = entity->type;
 	const void *state = entity_state(host, entity);
 	struct record head = { .kind = RECORD_SNAPSHOT,
@@ -126,7 +129,7 @@ static int save(struct host *host, struct entity *entity, struct draft_change *c
 	entity->change = NULL;
 	entity->hook = HOOK_NONE;
 	held_end(host, token);
-	rc = change->rc ?: MIN(rc, 0);
+	rc = none.has_failed ? -ECANCELED : change->rc ?: MIN(rc, 0);
 	if (rc == 0)
 		((struct record *)change->records.bytes)->size =
 			change->records.size - sizeof(head);
@@ -176,7 +179,7 @@ bool snapshot_suits(const brant_persistent_type *type, const struct record *snap
 {
 	if (snapshot->kind != RECORD_SNAPSHOT || snapshot->version > type->snapshot_version)
 		return false;
-	return type->load || (!type->save && snapshot->version == type->snapshot_version &&
+	return type->load || (type_can_save(type) && snapshot->version == type->snapshot_version &&
 			      snapshot->size - snapshot->type == type->actor.state_size);
 }
 
@@ -186,6 +189,7 @@ int snapshot_load(struct host *host, struct entity *entity, const struct record 
 	const uint8_t *data = snapshot->payload + snapshot->type;
 	size_t size = snapshot->size - snapshot->type;
 	void *state = entity_state(host, entity);
+	struct held_sends none = { .refuses = true };
 	const void *token;
 	int rc;
 
@@ -193,17 +197,16 @@ int snapshot_load(struct host *host, struct entity *entity, const struct record 
 		memcpy(state, data, size);
 		return 0;
 	}
-	token = held_begin(host, &(struct held_sends){ .refuses = true });
+	token = held_begin(host, &none);
 	entity->hook = HOOK_APPLY;
 	rc = type->load(&host->ctx, state, snapshot->version, data, size);
 	entity->hook = HOOK_NONE;
 	held_end(host, token);
-	if (rc >= 0)
+	if (rc >= 0 && !none.has_failed)
 		return 0;
-	if (type->free)
-		type->free(&host->ctx, state);
+	entity_free_state(host, entity);
 	spawn_reset_state(host, entity->slot);
-	return rc;
+	return none.has_failed ? -ECANCELED : rc;
 }
 
 int snapshot_load_own(struct host *host, struct entity *entity, const struct record *snapshot)

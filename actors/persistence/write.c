@@ -1,8 +1,10 @@
 /* One atomic write: the events of one command or of several, and the sends that wait for them. */
 #include <errno.h>
 
+#include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/persistence/entity.h"
+#include "actors/post.h"
 #include "actors/signal.h"
 #include "actors/supervision/recovery.h"
 
@@ -35,7 +37,7 @@ static void write_release(struct host *host, struct write *write)
 
 static struct entity *writer_of(struct host *host, const struct write *write)
 {
-	return write->entity ? entity_find(host, write->actor) : NULL;
+	return host->is_fenced ? NULL : write->entity;
 }
 
 static brant_reason why_dropped(const struct host *host, const struct write *write)
@@ -60,7 +62,7 @@ static void go_on(struct host *host, struct entity *entity, const struct job *jo
 	} else if (job->rc < 0) {
 		entity_restart(host, entity, job->rc, "cannot write", job_cause(job));
 	} else {
-		if (recovery)
+		if (recovery && job->append.count)
 			recovery->journal_failures = 0;
 		mailbox_set_paused(host, entity->slot, false);
 	}
@@ -77,8 +79,11 @@ static void write_done(struct host *host, struct job *job, bool is_discarded)
 		journal_submit(host, write->snapshot);
 		write->snapshot = NULL;
 	}
-	if (write->entity && !is_discarded)
+	if (write->entity && !is_discarded) {
 		write->entity->write = NULL;
+		if (cell_phase(&host->cells, write->entity->slot) == PHASE_STOPPING)
+			chore_add(host, write->entity->slot);
+	}
 	write->entity = NULL;
 	if (entity)
 		go_on(host, entity, job);
@@ -171,6 +176,27 @@ void write_add(struct host *host, struct entity *entity, struct draft_change *ch
 	held_join(&write->sends, &change->sends);
 	if (++write->commands == WRITE_COMMANDS_MAX || write->records.size >= WRITE_FULL_BYTES)
 		close_write(host, entity);
+}
+
+int write_post_behind(struct host *host, uint32_t slot, const struct parcel *parcel)
+{
+	const struct entity *entity = entity_at(host, slot);
+	const void *token;
+	int rc;
+
+	if (!entity || !entity->write || host->held)
+		return post_new(host, parcel);
+	token = held_begin(host, &entity->write->sends);
+	rc = held_add(host, parcel, false);
+	held_end(host, token);
+	return rc;
+}
+
+bool write_delays_stop(const struct host *host, uint32_t slot)
+{
+	const struct entity *entity = entity_at(host, slot);
+
+	return entity && entity->write && !host->is_fenced;
 }
 
 void write_let_go(struct host *host, struct entity *entity)

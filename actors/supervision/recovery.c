@@ -7,6 +7,7 @@
 #include "actors/behaviour/become.h"
 #include "actors/events.h"
 #include "actors/family.h"
+#include "actors/held.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
@@ -67,6 +68,8 @@ void actor_fail(struct host *host, uint32_t slot, const brant_failure *failure)
 	enum phase phase = cell_phase(&host->cells, slot);
 	struct recovery *recovery;
 
+	if (host->held)
+		host->held->has_failed = true;
 	if (phase != PHASE_RUNNING) {
 		if (phase != PHASE_SUSPENDED)
 			log_failure(host, slot, failure);

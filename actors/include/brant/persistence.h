@@ -17,6 +17,7 @@
 #define BRANT_PERSISTENCE_H
 
 #include <brant/actor.h>
+#include <brant/codec.h>
 #include <brant/journal.h>
 
 #define BRANT_COMMAND_EVENTS_MAX_BYTES (16 << 20) /* All that one command persists. */
@@ -34,7 +35,7 @@ typedef enum brant_guarantee {
 
 /** A kind of persistent actor. Make it with BRANT_PERSISTENT. Only two hooks are required. */
 typedef struct brant_persistent_type {
-	/* For brant_spawn(). Its supervision, keeps_children and priority are yours. */
+	/* For brant_spawn(). Of it, only supervision, keeps_children and priority are yours. */
 	brant_actor_type actor;
 
 	brant_decide_fn *decide;
@@ -46,9 +47,10 @@ typedef struct brant_persistent_type {
 	 * written.
 	 */
 	int (*apply)(brant_ctx *ctx, void *state, const brant_msg *event);
-	/** Runs after each recovery, before any command. */
+	/** Runs after each recovery, before any command. A failure in it is a failure to start. */
 	void (*recovered)(brant_ctx *ctx, const void *state);
-	/** Runs whenever a state is given up, even one that was half built. */
+	/** Runs whenever a state is given up, even one that was half built. Its sends are refused.
+	 */
 	void (*free)(brant_ctx *ctx, void *state);
 
 	uint32_t event_version; /* Stored with each event. A later one than this fails recovery. */
@@ -69,7 +71,8 @@ typedef struct brant_persistent_type {
 	 * Build the state, from its initial one, out of a snapshot of this version or an earlier
 	 * one. Without it, only one of this version and size is used. @p data is aligned to 8
 	 * bytes.
-	 * @return 0, or a negative errno to try an older snapshot or a full replay.
+	 * @return 0; -ENOBUFS or -ENOMEM to try again later; or another negative errno to try an
+	 *         older snapshot or a full replay.
 	 */
 	int (*load)(brant_ctx *ctx, void *state, uint32_t version, const void *data, size_t size);
 
@@ -120,10 +123,19 @@ BRANT_API int brant_persist_sized(brant_ctx *ctx, const brant_event *event, size
 /** BRANT_PERSIST(ctx, added, .amount = 3) */
 #define BRANT_PERSIST(ctx, ...) brant_persist(ctx, &(brant_event){ BRANT_BODY(__VA_ARGS__) })
 
+/** The same for a type that has a codec: BRANT_PERSIST_OBJECT(ctx, ordered, &order) */
+#define BRANT_PERSIST_OBJECT(ctx, tag, ...) \
+	brant_persist_object(ctx, BRANT_OBJECT_(tag, __VA_ARGS__), NULL)
+BRANT_API int brant_persist_object(brant_ctx *ctx, const brant_message_type *type,
+				   const void *object, const char *const *tags);
+
 /** In `decide`: have @p then run once the command's events are applied. It persists nothing. */
 BRANT_API int brant_then(brant_ctx *ctx, brant_decide_fn *then);
 
-/** In `decide` or `recovered`: have a snapshot taken. If that fails, it is only logged. */
+/**
+ * In `decide` or `recovered`: have a snapshot taken. If that fails, it is only logged.
+ * @return 0, or -EINVAL if the type has `free` and no `save`.
+ */
 BRANT_API int brant_snapshot(brant_ctx *ctx);
 /** In `save`: add bytes to the snapshot. @return 0; or -EMSGSIZE or -ENOBUFS, which end it. */
 BRANT_API int brant_save(brant_ctx *ctx, const void *data, size_t size);
