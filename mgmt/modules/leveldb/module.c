@@ -6,8 +6,8 @@
 
 #include "store.h"
 
-/* Every table of new events spans all the active ids, so fewer and larger ones compact cheaper. */
-#define WRITE_BUFFER_BYTES (32 << 20)
+/* A larger buffer spares compactions a little, but its skip list outgrows the CPU's caches. */
+#define WRITE_BUFFER_BYTES (8 << 20)
 #define TABLE_BYTES (8 << 20)
 #define BLOCK_CACHE_BYTES (16 << 20)
 #define OPEN_TABLES_MAX 256

@@ -25,6 +25,11 @@ int store_claim(void *self, brant_history *histories, size_t count, brant_error 
 	return database_end_write(store, rc ?: count > 0, error);
 }
 
+static int no_memory(brant_error *error)
+{
+	return fail(error, -ENOTCONN, "there is no memory for a commit");
+}
+
 static int may_write(const brant_history *head, uint64_t epoch, uint64_t first)
 {
 	if (!epoch || epoch != head->epoch)
@@ -58,7 +63,7 @@ static int add_event(struct store *store, brant_bytes id, uint64_t sequence,
 		return fail(error, -EINVAL, "an event's tags are too long or too many");
 	value = size <= sizeof(small) ? small : malloc(size);
 	if (!value)
-		return fail(error, -ENOTCONN, "there is no memory for a commit");
+		return no_memory(error);
 	if (entry->tags.size) {
 		event.position = ++store->position;
 		add_to_feeds(store, id, sequence, &event);
@@ -89,16 +94,39 @@ static int add_append(struct store *store, brant_append *append, brant_error *er
 	return rc ?: 1;
 }
 
+static int compare_event_keys(const void *a, const void *b)
+{
+	brant_bytes left = (*(brant_append *const *)a)->id, right = (*(brant_append *const *)b)->id;
+
+	if (left.size != right.size)
+		return left.size < right.size ? -1 : 1;
+	return left.size ? memcmp(left.data, right.data, left.size) : 0;
+}
+
+/* Most of a commit's time goes to cache misses in LevelDB's skip list, and neighbouring keys share
+ * most of their way through it. */
+static int add_in_key_order(struct store *store, brant_append *appends, size_t count,
+			    brant_error *error)
+{
+	brant_append **sorted = calloc(count + 1, sizeof(brant_append *));
+	int rc = 0;
+
+	if (!sorted)
+		return no_memory(error);
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = &appends[i];
+	qsort(sorted, count, sizeof(brant_append *), compare_event_keys);
+	for (size_t i = 0; i < count && rc >= 0; i++)
+		rc = add_append(store, sorted[i], error) ?: rc;
+	free(sorted);
+	return rc;
+}
+
 int store_append(void *self, brant_append *appends, size_t count, brant_error *error)
 {
-	struct store *store = self;
-	int rc = database_begin_write(store, error);
-
-	if (rc < 0)
-		return rc;
-	for (size_t i = 0; i < count && rc >= 0; i++)
-		rc = add_append(store, &appends[i], error) ?: rc;
-	return database_end_write(store, rc, error);
+	return database_begin_write(self, error)
+		       ?: database_end_write(self, add_in_key_order(self, appends, count, error),
+					     error);
 }
 
 static void remove_from_feeds(struct store *store, const struct event *event)
