@@ -140,6 +140,7 @@ static bool add_item(struct memory *memory, struct history *history, struct item
 		memcpy(item->bytes + item->size, entry.tags.data, item->tags_size);
 		RB_INSERT(feed, &memory->feed, item);
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): its number was free, so the tree has it. */
 	return true;
 }
 

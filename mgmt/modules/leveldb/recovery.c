@@ -137,7 +137,8 @@ static int read_chain(struct store *store, bool is_mending, brant_error *error)
 	struct key first;
 	int links = 0, rc;
 
-	store->commit = store->position = 0;
+	store->commit = 0;
+	store->position = 0;
 	key_of_commit(&first, 0);
 	leveldb_iter_seek(cursor, first.bytes, first.size);
 	for (; (rc = database_peek(store, cursor, &first, 1, entry, error)) > 0; links++) {

@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "actors/persistence/record.h"
 #include "tests/mgmt/journal/subject.h"
 
+#define TABLED_EVENTS 1000
 #define LOG_BLOCK_BYTES 32768
 #define LOG_HEADER_BYTES 7 /* A checksum of 4 bytes, a length of 2, and a type. */
 
@@ -189,44 +191,72 @@ static bool count_in_order(void *count, const brant_stored *stored)
 	return true;
 }
 
-static bool is_whole(int rc, const uint64_t *count, uint64_t expected)
+static bool is_whole(int rc, const uint64_t *count)
 {
-	CU_ASSERT(rc == -EBADMSG || (rc == 0 && *count == expected));
+	CU_ASSERT(rc == -EBADMSG || (rc == 0 && *count == TABLED_EVENTS));
 	return rc == 0;
 }
 
-TEST(no_damage_to_a_table_makes_a_reader_skip)
+/* A closed store whose events are all in one table. */
+static brant_history tabled_events(void)
 {
-	enum {
-		EVENTS = 1000,
-		PLACES = 24
-	};
+	brant_history writer;
+
+	subject_open();
+	writer = claim(ID("a"));
+	REQUIRE(put(&writer, 1, TABLED_EVENTS, "tag") == 0);
+	subject_reopen();
+	subject_close();
+	return writer;
+}
+
+static void damage_all_over(const char *pattern, unsigned places)
+{
 	unsigned noticed = 0;
 
-	for (unsigned place = 0; place < PLACES; place++) {
+	for (unsigned place = 0; place < places; place++) {
+		brant_bytes id = tabled_events().id;
+		const char *file = file_like(pattern);
 		uint64_t in_replay = 0, in_feed = 0;
-		brant_history writer;
-		const char *table;
 		int rc;
 
-		subject_open();
-		writer = claim(ID("a"));
-		REQUIRE(put(&writer, 1, EVENTS, "tag") == 0);
-		subject_reopen();
-		subject_close();
-		table = file_like("db/*.ldb");
-		overwrite(table, (size_of(table) - 2) * place / (PLACES - 1), text("~~"));
+		overwrite(file, (size_of(file) - 2) * place / (places - 1), text("~~"));
 		rc = subject_open_again(&store);
 		if (rc == 0)
-			rc = backend->replay(store, writer.id, 1, ALL, ALL, count_in_order,
-					     &in_replay, &error);
-		noticed += !is_whole(rc, &in_replay, EVENTS);
+			rc = backend->replay(store, id, 1, ALL, ALL, count_in_order, &in_replay,
+					     &error);
+		noticed += !is_whole(rc, &in_replay);
 		if (store)
 			noticed += !is_whole(backend->feed(store, "tag", &(brant_offset){ 0 }, ALL,
 							   count_in_order, &in_feed, &error),
-					     &in_feed, EVENTS);
+					     &in_feed);
 	}
-	CU_ASSERT(noticed >= PLACES / 2);
+	CU_ASSERT(noticed >= places / 2);
+}
+
+TEST(no_damage_to_a_table_or_the_manifest_makes_a_reader_skip)
+{
+	damage_all_over("db/*.ldb", 24);
+	damage_all_over("db/MANIFEST-*", 12);
+}
+
+TEST(a_compaction_that_meets_damage_stops_the_writes)
+{
+	brant_history writer = tabled_events();
+	time_t deadline = time(NULL) + PATIENCE_S;
+	const char *table = file_like("db/*.ldb");
+	int rc = 0;
+
+	overwrite(table, size_of(table) / 2, text("~~"));
+	/* Each opening adds a table, and the fourth starts a compaction. */
+	for (uint64_t i = 1; rc == 0 && time(NULL) < deadline; i++) {
+		if (i <= 4)
+			subject_reopen();
+		rc = put(&writer, TABLED_EVENTS + i, 1, NULL);
+	}
+	CHECK_EQUAL(rc, -EBADMSG);
+	CHECK_TEXT(replayed(writer.id, 1, 2, ALL), "1 2");
+	CU_ASSERT(access(table, F_OK) == 0);
 }
 
 TEST(more_ids_than_the_cache_holds_keep_their_heads)
