@@ -1,6 +1,5 @@
 /* The sender's side. All of it runs as commands, so nothing leaves before its record is durable. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include <brant/delivery.h>
 
@@ -12,21 +11,15 @@
 
 #define TIMER_TAG (BRANT_FIRST_RESERVED_TAG + BRANT_ID(brant_redeliver))
 #define LOOKS_PER_WAIT 4
-#define WAIT_DOUBLINGS_MAX 3
-#define WARNING_ATTEMPTS 5
+#define STORES_PER_LOOK_MAX 4096
 #define UNSTORED_MAX 256 /* Confirmations that a crash may forget. */
-
-static const struct delivery_config *settings(const struct host *host)
-{
-	return &host->system->config.delivery;
-}
 
 static brant_guarantee guarantee_of(const struct host *host, const struct entity *entity)
 {
 	const struct traits *traits = cell_traits(&host->cells, entity->slot);
 
 	return (traits ? traits->guarantee : 0)
-		       ?: entity->type->guarantee ?: settings(host)->guarantee;
+		       ?: entity->type->guarantee ?: delivery_settings(host)->guarantee;
 }
 
 static bool is_deliverable(const struct draft *draft)
@@ -35,7 +28,7 @@ static bool is_deliverable(const struct draft *draft)
 	struct path path;
 
 	return letter->path && !letter->sender && !letter->reply_to &&
-	       (letter->type == BRANT_JSON || letter->type >= BRANT_FIRST_USER_ID) &&
+	       delivery_may_carry(letter->type) &&
 	       path_parse(draft->parcel.path, draft->parcel.path_size, &path) && !path.has_wildcard;
 }
 
@@ -55,7 +48,7 @@ static int deliver(struct host *host, struct entity *entity, const struct draft 
 							       .data = parcel->data,
 							       .size = parcel->size });
 	stream = outbox_find_path(entity->outbox, parcel->path, parcel->path_size);
-	if (stream && stream->count >= settings(host)->outbox_max)
+	if (stream && stream->count >= delivery_settings(host)->outbox_max)
 		return -EAGAIN;
 	outbox_write(host, entity, RECORD_OUTGOING,
 		     (struct stored_outgoing){
@@ -99,51 +92,16 @@ uint64_t brant_unconfirmed(const brant_ctx *ctx, const char *path)
 	return stream ? stream->count : 0;
 }
 
-static void start_waiting(struct host *host, struct stream *stream)
-{
-	stream->due_ns =
-		time_after(host->worker.now_ns,
-			   settings(host)->retry_ns << MIN(stream->attempts, WAIT_DOUBLINGS_MAX));
-}
-
-static bool send_next(struct host *host, const struct stream *stream)
-{
-	const struct outgoing *message = stream->unsent;
-	uint64_t number = stream->base + stream->sent;
-
-	return window_bit(stream->confirmed, number) ||
-	       (brant_path_has_room(&host->ctx, stream->path) &&
-		brant_send(&host->ctx,
-			   &(brant_letter){ .path = stream->path,
-					    BRANT_BODY(brant_delivery,
-						       { stream->id, stream->base, number },
-						       message->flags, message->type),
-					    .tail = message->data,
-					    .tail_size = message->size }) == 0);
-}
-
-/* After a silence only the first is sent, so that an absent receiver costs little. */
-static void send_more(struct host *host, struct stream *stream)
-{
-	uint64_t window = stream->attempts ? 1 : settings(host)->window;
-
-	if (!stream->sent)
-		start_waiting(host, stream);
-	while (stream->unsent && stream->sent < window && send_next(host, stream)) {
-		stream->unsent = stream->unsent->next;
-		stream->sent++;
-	}
-}
-
 static void keep_looking(struct host *host, uint64_t delay_ns)
 {
 	int rc = brant_is_scheduled(&host->ctx, TIMER_TAG)
 			 ? 0
-			 : brant_schedule(&host->ctx,
-					  &(brant_letter){ BRANT_BODY(brant_redeliver, 0),
-							   .tag = TIMER_TAG, .delay_ns = delay_ns,
-							   .period_ns = settings(host)->retry_ns /
-									LOOKS_PER_WAIT });
+			 : brant_schedule(
+				   &host->ctx,
+				   &(brant_letter){ BRANT_BODY(brant_redeliver, 0),
+						    .tag = TIMER_TAG, .delay_ns = delay_ns,
+						    .period_ns = delivery_settings(host)->retry_ns /
+								 LOOKS_PER_WAIT });
 
 	if (rc < 0)
 		brant_fail(&host->ctx, rc, "the memory budget leaves no room to send again");
@@ -158,11 +116,11 @@ void courier_send_new(brant_ctx *ctx, const void *state, const brant_msg *comman
 	(void)state;
 	(void)command;
 	if (!LIST_EMPTY(&outbox->fresh))
-		keep_looking(host, settings(host)->retry_ns / LOOKS_PER_WAIT);
+		keep_looking(host, delivery_settings(host)->retry_ns / LOOKS_PER_WAIT);
 	while ((stream = LIST_FIRST(&outbox->fresh))) {
 		LIST_REMOVE(stream, in_fresh);
 		stream->is_fresh = false;
-		send_more(host, stream);
+		flow_send(host, stream);
 	}
 }
 
@@ -185,18 +143,6 @@ static void store_base(struct host *host, struct entity *entity, const struct st
 		memcpy(record->payload, &place, sizeof(place));
 }
 
-static void send_again(struct host *host, struct stream *stream)
-{
-	stream->attempts += stream->attempts <= WARNING_ATTEMPTS;
-	if (stream->attempts == WARNING_ATTEMPTS)
-		brant_log(&host->ctx, BRANT_WARNING,
-			  "%s has not confirmed message %" PRIu64 " after %d attempts, and %" PRIu64
-			  " wait; the dead letters say why",
-			  stream->path, stream->base, WARNING_ATTEMPTS, stream->count);
-	stream->unsent = stream->first;
-	stream->sent = 0;
-}
-
 static void look(brant_ctx *ctx, const void *state, const brant_msg *command)
 {
 	struct entity *entity = entity_of_caller(ctx);
@@ -208,22 +154,23 @@ static void look(brant_ctx *ctx, const void *state, const brant_msg *command)
 	if (LIST_EMPTY(&entity->outbox->busy))
 		brant_cancel(ctx, TIMER_TAG);
 	LIST_FOREACH(stream, &entity->outbox->busy, in_busy) {
-		if (stream->sent && host->worker.now_ns >= stream->due_ns)
-			send_again(host, stream);
-		store_base(host, entity, stream);
-		send_more(host, stream);
+		flow_check_silence(host, stream);
+		outbox_refresh(entity->outbox, stream);
+		if (entity->change->count < STORES_PER_LOOK_MAX)
+			store_base(host, entity, stream);
 	}
 }
 
+/* It only marks the stream. The hook may get the command rejected, and its sends with it. */
 static void take_confirmation(brant_ctx *ctx, const void *state, const brant_msg *command)
 {
 	const struct brant_confirmation *confirmation = brant_msg_data(command);
 	struct entity *entity = entity_of_caller(ctx);
 	struct stream *stream = outbox_find_id(entity->outbox, confirmation->stream);
+	uint64_t count = stream ? stream->count : 0;
 	struct host *host = host_of(ctx);
 
-	(void)state;
-	if (!stream || confirmation->number - stream->base >= MIN(stream->count, STREAM_WINDOW_MAX))
+	if (!stream || confirmation->number - stream->base >= MIN(count, STREAM_WINDOW_MAX))
 		return;
 	if (confirmation->flags & DELIVERY_ONCE && !stream->has_warned)
 		brant_log(ctx, BRANT_WARNING,
@@ -231,16 +178,12 @@ static void take_confirmation(brant_ctx *ctx, const void *state, const brant_msg
 			  "exactly once",
 			  stream->path);
 	stream->has_warned |= confirmation->flags & DELIVERY_ONCE;
-	window_set(stream->confirmed, confirmation->number, true);
-	if (confirmation->number != stream->base)
+	flow_take_answer(host, entity->outbox, stream, confirmation);
+	outbox_refresh(entity->outbox, stream);
+	if (stream->count == count)
 		return;
-	while (stream->count && window_bit(stream->confirmed, stream->base))
-		outbox_advance(host, entity->outbox, stream);
-	stream->attempts = 0;
-	start_waiting(host, stream);
 	if (!stream->count || stream->base - stream->stored_base >= UNSTORED_MAX)
 		store_base(host, entity, stream);
-	send_more(host, stream);
 	if (entity->type->confirmed)
 		entity->type->confirmed(ctx, state, stream->path, stream->count);
 }
@@ -248,10 +191,11 @@ static void take_confirmation(brant_ctx *ctx, const void *state, const brant_msg
 void courier_receive_control(struct host *host, const brant_msg *msg)
 {
 	struct entity *entity = entity_of_caller(&host->ctx);
+	bool has_outbox = entity && entity->outbox;
 
-	if (entity && entity->outbox && BRANT_AS(msg, brant_confirmation))
+	if (has_outbox && BRANT_AS(msg, brant_confirmation))
 		command_run(host, entity, take_confirmation, msg);
-	else if (entity && entity->outbox && msg->type == BRANT_ID(brant_redeliver))
+	else if (has_outbox && msg->type == BRANT_ID(brant_redeliver) && host->tag == TIMER_TAG)
 		command_run(host, entity, look, msg);
 	else
 		brant_unhandled(&host->ctx);

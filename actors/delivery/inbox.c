@@ -18,6 +18,7 @@ struct seen {
 	struct stream_id stream;
 	uint64_t base; /* All before it have been handled, here or elsewhere. */
 	uint64_t bits[WINDOW_WORDS];
+	uint64_t passed_on; /* The highest that it has passed on in its turn. Not stored. */
 };
 
 RB_HEAD(inbox, seen);
@@ -62,7 +63,8 @@ int inbox_apply(struct host *host, struct entity *entity, const struct record *r
 	bool is_whole = record->size == sizeof(*stored);
 	struct seen *seen;
 
-	if (!is_whole && record->size != sizeof(*place))
+	if (is_whole ? place->base > STREAM_NUMBER_MAX
+		     : record->size != sizeof(*place) || !stream_place_is_sound(place))
 		return -EBADMSG;
 	seen = ensure(host, entity, place->stream);
 	if (!seen)
@@ -72,7 +74,7 @@ int inbox_apply(struct host *host, struct entity *entity, const struct record *r
 	seen->base = MAX(seen->base, place->base);
 	if (is_whole)
 		memcpy(seen->bits, stored->bits, sizeof(seen->bits));
-	else
+	else if (place->number >= seen->base)
 		window_set(seen->bits, place->number, true);
 	return 0;
 }
@@ -104,12 +106,32 @@ static bool has_seen(const struct seen *seen, uint64_t number)
 						window_bit(seen->bits, number)));
 }
 
+/* What has been passed on to it is only a part of its stream, so that is never early. */
+static bool is_early(const struct seen *seen, const struct brant_delivery *delivery)
+{
+	uint64_t before = delivery->place.number - 1;
+
+	return (delivery->flags & (DELIVERY_ONCE | DELIVERY_PASSED_ON)) == DELIVERY_ONCE &&
+	       before >= delivery->place.base && !has_seen(seen, before) &&
+	       !(seen && before <= seen->passed_on);
+}
+
+static void note_passing_on(struct host *host, struct entity *entity,
+			    const struct stream_place *place)
+{
+	struct seen *seen = ensure(host, entity, place->stream);
+
+	if (seen)
+		seen->passed_on = MAX(seen->passed_on, place->number);
+}
+
 static void confirm(struct host *host, const brant_msg *whole, uint32_t flags)
 {
 	const struct brant_delivery *delivery = brant_msg_data(whole);
 
 	BRANT_TELL(&host->ctx, whole->sender, brant_confirmation, delivery->place.stream,
-		   delivery->place.number, flags, 0);
+		   delivery->place.number,
+		   flags | (delivery->flags & (DELIVERY_PASSED_ON | DELIVERY_PROBE)), 0);
 }
 
 /* Not if it was stashed, declined or passed on, or the actor has failed. */
@@ -134,12 +156,14 @@ static void decide_once(brant_ctx *ctx, const void *state, const brant_msg *comm
 		dead_letter_being_handled(host, BRANT_REASON_DUPLICATE);
 		return;
 	}
-	if (delivery->flags == DELIVERY_ONCE && place->number != place->base &&
-	    !has_seen(seen, place->number - 1)) {
+	if (is_early(seen, delivery)) {
+		confirm(host, whole, DELIVERY_EARLY);
 		dead_letter_being_handled(host, BRANT_REASON_OUT_OF_ORDER);
 		return;
 	}
 	entity->type->decide(ctx, state, command);
+	if (is_once && host->has_passed_on)
+		note_passing_on(host, entity, place);
 	if (!was_handled(host))
 		return;
 	if (is_once)
@@ -151,9 +175,8 @@ static brant_reason check(struct host *host, const brant_msg *msg)
 {
 	const struct brant_delivery *delivery = BRANT_AS(msg, brant_delivery);
 
-	if (!delivery || delivery->place.number - delivery->place.base >= STREAM_WINDOW_MAX ||
-	    delivery->place.number < delivery->place.base ||
-	    (delivery->type != BRANT_JSON && delivery->type < BRANT_FIRST_USER_ID))
+	if (!delivery || !stream_place_is_sound(&delivery->place) ||
+	    !delivery_may_carry(delivery->type))
 		return BRANT_REASON_MALFORMED;
 	if (host_is_local(host, msg->sender.place))
 		return BRANT_REASON_NONE;

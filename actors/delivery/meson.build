@@ -1,1 +1,1 @@
-library_sources += files('courier.c', 'inbox.c', 'outbox.c')
+library_sources += files('courier.c', 'flow.c', 'inbox.c', 'outbox.c')

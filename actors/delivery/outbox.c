@@ -5,6 +5,8 @@
 
 #include <xxhash.h>
 
+#include "actors/path.h"
+
 static int compare_paths(const struct stream *a, const struct stream *b)
 {
 	return COMPARE(a->path_size, b->path_size) ?: memcmp(a->path, b->path, a->path_size);
@@ -69,6 +71,13 @@ static size_t payload_offset(const struct stored_outgoing *head)
 	return align_up(sizeof(*head) + head->path_size, 8);
 }
 
+void outbox_refresh(struct outbox *outbox, struct stream *stream)
+{
+	if (!stream->is_fresh)
+		LIST_INSERT_HEAD(&outbox->fresh, stream, in_fresh);
+	stream->is_fresh = true;
+}
+
 static int add_message(struct host *host, struct outbox *outbox, struct stream *stream,
 		       const struct record *record)
 {
@@ -82,12 +91,10 @@ static int add_message(struct host *host, struct outbox *outbox, struct stream *
 	memcpy(message->data, record->payload + payload_offset(head), size);
 	if (!stream->count++)
 		LIST_INSERT_HEAD(&outbox->busy, stream, in_busy);
-	if (!stream->is_fresh)
-		LIST_INSERT_HEAD(&outbox->fresh, stream, in_fresh);
-	stream->is_fresh = true;
+	outbox_refresh(outbox, stream);
 	*(stream->first ? &stream->last->next : &stream->first) = message;
 	stream->last = message;
-	stream->unsent = stream->unsent ?: message;
+	stream->flow.next = stream->flow.next ?: message;
 	outbox->count++;
 	return 0;
 }
@@ -97,11 +104,13 @@ void outbox_advance(struct host *host, struct outbox *outbox, struct stream *str
 	struct outgoing *message = stream->first;
 
 	stream->first = message->next;
-	if (stream->sent)
-		stream->sent--;
-	else
-		stream->unsent = stream->first;
-	window_set(stream->confirmed, stream->base++, false);
+	if (stream->flow.passed) {
+		stream->flow.passed--;
+		stream->flow.passed_bytes -= message->size;
+	} else {
+		stream->flow.next = stream->first;
+	}
+	window_set(stream->flow.confirmed, stream->base++, false);
 	if (!--stream->count)
 		LIST_REMOVE(stream, in_busy);
 	outbox->count--;
@@ -122,6 +131,17 @@ static int apply_confirmed(struct host *host, struct outbox *outbox, const struc
 	return 0;
 }
 
+static bool is_sound(const struct record *record)
+{
+	const struct stored_outgoing *head = (const void *)record->payload;
+	struct path path;
+
+	return record->size >= sizeof(*head) && record->size >= payload_offset(head) &&
+	       head->first && head->first <= STREAM_NUMBER_MAX && !(head->flags & ~DELIVERY_ONCE) &&
+	       (record->kind == RECORD_STREAM || delivery_may_carry(record->type)) &&
+	       path_parse(head->path, head->path_size, &path) && !path.has_wildcard;
+}
+
 int outbox_apply(struct host *host, struct entity *entity, const struct record *record)
 {
 	const struct stored_outgoing *head = (const void *)record->payload;
@@ -129,7 +149,7 @@ int outbox_apply(struct host *host, struct entity *entity, const struct record *
 
 	if (record->kind == RECORD_CONFIRMED)
 		return apply_confirmed(host, entity->outbox, record);
-	if (record->size < sizeof(*head) || record->size < payload_offset(head))
+	if (!is_sound(record))
 		return -EBADMSG;
 	stream = ensure_stream(host, entity, head);
 	if (!stream)

@@ -28,9 +28,27 @@ struct stream_place {
 	uint64_t number;
 };
 
+#define STREAM_NUMBER_MAX (UINT64_MAX / 2)
+
+static inline bool stream_place_is_sound(const struct stream_place *place)
+{
+	return place->base && place->base <= STREAM_NUMBER_MAX &&
+	       place->number - place->base < STREAM_WINDOW_MAX;
+}
+
+/** Whether a delivery may carry a message of @p type. */
+static inline bool delivery_may_carry(uint32_t type)
+{
+	return type == BRANT_JSON || type >= BRANT_FIRST_USER_ID;
+}
+
+/* Other bits are ignored. */
 enum {
 	DELIVERY_ONCE = 1,      /* The receiver is to keep a record of it. */
 	DELIVERY_PASSED_ON = 2, /* So others may get the messages before it. */
+	DELIVERY_PROBE = 4,     /* A repeat of the first unconfirmed message. */
+	DELIVERY_EARLY =
+		8, /* Only in a confirmation, which is then a refusal: one before it is missing. */
 };
 
 struct brant_delivery {
@@ -44,7 +62,8 @@ BRANT_MESSAGE(brant_delivery, BRANT_FIRST_CONTROL_ID + 3, BRANT_TAIL(brant_deliv
 struct brant_confirmation {
 	struct stream_id stream;
 	uint64_t number;
-	uint32_t flags; /* DELIVERY_ONCE, if it was asked for and the receiver keeps no record. */
+	uint32_t
+		flags; /* The delivery's, but DELIVERY_ONCE only if the receiver keeps no record. */
 	uint32_t reserved;
 };
 BRANT_MESSAGE(brant_confirmation, BRANT_FIRST_CONTROL_ID + 4);

@@ -11,3 +11,4 @@ shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
   dependencies: [brant, brant_protobuf], gnu_symbol_visibility: 'hidden')
 executable('outage_test', 'outage_test.c', 'hello.c', dependencies: brant)
 executable('members_test', 'members_test.c', 'hello.c', dependencies: brant)
+executable('delivery_test', 'delivery_test.c', dependencies: brant)

@@ -180,7 +180,7 @@ const struct config_key config_keys[] = {
 	{ "delivery.window", COUNT(delivery.window, DELIVERY_DEFAULT_WINDOW, 1, STREAM_WINDOW_MAX),
 	  .help = "The most deliveries on their way from one actor to one path" },
 	{ "delivery.outbox", COUNT(delivery.outbox, DELIVERY_DEFAULT_OUTBOX_MAX, 1, 1U << 30),
-	  .help = "The most that are unconfirmed there. A command that would add more is rejected" },
+	  .help = "The most that are unconfirmed there. A command that finds so many is rejected" },
 	{ "delivery.retry",
 	  DURATION(delivery.retry_ns, DELIVERY_DEFAULT_RETRY_NS, BRANT_MS(10), BRANT_SECONDS(3600)),
 	  .help = "The wait for a confirmation before sending again. It doubles up to three times" },

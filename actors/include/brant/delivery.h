@@ -13,7 +13,8 @@
  * brant_deliver(ctx, letter), in `decide`, sends the letter's payload to its `path`, under the
  * guarantee that the config or the actor's type gives it. Ownership: it is copied.
  * @return As brant_persist(); -EINVAL also for a letter with no path, with a wildcard, with another
- *         sender or of one of Brant's own types; -EAGAIN if the outbox for that path is full.
+ *         sender or of one of Brant's own types; -EAGAIN if the outbox for that path was full
+ *         when the command began.
  */
 #define brant_deliver(ctx, ...) brant_deliver_sized(ctx, __VA_ARGS__, sizeof(brant_letter))
 BRANT_API int brant_deliver_sized(brant_ctx *ctx, const brant_letter *letter, size_t letter_size);
