@@ -204,7 +204,7 @@ static uint8_t *write_section(brant_ctx *ctx, const struct agent *agent, const s
 					 .settled = ward->settled,
 					 .seat_count =
 						 with_table && table->version ? table->shards : 0 };
-	strcpy(section->type, ward->kind->name);
+	memcpy(section->type, ward->kind->name, TYPE_NAME_BYTES);
 	for (uint32_t i = 0; table->version && i < table->shards; i++)
 		if (awaits_opening(ward, i))
 			arrivals[section->arrival_count++] =

@@ -1,7 +1,7 @@
 /* A region's part in moving shards. seats.h has the steps. */
 #include "actors/buffer.h"
 #include "dataplane/table.h"
-#include "remoting/cluster/region.h"
+#include "remoting/cluster/remembered.h"
 
 #define CARGO_FULL_BYTES KIB(64)
 #define REPEAT_NS BRANT_SECONDS(1)
@@ -96,7 +96,7 @@ static void take_cargo(struct region *region, const struct brant_shard_cargo *ca
 	}
 	if (shard->luggage_count < cargo->total)
 		return;
-	strcpy(arrived.type, region->kind->name);
+	memcpy(arrived.type, region->kind->name, TYPE_NAME_BYTES);
 	region_tell(region, BRANT_NOBODY,
 		    (struct parcel){ .type = BRANT_ID(brant_shard_arrived),
 				     .data = &arrived,
@@ -111,7 +111,7 @@ static void report_if_settled(struct region *region)
 		return;
 	for (uint32_t i = 0; region->parked_count && i < region->kind->type.shards; i++)
 		settled.waiting += region->shards[i].parking.first != NULL;
-	strcpy(settled.type, region->kind->name);
+	memcpy(settled.type, region->kind->name, TYPE_NAME_BYTES);
 	region_tell(region, BRANT_NOBODY,
 		    (struct parcel){ .type = BRANT_ID(brant_region_settled),
 				     .data = &settled,
@@ -216,6 +216,8 @@ static void take_seat(struct region *region, struct shard *shard, const struct s
 	else if (shard->role < ROLE_HOST ||
 		 (shard->role == ROLE_TARGET && (before != ROLE_TARGET || !is_same_move)))
 		clear(shard);
+	if (shard->role != before)
+		remembered_follow_role(region, shard, before);
 	if (shard->role == ROLE_HOST || shard->role == ROLE_FORWARDER || region->refusal)
 		parking_release(region, &shard->parking);
 	if (seat->phase == SEAT_FREEZING && seat->owner && shard->role != ROLE_HOST &&

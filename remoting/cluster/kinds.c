@@ -79,9 +79,9 @@ static int enlist(struct sharding *sharding, const brant_entity_type *type, stru
 	if (!kind)
 		return count < KINDS_MAX ? -ENOMEM : -ENOSPC;
 	*kind = (struct kind){ type, *type, count, .name_size = strlen(type->actor->name) };
-	strcpy(kind->name, type->actor->name);
+	memcpy(kind->name, type->actor->name, kind->name_size);
 	kind->type.shards = type->shards ?: SHARDS_DEFAULT;
-	kind->type.idle_ns = type->idle_ns ?: DEFAULT_IDLE_NS;
+	kind->type.idle_ns = type->idle_ns ?: type->is_remembered ? BRANT_NEVER : DEFAULT_IDLE_NS;
 	*found = sharding->kinds[count] = kind;
 	atomic_store(&sharding->kind_count, count + 1);
 	return 0;

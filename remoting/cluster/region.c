@@ -1,5 +1,5 @@
 /* A region's beginning and end, its actor, and its own messages. */
-#include "remoting/cluster/region.h"
+#include "remoting/cluster/remembered.h"
 
 #include "actors/dead_letter.h"
 #include "actors/post.h"
@@ -18,6 +18,7 @@ static void region_free(struct host *host, struct tie *tie)
 	while (*link != region)
 		link = &(*link)->next;
 	*link = region->next;
+	remembered_close(region);
 	for (uint32_t i = 0; i < region->kind->type.shards; i++) {
 		parking_discard(region, &region->shards[i].parking);
 		while (!LIST_EMPTY(&region->shards[i].residents))
@@ -66,6 +67,7 @@ static void sweep(struct timer *timer)
 			     worker->now_ns - MIN(worker->now_ns, wait_ns), BRANT_REASON_NO_OWNER);
 	residents_sweep(region);
 	hand_off_sweep(region);
+	remembered_sweep(region);
 }
 
 static struct region *region_create(struct host *host, const struct kind *kind)

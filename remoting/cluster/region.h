@@ -45,6 +45,7 @@ struct resident {
 	struct map_entry entry;
 	uint64_t open_actor; /* `actor`, unless it closes. */
 	uint32_t used_tick;
+	uint32_t messages; /* By id. It wraps round. */
 	uint32_t id_size;
 	char id[]; /* Terminated. */
 };
@@ -87,6 +88,7 @@ struct region {
 	uint64_t open_count;
 	uint64_t parked_count;
 	struct timer sweep;
+	struct remembered *remembered;
 
 	uint64_t edition;
 	uint64_t marked_ns;

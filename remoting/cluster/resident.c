@@ -6,7 +6,7 @@
 
 #include "actors/spawn.h"
 #include "actors/traits.h"
-#include "remoting/cluster/region.h"
+#include "remoting/cluster/remembered.h"
 
 #define SWEEP_MIN 1024
 #define SWEEPS_PER_ROUND 16
@@ -152,6 +152,7 @@ int resident_wake(struct resident *resident)
 		tell(resident, SHARDED_RESUME_ID, resident->luggage,
 		     luggage_bytes(resident->luggage));
 	drop_luggage(resident);
+	remembered_note_start(resident);
 	return 0;
 }
 
@@ -191,6 +192,7 @@ void resident_stopped(struct host *host, void *argument)
 	struct shard *shard = &region->shards[resident->shard];
 
 	(void)host;
+	remembered_note_stop(resident);
 	region->open_count -= resident->open_actor != 0;
 	resident->actor = resident->open_actor = resident->closing_ns = 0;
 	resident->is_moving = false;

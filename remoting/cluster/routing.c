@@ -89,6 +89,7 @@ static inline uint64_t use_entity(struct region *region, struct shard *shard, co
 	if (!resident)
 		return 0;
 	resident->used_tick = region->tick;
+	resident->messages++;
 	shard->messages++;
 	return resident->open_actor;
 }

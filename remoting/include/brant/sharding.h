@@ -35,6 +35,9 @@ typedef struct brant_entity_type {
 	uint64_t idle_ns; /* With no message by id for this long, it stops; 2 minutes by default. */
 	uint32_t entities_max; /* On one node. Past it, those that have long been idle stop. */
 
+	bool is_remembered; /* One that runs comes back, with no message, after a move or a crash.
+			     */
+
 	/* Without these three, an entity that is not persistent starts afresh after a move. */
 	bool is_flat; /* Its state holds no pointers, and moves as it is. */
 	/** Write what `load` needs, if it fits in @p capacity. @return Its size, even if not. */
