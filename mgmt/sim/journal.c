@@ -18,99 +18,25 @@ static int reach(const struct journal_way *way, brant_error *error)
 		       : 0;
 }
 
-static int before(struct journal_way *way, brant_error *error)
+static int before(void *owner, enum store_call call, brant_error *error)
 {
+	struct journal_way *way = owner;
+
+	(void)call;
 	if (way->faults.is_unreachable || !chance_happens(&way->random_state, way->faults.failure))
 		return reach(way, error);
 	return error_set(error, -EIO, "the simulated journal has failed");
 }
 
-static int after_commit(struct journal_way *way, brant_error *error)
+static int after_commit(void *owner, enum store_call call, brant_error *error)
 {
+	struct journal_way *way = owner;
+
+	(void)call;
 	if (!chance_happens(&way->random_state, way->faults.failure_after_commit))
 		return 0;
 	return error_set(error, -EIO, "the simulated journal has failed after its commit");
 }
-
-#define READ(way, call, ...) \
-	(before(way, error) ?: (way)->store.backend->call((way)->store.self, __VA_ARGS__, error))
-#define WRITE(way, ...) (READ(way, __VA_ARGS__) ?: after_commit(way, error))
-#define WAY ((struct journal_way *)way)
-
-static int claim(void *way, brant_history *histories, size_t count, brant_error *error)
-{
-	return WRITE(WAY, claim, histories, count);
-}
-
-static int append(void *way, brant_append *appends, size_t count, brant_error *error)
-{
-	return WRITE(WAY, append, appends, count);
-}
-
-static int replay(void *way, brant_bytes id, uint64_t from, uint64_t to, uint64_t max,
-		  brant_stored_visitor *visit, void *argument, brant_error *error)
-{
-	return READ(WAY, replay, id, from, to, max, visit, argument);
-}
-
-static int list(void *way, brant_bytes from, uint64_t max, brant_history_visitor *visit,
-		void *argument, brant_error *error)
-{
-	return READ(WAY, list, from, max, visit, argument);
-}
-
-static int feed(void *way, const char *tag, const brant_offset *after, uint64_t max,
-		brant_stored_visitor *visit, void *argument, brant_error *error)
-{
-	return READ(WAY, feed, tag, after, max, visit, argument);
-}
-
-static int trim(void *way, brant_bytes id, uint64_t through, brant_error *error)
-{
-	return WRITE(WAY, trim, id, through);
-}
-
-static int skip(void *way, const brant_history *history, brant_error *error)
-{
-	return WRITE(WAY, skip, history);
-}
-
-static int save_snapshot(void *way, const brant_stored *snapshot, brant_error *error)
-{
-	return WRITE(WAY, save_snapshot, snapshot);
-}
-
-static int load_snapshot(void *way, brant_bytes id, uint64_t at_most, brant_stored_visitor *visit,
-			 void *argument, brant_error *error)
-{
-	return READ(WAY, load_snapshot, id, at_most, visit, argument);
-}
-
-static int prune_snapshots(void *way, brant_bytes id, uint32_t keep, uint64_t *oldest,
-			   brant_error *error)
-{
-	return WRITE(WAY, prune_snapshots, id, keep, oldest);
-}
-
-static void close_way(void *way)
-{
-	if (!WAY->is_lasting)
-		WAY->store.backend->close(WAY->store.self);
-}
-
-static const brant_journal_backend faulty_backend = {
-	.close = close_way,
-	.claim = claim,
-	.append = append,
-	.replay = replay,
-	.list = list,
-	.feed = feed,
-	.trim = trim,
-	.skip = skip,
-	.save_snapshot = save_snapshot,
-	.load_snapshot = load_snapshot,
-	.prune_snapshots = prune_snapshots,
-};
 
 static int find_lasting(brant_sim *sim, const brant_sim_node *owner, const char *name,
 			struct store *store, brant_error *error)
@@ -160,11 +86,11 @@ static int open_store(brant_node *node, struct journal_way *way, brant_error *er
 	if (way->is_lasting)
 		return find_lasting(machine->sim, is_database ? NULL : machine,
 				    url ? strchr(url, ':') : node->config->data_dir ?: "",
-				    &way->store, error);
-	rc = node_open_store(node, &way->store, error);
+				    &way->faulty.inner, error);
+	rc = node_open_store(node, &way->faulty.inner, error);
 	if (rc == 0) {
-		way->backend.scheme = way->store.backend->scheme;
-		way->backend.is_shared = way->store.backend->is_shared;
+		way->backend.scheme = way->faulty.inner.backend->scheme;
+		way->backend.is_shared = way->faulty.inner.backend->is_shared;
 	}
 	return rc;
 }
@@ -174,8 +100,16 @@ static int open_way(void *node, struct store *store, brant_error *error)
 	struct journal_way *way = &machine_of(node)->journal;
 
 	way->backend = faulty_backend;
-	*store = (struct store){ &way->backend, way };
+	way->faulty =
+		(struct faulty_store){ .before = before, .after = after_commit, .owner = way };
+	*store = (struct store){ &way->backend, &way->faulty };
 	return reach(way, error) ?: open_store(node, way, error);
+}
+
+static void close_way(void *node, struct store *store)
+{
+	if (!machine_of(node)->journal.is_lasting)
+		store->backend->close(store->self);
 }
 
 static uint64_t delay_ns(void *node)
@@ -189,7 +123,9 @@ static uint64_t delay_ns(void *node)
 
 struct journal_config sim_journal_config(void)
 {
-	return (struct journal_config){ .open = open_way, .delay_ns = delay_ns };
+	return (struct journal_config){ .open = open_way,
+					.close = close_way,
+					.delay_ns = delay_ns };
 }
 
 int brant_sim_set_journal_sized(brant_sim_node *machine, const brant_sim_journal *given,

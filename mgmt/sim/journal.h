@@ -6,7 +6,7 @@
 
 #include <brant/sim.h>
 
-#include "actors/persistence/journal.h"
+#include "actors/testkit/faulty.h"
 
 /** A store that lasts as long as the simulation. */
 struct lasting_store {
@@ -23,7 +23,7 @@ struct journal_way {
 	brant_sim_journal faults;
 	uint64_t random_state;
 	brant_journal_backend backend; /* What the node sees. */
-	struct store store;            /* What is behind that. */
+	struct faulty_store faulty;    /* What is behind that. */
 	bool is_lasting;
 };
 

@@ -4,3 +4,8 @@ unit_tests += {
   'delivery_storms': files('test_storms.c', 'post.c'),
 }
 shared_module('transfer', 'transfer.c', name_prefix: '', dependencies: brant)
+
+test('delivery_sample',
+  executable('test_delivery_sample', 'test_sample.c', 'post.c',
+    link_with: test_support, dependencies: [brant_internal, cunit]),
+  env: {'BRANT_DELIVERY_SAMPLE': meson.current_source_dir() / 'records-1.bin'})
