@@ -79,6 +79,13 @@ int journal_open(brant_system *system, brant_error *error)
 	return journal_open_store(system->journal, error ?: &unread);
 }
 
+const struct store *journal_store(brant_system *system)
+{
+	struct journal *journal = system->journal;
+
+	return journal && atomic_load(&journal->is_open) ? &journal->store : NULL;
+}
+
 static void finish(struct host *host, void *argument, bool is_discarded)
 {
 	struct job *job = argument;

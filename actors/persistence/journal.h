@@ -88,6 +88,8 @@ const char *job_cause(const struct job *job);
 int journal_create(brant_system *system, const struct journal_config *config, brant_error *error);
 /** Open the store now, so that a fault stops the start. */
 int journal_open(brant_system *system, brant_error *error);
+/** The store, which lasts as long as the system, or NULL until it is open. */
+const struct store *journal_store(brant_system *system);
 /** Finish the writes that wait, and end the threads. Call it after the actors have stopped. */
 void journal_stop(brant_system *system);
 /** Discard the jobs that are left, and close the store, as the system is destroyed. */

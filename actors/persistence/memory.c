@@ -33,10 +33,17 @@ struct history {
 	char id[];
 };
 
+struct lease {
+	SLIST_ENTRY(lease) in_store;
+	brant_stored stored;
+	char bytes[]; /* And then the id. */
+};
+
 struct memory {
 	pthread_mutex_t lock;
 	RB_HEAD(histories, history) histories;
 	RB_HEAD(feed, item) feed;
+	SLIST_HEAD(, lease) leases;
 	uint64_t position;
 	/* In its offsets. It follows from the first record, so that a simulation repeats. */
 	uint64_t identity;
@@ -179,6 +186,8 @@ static void memory_close(void *store)
 		RB_REMOVE(histories, &memory->histories, history);
 		free(history);
 	}
+	for (struct lease *lease; (lease = SLIST_FIRST(&memory->leases)); free(lease))
+		SLIST_REMOVE_HEAD(&memory->leases, in_store);
 	pthread_mutex_destroy(&memory->lock);
 	free(memory);
 }
@@ -366,6 +375,51 @@ static int memory_prune_snapshots(void *store, brant_bytes id, uint32_t keep, ui
 	return unlock(memory, 0);
 }
 
+static struct lease *find_lease(struct memory *memory, brant_bytes id)
+{
+	struct lease *lease = SLIST_FIRST(&memory->leases);
+
+	while (lease && (lease->stored.id.size != id.size ||
+			 memcmp(lease->stored.id.data, id.data, id.size) != 0))
+		lease = SLIST_NEXT(lease, in_store);
+	return lease;
+}
+
+static struct lease *replace_lease(struct memory *memory, struct lease *last,
+				   const brant_stored *wanted)
+{
+	struct lease *lease = malloc(sizeof(*lease) + wanted->bytes.size + wanted->id.size);
+
+	if (!lease)
+		return NULL;
+	lease->stored = *wanted;
+	lease->stored.id.data =
+		memcpy(lease->bytes + wanted->bytes.size, wanted->id.data, wanted->id.size);
+	lease->stored.bytes.data =
+		memcpy(lease->bytes, wanted->bytes.data ?: "", wanted->bytes.size);
+	if (last)
+		SLIST_REMOVE(&memory->leases, last, lease, in_store);
+	free(last);
+	SLIST_INSERT_HEAD(&memory->leases, lease, in_store);
+	return lease;
+}
+
+static int memory_swap_lease(void *store, const brant_stored *wanted, uint64_t expected,
+			     brant_stored_visitor *visit, void *argument, brant_error *error)
+{
+	struct memory *memory = lock(store);
+	struct lease *lease = find_lease(memory, wanted->id);
+
+	if (wanted->sequence && expected == (lease ? lease->stored.sequence : 0)) {
+		lease = replace_lease(memory, lease, wanted);
+		if (!lease)
+			return unlock(memory, no_memory(error));
+	}
+	if (lease)
+		visit(argument, &lease->stored);
+	return unlock(memory, 0);
+}
+
 const brant_journal_backend memory_backend = {
 	.scheme = "memory",
 	.open = memory_open,
@@ -380,4 +434,5 @@ const brant_journal_backend memory_backend = {
 	.save_snapshot = memory_save_snapshot,
 	.load_snapshot = memory_load_snapshot,
 	.prune_snapshots = memory_prune_snapshots,
+	.swap_lease = memory_swap_lease,
 };

@@ -69,6 +69,12 @@ static int prune_snapshots(void *store, brant_bytes id, uint32_t keep, uint64_t 
 	return WRITE(STORE_OTHER_WRITE, prune_snapshots, id, keep, oldest);
 }
 
+static int swap_lease(void *store, const brant_stored *wanted, uint64_t expected,
+		      brant_stored_visitor *visit, void *argument, brant_error *error)
+{
+	return WRITE(STORE_OTHER_WRITE, swap_lease, wanted, expected, visit, argument);
+}
+
 const brant_journal_backend faulty_backend = {
 	.scheme = "memory",
 	.close = close_store,
@@ -82,6 +88,7 @@ const brant_journal_backend faulty_backend = {
 	.save_snapshot = save_snapshot,
 	.load_snapshot = load_snapshot,
 	.prune_snapshots = prune_snapshots,
+	.swap_lease = swap_lease,
 };
 
 int faulty_open_memory(void *faulty, struct store *store, brant_error *error)

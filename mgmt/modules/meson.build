@@ -5,8 +5,8 @@ foreach name : ['echo']
 endforeach
 
 shared_module('postgresql', 'postgresql/backend.c', 'postgresql/batches.c',
-  'postgresql/connection.c', 'postgresql/database.c', 'postgresql/hosts.c', 'postgresql/reads.c',
-  'postgresql/schema.c',
+  'postgresql/connection.c', 'postgresql/database.c', 'postgresql/hosts.c',
+  'postgresql/lease.c', 'postgresql/reads.c', 'postgresql/schema.c',
   name_prefix: '', dependencies: [brant, dependency('libpq')],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant')
 

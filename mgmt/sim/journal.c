@@ -91,6 +91,8 @@ static int open_store(brant_node *node, struct journal_way *way, brant_error *er
 	if (rc == 0) {
 		way->backend.scheme = way->faulty.inner.backend->scheme;
 		way->backend.is_shared = way->faulty.inner.backend->is_shared;
+		if (!way->faulty.inner.backend->swap_lease)
+			way->backend.swap_lease = NULL;
 	}
 	return rc;
 }

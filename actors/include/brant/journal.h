@@ -127,7 +127,19 @@ typedef struct brant_journal_backend {
 	int (*prune_snapshots)(void *store, brant_bytes id, uint32_t keep, uint64_t *oldest,
 			       brant_error *error);
 
-	const void *reserved[8];
+	/**
+	 * Optional, for `membership.strategy = lease`. A lease is an id, apart from those of
+	 * histories, with some bytes and a stamp in `sequence`, from 1 to INT64_MAX. If its stamp
+	 * is
+	 * @p expected, which is 0 for none, replace it by @p wanted, atomically and durably; but
+	 * with a wanted stamp of 0, only read. Then visit the lease, if there is one: @p wanted if
+	 * that was stored, or else as it was at some time during the call. It waits for no other
+	 * call.
+	 */
+	int (*swap_lease)(void *store, const brant_stored *wanted, uint64_t expected,
+			  brant_stored_visitor *visit, void *argument, brant_error *error);
+
+	const void *reserved[7];
 } brant_journal_backend;
 
 #endif

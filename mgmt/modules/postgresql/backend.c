@@ -5,6 +5,7 @@
 
 #include "batches.h"
 #include "database.h"
+#include "lease.h"
 #include "reads.h"
 
 /* So that no append after an import can overflow a bigint, and fail its whole batch. */
@@ -125,6 +126,7 @@ static const brant_journal_backend backend = {
 	.save_snapshot = save_snapshot,
 	.load_snapshot = read_snapshot,
 	.prune_snapshots = prune_snapshots,
+	.swap_lease = lease_swap,
 };
 
 BRANT_MODULE(postgresql, NULL, .journal = &backend);

@@ -59,6 +59,9 @@ static const char create_tables[] =
 	" PRIMARY KEY (tag, era, transaction, place));"
 	"CREATE INDEX ON brant_tags (history, sequence);"
 
+	"CREATE TABLE brant_leases ("
+	" stamp bigint NOT NULL, name bytea PRIMARY KEY, value bytea NOT NULL);"
+
 	"CREATE TABLE brant_snapshots ("
 	" sequence bigint, id bytea, record bytea NOT NULL,"
 	" PRIMARY KEY (id, sequence));"

@@ -1,5 +1,5 @@
 # The suite that every backend must pass; see subject.h. By itself it tests the one in memory.
-journal_suite = files('subject.c', 'bytes.c', 'feeds.c', 'histories.c', 'snapshots.c', 'threads.c')
+journal_suite = files('subject.c', 'bytes.c', 'feeds.c', 'histories.c', 'leases.c', 'snapshots.c', 'threads.c')
 unit_tests += {'journal': journal_suite}
 
 leveldb_tests = {

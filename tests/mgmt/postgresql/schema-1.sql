@@ -23,6 +23,11 @@ ALTER TABLE public.brant_histories ALTER COLUMN number ADD GENERATED ALWAYS AS I
     NO MAXVALUE
     CACHE 1
 );
+CREATE TABLE public.brant_leases (
+    stamp bigint NOT NULL,
+    name bytea NOT NULL,
+    value bytea NOT NULL
+);
 CREATE TABLE public.brant_snapshots (
     sequence bigint NOT NULL,
     id bytea NOT NULL,
@@ -79,6 +84,8 @@ ALTER TABLE ONLY public.brant_events
     ADD CONSTRAINT brant_events_pkey PRIMARY KEY (history, sequence);
 ALTER TABLE ONLY public.brant_histories
     ADD CONSTRAINT brant_histories_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.brant_leases
+    ADD CONSTRAINT brant_leases_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.brant_snapshots
     ADD CONSTRAINT brant_snapshots_pkey PRIMARY KEY (id, sequence);
 ALTER TABLE ONLY public.brant_tags
