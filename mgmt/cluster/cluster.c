@@ -168,6 +168,7 @@ void cluster_close(struct cluster *cluster)
 {
 	if (!cluster)
 		return;
+	envoy_close(cluster->envoy);
 	membership_destroy(cluster->membership);
 	free(cluster->view);
 	free(cluster);
@@ -191,7 +192,7 @@ static void heed_dismissal(struct cluster *cluster)
 static uint64_t run_membership(struct cluster *cluster, enum departure departure)
 {
 	struct membership *membership = cluster->membership;
-	uint64_t due_ns;
+	uint64_t due_ns, envoy_due_ns;
 
 	if (departure >= DEPARTURE_LEAVE)
 		membership_leave(membership);
@@ -199,11 +200,13 @@ static uint64_t run_membership(struct cluster *cluster, enum departure departure
 		membership_exit(membership);
 	if (!node_is_in_tenure(cluster->node, cluster->now_ns))
 		membership_give_up(membership);
+	envoy_collect(cluster);
 	due_ns = membership_tick(membership, cluster->now_ns);
+	envoy_due_ns = envoy_send(cluster);
 	follow(cluster);
 	heed_dismissal(cluster);
 	complaints_review(cluster);
-	return due_ns;
+	return MIN(due_ns, envoy_due_ns);
 }
 
 static bool is_over(const struct cluster *cluster)

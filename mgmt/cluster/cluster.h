@@ -18,6 +18,8 @@ struct cluster;
 
 /** Set `node->cluster`, before the management plane starts. Close it even on failure. */
 int cluster_open(brant_node *node, brant_error *error);
+/** For `membership.strategy = lease`: call once the journal is open. */
+int cluster_open_witness(brant_node *node, brant_error *error);
 /** Call once the management plane has stopped. NULL is harmless. */
 void cluster_close(struct cluster *cluster);
 

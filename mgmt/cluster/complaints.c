@@ -91,6 +91,8 @@ void cluster_explain(const struct cluster *cluster, brant_error *why)
 		error_format(why, "it is starting");
 	else if (cluster->save_due_ns)
 		error_format(why, "it cannot store the member list; see its log");
+	else if (status <= BRANT_MEMBER_JOINING && envoy_failure(cluster->envoy))
+		error_format(why, "%s", envoy_failure(cluster->envoy));
 	else if (status)
 		error_format(why, "it is %s", brant_member_status_name(status));
 	else if (explain_refusal(cluster, why))
@@ -99,6 +101,13 @@ void cluster_explain(const struct cluster *cluster, brant_error *why)
 		error_format(why,
 			     "it has found no cluster, and DNS has not given all of its seeds, "
 			     "or as many as membership.min_seeds");
+	else if (cluster->envoy)
+		error_format(
+			why,
+			"it has found no cluster, and founding one takes a lease that nobody "
+			"renews, and a majority of the last members or, at first, of the seeds; "
+			"start them or, if they are gone for good, run 'brantctl join %s' here",
+			own);
 	else
 		error_format(
 			why,

@@ -1,1 +1,2 @@
-library_sources += files('cluster.c', 'complaints.c', 'load.c', 'paths.c', 'profile.c', 'view.c')
+library_sources += files('cluster.c', 'complaints.c', 'envoy.c', 'load.c', 'paths.c',
+  'profile.c', 'view.c')

@@ -17,7 +17,7 @@ enum departure {
 
 struct paths {
 	uint64_t look_ns;
-	bool is_isolated; /* At the last look some paths were dead, and none was sound. */
+	bool is_isolated;    /* At the last look some paths were dead, and none was sound. */
 	uint64_t absence_ns; /* The last that isolation led to. */
 	uint64_t return_ns;  /* Until then the node seeks no cluster. */
 };
@@ -63,6 +63,7 @@ struct cluster {
 
 	struct paths paths;
 	struct load load;
+	struct envoy *envoy; /* NULL unless the strategy has a witness. */
 
 	uint64_t free_since_ns;
 	bool has_explained;
@@ -96,6 +97,17 @@ void paths_follow_view(struct cluster *cluster, const struct member_view *last);
 
 /** Measure this node's load. @return When it is next due. */
 uint64_t load_tick(struct cluster *cluster);
+
+/* envoy.c. All are harmless without an envoy. */
+
+/** Give membership the witness's answer, if one has come. */
+void envoy_collect(struct cluster *cluster);
+/** Set out with membership's next question, if it has one. @return When to collect. */
+uint64_t envoy_send(struct cluster *cluster);
+/** Why the last call failed, or NULL. */
+const char *envoy_failure(const struct envoy *envoy);
+/** It waits for a call that is under way. */
+void envoy_close(struct envoy *envoy);
 
 /* complaints.c */
 

@@ -74,6 +74,10 @@ static int check_membership(const brant_config *config, brant_error *error)
 	if (config->advertise && (!config->listen || !config_address(config->advertise).ip))
 		return FAULT(config, "advertise", error,
 			     "advertise needs listen as well, and an IP that is not 0.0.0.0");
+	if (config->membership.strategy == STRATEGY_LEASE && !config->listen)
+		return FAULT(
+			config, "membership.strategy", error,
+			"membership.strategy = lease is for a node that listens; set listen too");
 	if (is_static != (config->membership.quorum_size != 0))
 		return FAULT(config, is_static ? "membership.strategy" : "membership.quorum_size",
 			     error,

@@ -149,7 +149,7 @@ const struct config_key config_keys[] = {
 	{ "membership.strategy",
 	  CHOICE(membership.strategy, STRATEGY_KEEP_MAJORITY, [STRATEGY_KEEP_MAJORITY] = "keep-majority",
 		 [STRATEGY_STATIC_QUORUM] = "static-quorum", [STRATEGY_KEEP_OLDEST] = "keep-oldest",
-		 [STRATEGY_MANUAL] = "manual"),
+		 [STRATEGY_MANUAL] = "manual", [STRATEGY_LEASE] = "lease"),
 	  .help = "Which side of a partition goes on" },
 	{ "membership.quorum_size", COUNT(membership.quorum_size, 0, 1, MEMBERS_MAX), .unset = "None",
 	  .help = "For static-quorum: how many members a side needs" },

@@ -75,7 +75,10 @@ static enum member_status next_status(const struct membership *node, const struc
 	if (member->status == MEMBER_JOINING && rapport->wish != WISH_STAY)
 		return MEMBER_EXITING;
 	if (member->status == MEMBER_JOINING)
-		return rapport->stamp && member_is_reachable(member) ? MEMBER_UP : MEMBER_JOINING;
+		return rapport->stamp && member_is_reachable(member) &&
+				       witness_has_listed(node, member)
+			       ? MEMBER_UP
+			       : MEMBER_JOINING;
 	if (member->status == MEMBER_UP)
 		return rapport->wish == WISH_STAY ? MEMBER_UP : MEMBER_LEAVING;
 	return rapport->wish == WISH_EXIT ? MEMBER_EXITING : MEMBER_LEAVING;
@@ -210,6 +213,7 @@ void actions_take(struct membership *node)
 	}
 	if (node->wish == WISH_STAY)
 		admit_applicants(node, &amendment.entries);
-	if (amendment.entries.size || amendment.leader != node->config.address)
+	if (amendment.entries.size || amendment.leader != node->config.address ||
+	    witness_wants_new_epoch(node))
 		consensus_propose(node, &amendment);
 }

@@ -11,6 +11,11 @@ static bool has_voted(const struct member *member, uint64_t poll)
 	return member->rapport.voted == poll;
 }
 
+struct ballot_box consensus_count(const struct membership *node)
+{
+	return membership_count(node, has_voted, node->polls);
+}
+
 static void ask_voters(struct membership *node)
 {
 	struct consensus *consensus = &node->consensus;
@@ -67,6 +72,7 @@ static void commit(struct membership *node)
 static void begin_poll(struct membership *node, unsigned stage)
 {
 	node->consensus.stage = stage;
+	node->consensus.polled_ns = node->now_ns;
 	node->self->rapport.voted = ++node->polls;
 }
 
@@ -261,7 +267,8 @@ uint64_t consensus_tick(struct membership *node)
 		consensus_stand(node);
 	else if (!membership_is_quorum(node, has_voted, node->polls))
 		ask_voters(node);
-	else if (consensus->stage == PROPOSER_PREPARING) /* An operator has downed the absent. */
+	else if (consensus->stage ==
+		 PROPOSER_PREPARING) /* By an operator's or the witness's word. */
 		begin_accepting(node);
 	else
 		commit(node);

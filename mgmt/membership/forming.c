@@ -1,7 +1,8 @@
 /*
  * Finding a cluster, or founding one. A free node probes its seeds and its last cluster's voters.
  * To found, it needs pledges from a majority of each, and a quorum of the latter. A node pledges to
- * one founder at a time, and never to one that remembers less than it does.
+ * one founder at a time, and never to one that remembers less than it does. With a witness the
+ * charter says whose pledges it takes, and settles between founders.
  */
 #include <stdlib.h>
 
@@ -47,13 +48,15 @@ static void add_contacts(struct forming *forming, const uint64_t *addresses, uns
 void forming_list_contacts(struct membership *node)
 {
 	const struct recollection *last = &node->recollection;
+	const struct charter *charter = &node->witness.charter;
 	struct forming *forming = &node->forming;
-	struct contact *contacts =
-		reallocarray(forming->contacts,
-			     1 + forming->seed_count + last->committed.count + last->proposed.count,
-			     sizeof(*contacts));
+	struct contact *contacts = reallocarray(forming->contacts,
+						1 + forming->seed_count + last->committed.count +
+							last->proposed.count + charter->count,
+						sizeof(*contacts));
 	unsigned kept = 0;
 
+	forming->attempt = forming->due_ns = 0;
 	if (!contacts)
 		return;
 	forming->contacts = contacts;
@@ -61,13 +64,13 @@ void forming_list_contacts(struct membership *node)
 	add_contacts(forming, forming->seeds, forming->seed_count);
 	add_contacts(forming, last->committed.addresses, last->committed.count);
 	add_contacts(forming, last->proposed.addresses, last->proposed.count);
+	add_contacts(forming, charter->addresses, charter->count);
 	qsort(contacts, forming->contact_count, sizeof(*contacts), compare_contacts);
 	for (unsigned i = 0; i < forming->contact_count; i++)
 		if (contacts[i].address != node->config.address &&
 		    (!kept || contacts[i].address != contacts[kept - 1].address))
 			contacts[kept++] = contacts[i];
 	forming->contact_count = kept;
-	forming->attempt = forming->due_ns = 0;
 }
 
 static uint64_t period_ns(const struct membership *node)
@@ -111,7 +114,7 @@ static bool is_free(const struct membership *node, const struct contact *contact
 }
 
 static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
-				       unsigned count, uint64_t oldest)
+				       unsigned count, uint64_t oldest, bool must_remember)
 {
 	uint64_t attempt = node->forming.attempt;
 	struct ballot_box box = { 0 };
@@ -121,14 +124,14 @@ static struct ballot_box count_backers(const struct membership *node, const uint
 		bool agrees =
 			contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
 
+		agrees = agrees && (contact->rank.epoch || !must_remember);
 		ballot_box_add(&box, agrees || addresses[i] == node->config.address,
 			       addresses[i] == oldest);
 	}
 	return box;
 }
 
-/* During an attempt it counts pledges, and before one, who is free. */
-static bool has_backing(const struct membership *node, bool *is_unanimous)
+static bool has_last_voters(const struct membership *node, bool *is_unanimous)
 {
 	const struct electorate *lists[] = { &node->recollection.committed,
 					     &node->recollection.proposed };
@@ -136,7 +139,8 @@ static bool has_backing(const struct membership *node, bool *is_unanimous)
 	*is_unanimous = true;
 	for (unsigned i = 0; i < ARRAY_COUNT(lists); i++) {
 		struct ballot_box box =
-			count_backers(node, lists[i]->addresses, lists[i]->count, lists[i]->oldest);
+			count_backers(node, lists[i]->addresses, lists[i]->count, lists[i]->oldest,
+				      node->witness.charter.stamp);
 
 		if (!box.voters)
 			continue;
@@ -146,8 +150,40 @@ static bool has_backing(const struct membership *node, bool *is_unanimous)
 		    (is_manual(node) && box.ayes < box.voters))
 			return false;
 	}
-	return ballot_box_has_majority(
-		count_backers(node, node->forming.seeds, node->forming.seed_count, 0));
+	return true;
+}
+
+/*
+ * The chartered cluster has no majority of two or more if all but one of its members have pledged,
+ * or a majority of a later roster who would remember any later still.
+ */
+static bool may_replace_charter(const struct membership *node)
+{
+	const struct recollection *last = &node->recollection;
+	const struct charter *charter = &node->witness.charter;
+	struct ballot_box box = count_backers(node, charter->addresses, charter->count, 0, false);
+	bool is_unanimous;
+
+	return box.voters - box.ayes <= 1 ||
+	       (last->rank.epoch >= charter->epoch && last->committed.count > 1 &&
+		has_last_voters(node, &is_unanimous));
+}
+
+/* During an attempt it counts pledges, and before one, who is free. */
+static bool has_backing(const struct membership *node, bool *is_unanimous)
+{
+	const struct forming *forming = &node->forming;
+
+	*is_unanimous = false;
+	if (has_witness(node) && !node->witness.has_answered)
+		return false;
+	if (forming->is_ordered)
+		return true;
+	if (node->witness.charter.stamp)
+		return may_replace_charter(node);
+	return forming->has_all_seeds && has_last_voters(node, is_unanimous) &&
+	       ballot_box_has_majority(
+		       count_backers(node, forming->seeds, forming->seed_count, 0, false));
 }
 
 static bool outranks(const struct membership *node, struct rank rank, uint64_t address)
@@ -165,6 +201,11 @@ bool forming_is_seed(const struct membership *node, uint64_t address)
 	return false;
 }
 
+static bool is_pledged(const struct membership *node)
+{
+	return node->recollection.pledge.founder && !has_witness(node);
+}
+
 static bool should_try(const struct membership *node)
 {
 	const struct forming *forming = &node->forming;
@@ -172,18 +213,17 @@ static bool should_try(const struct membership *node)
 		node->recollection.rank.epoch || forming_is_seed(node, node->config.address);
 	bool is_unanimous;
 
-	for (unsigned i = 0; i < forming->contact_count; i++)
+	for (unsigned i = 0; i < forming->contact_count && !forming->is_ordered; i++)
 		if (is_free(node, &forming->contacts[i]) &&
 		    outranks(node, forming->contacts[i].rank, forming->contacts[i].address))
 			return false;
-	return is_entitled && forming->has_all_seeds && !node->recollection.pledge.founder &&
+	return (is_entitled || forming->is_ordered) && !is_pledged(node) &&
 	       node->now_ns >= forming->quiet_until_ns && has_backing(node, &is_unanimous);
 }
 
-void forming_found(struct membership *node)
+void forming_found(struct membership *node, uint64_t epoch)
 {
-	struct roster roster = { .epoch = node->recollection.rank.epoch + FOUNDING_EPOCHS,
-				 .leader = node->config.address };
+	struct roster roster = { .epoch = epoch, .leader = node->config.address };
 	struct member founder = node->profile;
 	struct entries_block entries = { 0 };
 
@@ -194,9 +234,24 @@ void forming_found(struct membership *node)
 		return;
 	node->cluster = node->config.incarnation;
 	node->forming.attempt = 0;
+	node->forming.is_ordered = false;
+	if (has_witness(node))
+		node->lease_ns = node->witness.renewed_ns + node->lease_length_ns;
 	epoch_replace(node, &roster);
 	node->leading.others_leases_end_ns = 0;
 	leading_count_backing(node);
+}
+
+void forming_obey(struct membership *node)
+{
+	node->forming.is_ordered = has_witness(node);
+	if (!has_witness(node))
+		forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
+}
+
+bool forming_is_ripe(const struct membership *node)
+{
+	return node->forming.attempt && node->forming.attempt == node->forming.ripe;
 }
 
 /* Any of the last cluster who have not pledged may serve on until their leases end. */
@@ -218,7 +273,9 @@ static uint64_t pursue_attempt(struct membership *node)
 	ready_ns = is_unanimous ? 0 : with_margin(node, forming->backed_ns + node->lease_length_ns);
 	if (node->now_ns < ready_ns)
 		return ready_ns;
-	forming_found(node);
+	forming->ripe = forming->attempt;
+	if (!has_witness(node))
+		forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
 	return TIME_NEVER;
 }
 
@@ -228,7 +285,7 @@ uint64_t forming_tick(struct membership *node)
 	bool is_due = node->now_ns >= forming->due_ns;
 	uint64_t due_ns;
 
-	if (!forming->has_seeds && !forming->hint)
+	if (!forming->has_seeds && !forming->hint && !forming->is_ordered)
 		return TIME_NEVER;
 	if (is_due && !forming->attempt && should_try(node)) {
 		forming->attempt = random_next(&node->random_state) | 1;
@@ -253,12 +310,12 @@ static void set_pledge(struct membership *node, struct pledge pledge)
 static void consider_pledge(struct membership *node, const struct gossip *request)
 {
 	const struct pledge *pledge = &node->recollection.pledge;
-	bool is_bound = pledge->founder && pledge->founder != request->from &&
+	bool is_bound = is_pledged(node) && pledge->founder != request->from &&
 			request->rank.epoch < pledge->rank.epoch + FOUNDING_EPOCHS;
 
 	if (is_bound || pledge->attempt == request->attempt ||
 	    compare_ranks(request->rank, node->recollection.rank) < 0 ||
-	    (pledge->founder && compare_ranks(request->rank, pledge->rank) < 0) ||
+	    (is_pledged(node) && compare_ranks(request->rank, pledge->rank) < 0) ||
 	    (node->forming.attempt && !outranks(node, request->rank, request->from)))
 		return;
 	node->forming.attempt = 0;
@@ -296,6 +353,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 	struct forming *forming = &node->forming;
 
 	forming->attempt = 0;
+	forming->is_ordered = false;
 	forming->quiet_until_ns = node->now_ns + ANSWER_LIFE_PERIODS * period_ns(node);
 	if (!terms_agree(node, answer))
 		return;

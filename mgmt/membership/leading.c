@@ -21,10 +21,21 @@ static bool has_backed(const struct member *member, uint64_t round_ns)
 	return member->rapport.round_ns >= round_ns;
 }
 
+/* Only a majority of two or more serves without the witness. */
+static bool lacks_renewal(const struct membership *node, uint64_t round_ns)
+{
+	struct ballot_box box;
+
+	if (!has_witness(node) || round_ns <= node->witness.renewed_ns)
+		return false;
+	box = membership_count(node, has_backed, round_ns);
+	return box.voters == 1 || !ballot_box_has_majority(box);
+}
+
 static bool try_round(struct membership *node, uint64_t round_ns)
 {
 	if (round_ns <= node->leading.backed_round_ns ||
-	    !membership_is_quorum(node, has_backed, round_ns))
+	    !membership_is_quorum(node, has_backed, round_ns) || lacks_renewal(node, round_ns))
 		return false;
 	node->leading.backed_round_ns = round_ns;
 	node->lease_ns = MAX(node->lease_ns, round_ns + node->lease_length_ns);
@@ -39,6 +50,7 @@ void leading_count_backing(struct membership *node)
 		return;
 	for (unsigned i = 0; i < ROUNDS_KEPT && !try_round(node, node->leading.rounds_ns[i]); i++)
 		;
+	try_round(node, node->witness.renewed_ns);
 }
 
 static void lease_to(struct membership *node, struct member *member, struct gossip *beat)
@@ -139,6 +151,8 @@ void leading_take_ack(struct membership *node, struct member *from, const struct
 		rapport->leased_until_ns = node->now_ns + node->lease_length_ns;
 	if (ack->stamp > rapport->stamp) {
 		node->leading.has_news |= !rapport->stamp;
+		if (!rapport->stamp)
+			rapport->greeted_ns = node->now_ns;
 		rapport->stamp = ack->stamp;
 		rapport->stamped_ns = node->now_ns;
 	}

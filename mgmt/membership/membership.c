@@ -40,25 +40,42 @@ void membership_enter(struct membership *node, enum standing standing)
 	node->config.effects->changed(node->config.argument);
 }
 
-bool membership_is_quorum(const struct membership *node,
-			  bool (*agrees)(const struct member *member, uint64_t argument),
-			  uint64_t argument)
+struct ballot_box membership_count(const struct membership *node, voter_test *agrees,
+				   uint64_t argument)
 {
+	uint64_t tiebreaker = witness_tiebreaker(node);
 	struct ballot_box box = { 0 };
-	bool is_unopposed = true;
 
 	ROSTER_FOREACH(member, &node->roster) {
 		if (!member_votes(member))
 			continue;
 		ballot_box_add(&box, agrees(member, argument), member == node->oldest);
-		is_unopposed &= member->rapport.is_condemned || agrees(member, argument);
+		box.has_tiebreaker |= member->address == tiebreaker && agrees(member, argument);
 	}
+	return box;
+}
+
+static bool is_unopposed(const struct membership *node, voter_test *agrees, uint64_t argument)
+{
+	ROSTER_FOREACH(member, &node->roster)
+		if (member_votes(member) && !member->rapport.is_condemned &&
+		    !agrees(member, argument))
+			return false;
+	return true;
+}
+
+bool membership_is_quorum(const struct membership *node, voter_test *agrees, uint64_t argument)
+{
+	struct ballot_box box = membership_count(node, agrees, argument);
+
+	/* Only a write of its own shows that what it has read is durable. */
+	box.has_tiebreaker &= node->witness.sided_epoch == node->roster.epoch;
 	/*
 	 * With nothing else to end a partition, an operator's word has to count for the absent.
 	 * Then it takes all the rest, since any one of them may have been in a quorum with those.
 	 */
 	return policy_is_quorum(node->config.policy, box) ||
-	       (is_manual(node) && is_unopposed && box.ayes);
+	       (is_manual(node) && box.ayes && is_unopposed(node, agrees, argument));
 }
 
 struct membership *membership_create(const struct membership_config *config, uint64_t now_ns)
@@ -108,6 +125,8 @@ static uint64_t deadline_ns(const struct membership *node)
 {
 	if (node->standing == STANDING_MEMBER && is_manual(node) && member_votes(node->self))
 		return TIME_NEVER;
+	if (has_witness(node) && node->cluster == node->config.incarnation)
+		return node->lease_ns; /* A founder has one from the start. */
 	return MAX(node->lease_ns, node->entered_ns + node->lease_length_ns);
 }
 
@@ -218,6 +237,21 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 		receive_in_cluster(node, &gossip);
 }
 
+bool membership_hear_witness(struct membership *node, const struct charter *found, uint64_t now_ns)
+{
+	follow_clock(node, now_ns);
+	if (witness_hear(node, found))
+		return true;
+	membership_enter(node, STANDING_CUT_OFF);
+	return false;
+}
+
+/* With a witness, another node may found anew without a word to this one. */
+static bool needs_no_lease(const struct membership *node)
+{
+	return is_alone(node) && !has_witness(node);
+}
+
 static uint64_t tick_as_member(struct membership *node)
 {
 	uint64_t due_ns;
@@ -234,7 +268,7 @@ static uint64_t tick_as_member(struct membership *node)
 	while (is_leader(node) && node->leading.has_news && node->consensus.stage == PROPOSER_IDLE)
 		actions_take(node);
 	due_ns = node->standing == STANDING_MEMBER ? consensus_tick(node) : TIME_NEVER;
-	if (node->standing != STANDING_MEMBER || (is_alone(node) && !merging_has_calls(node)))
+	if (node->standing != STANDING_MEMBER || (needs_no_lease(node) && !merging_has_calls(node)))
 		return TIME_NEVER;
 	return MIN(MIN(due_ns, node->beat_due_ns), deadline_ns(node));
 }
@@ -285,7 +319,7 @@ void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
 	if (node->standing != STANDING_FREE)
 		return;
 	if (address == node->config.address) {
-		forming_found(node);
+		forming_obey(node);
 		return;
 	}
 	node->forming.hint = address;
@@ -372,7 +406,7 @@ uint64_t membership_lease_ns(const struct membership *node)
 {
 	if (node->standing != STANDING_MEMBER)
 		return 0;
-	return is_alone(node) ? TIME_NEVER : deadline_ns(node);
+	return needs_no_lease(node) ? TIME_NEVER : deadline_ns(node);
 }
 
 uint64_t membership_cluster(const struct membership *node)

@@ -10,6 +10,7 @@
 #ifndef MGMT_MEMBERSHIP_MEMBERSHIP_H
 #define MGMT_MEMBERSHIP_MEMBERSHIP_H
 
+#include "mgmt/membership/charter.h"
 #include "mgmt/membership/gossip.h"
 #include "mgmt/membership/quorum.h"
 
@@ -118,6 +119,19 @@ bool membership_dismiss(struct membership *node, uint64_t address);
 bool membership_is_dismissed(const struct membership *node);
 /** Say whether the data path to a member is dead, which makes it unreachable. */
 void membership_note_path(struct membership *node, uint64_t address, bool is_dead);
+
+/* The witness, for STRATEGY_LEASE alone. Each question gets its answer before the next. */
+
+/**
+ * Call after membership_tick(). @return Whether to ask now: to replace the charter by @p wanted if
+ * its stamp is @p expected or, with a wanted stamp of 0, only to read it.
+ */
+bool membership_ask_witness(struct membership *node, struct charter *wanted, uint64_t *expected);
+/**
+ * @p found is the charter after that call, or NULL if the call failed. Call membership_tick() next.
+ * @return false if it is not this member's cluster's, which cuts the member off.
+ */
+bool membership_hear_witness(struct membership *node, const struct charter *found, uint64_t now_ns);
 
 /* Leaving has three steps. */
 /** Become `leaving`. */

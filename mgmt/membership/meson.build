@@ -1,6 +1,7 @@
 library_sources += files(
   'actions.c',
   'catching_up.c',
+  'charter.c',
   'consensus.c',
   'downing.c',
   'epoch.c',
@@ -13,4 +14,5 @@ library_sources += files(
   'phi.c',
   'roster.c',
   'terms.c',
+  'witness.c',
 )

@@ -12,6 +12,7 @@ enum strategy {
 	STRATEGY_STATIC_QUORUM, /* Never less than a majority, nor more than everyone. */
 	STRATEGY_KEEP_OLDEST,   /* Unless the oldest is alone against two or more. */
 	STRATEGY_MANUAL,        /* As the first, but only an operator downs a member. */
+	STRATEGY_LEASE,         /* A tie goes to the side that a witness has chosen. */
 };
 
 struct policy {
@@ -25,6 +26,7 @@ struct ballot_box {
 	unsigned ayes;
 	bool has_lowest;
 	bool has_oldest;
+	bool has_tiebreaker;
 };
 
 static inline void ballot_box_add(struct ballot_box *box, bool agrees, bool is_oldest)
@@ -40,6 +42,11 @@ static inline bool ballot_box_has_majority(struct ballot_box box)
 	return 2 * box.ayes > box.voters;
 }
 
+static inline bool ballot_box_is_tied(struct ballot_box box)
+{
+	return 2 * box.ayes == box.voters;
+}
+
 static inline bool policy_is_quorum(struct policy policy, struct ballot_box box)
 {
 	switch (policy.strategy) {
@@ -50,9 +57,11 @@ static inline bool policy_is_quorum(struct policy policy, struct ballot_box box)
 		if (box.voters <= 2)
 			return box.has_oldest;
 		return box.has_oldest ? box.ayes > 1 : box.ayes == box.voters - 1;
-	default:
+	case STRATEGY_LEASE:
 		return ballot_box_has_majority(box) ||
-		       (2 * box.ayes == box.voters && box.has_lowest);
+		       (ballot_box_is_tied(box) && box.has_tiebreaker);
+	default:
+		return ballot_box_has_majority(box) || (ballot_box_is_tied(box) && box.has_lowest);
 	}
 }
 

@@ -45,6 +45,7 @@ struct rapport {
 	uint64_t round_ns; /* The last round that it backed. */
 	uint64_t stamp;    /* Its clock in its last acknowledgement, which came at `stamped_ns`. */
 	uint64_t stamped_ns;
+	uint64_t greeted_ns; /* When the first came. */
 	uint64_t leased_until_ns;
 	uint8_t wish;
 	uint8_t accused_count;

@@ -44,6 +44,8 @@ struct forming {
 	uint64_t attempt;        /* To found, or 0. */
 	uint64_t attempt_ends_ns;
 	uint64_t backed_ns; /* Since when that has had its pledges, or 0. */
+	uint64_t ripe;      /* The last attempt that lacked only the witness's consent. */
+	bool is_ordered;    /* By an operator, so that it needs no pledges. */
 };
 
 struct catching_up {
@@ -68,6 +70,7 @@ struct consensus {
 		PROPOSER_PREPARING,
 		PROPOSER_ACCEPTING,
 	} stage;
+	uint64_t polled_ns; /* When that stage began. */
 	uint64_t ballot;
 	uint64_t inherited; /* 1 more than the ballot that `proposal` was accepted under, or 0. */
 	struct amendment proposal;
@@ -87,6 +90,18 @@ struct leading {
 	bool has_news;
 	unsigned applicant_count;
 	struct member applicants[APPLICANTS_MAX];
+};
+
+struct witness {
+	bool has_answered;
+	struct charter charter; /* As it last did. */
+	uint64_t asked_ns;
+	uint64_t asked_stamp;
+	uint64_t asked_cluster; /* That this node was in, or 0. */
+	uint64_t rest_ends_ns;  /* After a failure. */
+	uint64_t renewed_ns;    /* When this node sent the last write that it knows was stored. */
+	uint64_t claimed_epoch; /* The last in which it has asked to be the tiebreaker. */
+	uint64_t sided_epoch;   /* The last for which it has stored a tiebreaker. */
 };
 
 struct membership {
@@ -122,6 +137,7 @@ struct membership {
 	struct catching_up catching_up;
 	struct consensus consensus;
 	struct leading leading;
+	struct witness witness;
 };
 
 static inline bool is_leader(const struct membership *node)
@@ -137,6 +153,11 @@ static inline bool is_alone(const struct membership *node)
 static inline bool is_manual(const struct membership *node)
 {
 	return node->config.policy.strategy == STRATEGY_MANUAL;
+}
+
+static inline bool has_witness(const struct membership *node)
+{
+	return node->config.policy.strategy == STRATEGY_LEASE;
 }
 
 /** 0 is never. */
@@ -166,10 +187,11 @@ void membership_complain(struct membership *node, enum membership_problem proble
 			 const char *detail);
 void membership_enter(struct membership *node, enum standing standing);
 void membership_return_to_free(struct membership *node);
+typedef bool voter_test(const struct member *member, uint64_t argument);
+struct ballot_box membership_count(const struct membership *node, voter_test *agrees,
+				   uint64_t argument);
 /** Whether the voters for which @p agrees holds are a quorum. */
-bool membership_is_quorum(const struct membership *node,
-			  bool (*agrees)(const struct member *member, uint64_t argument),
-			  uint64_t argument);
+bool membership_is_quorum(const struct membership *node, voter_test *agrees, uint64_t argument);
 
 /* epoch.c */
 
@@ -188,7 +210,11 @@ void forming_receive(struct membership *node, const struct gossip *gossip);
 uint64_t forming_tick(struct membership *node);
 /** Call when the seeds or the hint have changed. */
 void forming_list_contacts(struct membership *node);
-void forming_found(struct membership *node);
+void forming_found(struct membership *node, uint64_t epoch);
+/** Found a cluster on an operator's word. */
+void forming_obey(struct membership *node);
+/** Whether only the witness's consent is lacking. */
+bool forming_is_ripe(const struct membership *node);
 
 bool forming_is_seed(const struct membership *node, uint64_t address);
 
@@ -238,6 +264,8 @@ void consensus_propose(struct membership *node, const struct amendment *amendmen
 void consensus_stand(struct membership *node);
 void consensus_receive(struct membership *node, struct member *from, const struct gossip *gossip);
 uint64_t consensus_tick(struct membership *node);
+/** The votes so far in this node's poll. */
+struct ballot_box consensus_count(const struct membership *node);
 
 /* leading.c */
 
@@ -262,5 +290,16 @@ void actions_take(struct membership *node);
 uint64_t downing_survey(struct membership *node);
 /** Mark in @p is_doomed, by their place in the roster, the fewest whose going ends the strife. */
 void downing_choose(const struct membership *node, bool is_doomed[MEMBERS_MAX]);
+
+/* witness.c */
+
+/** As membership_hear_witness(), but it cuts nobody off. */
+bool witness_hear(struct membership *node, const struct charter *found);
+/** This epoch's, as far as this node knows, or 0. */
+uint64_t witness_tiebreaker(const struct membership *node);
+/** Whether a joining member, which the leader has heard, may become a voter. */
+bool witness_has_listed(const struct membership *node, const struct member *member);
+/** Whether the leader has claimed a tie that is over. The next may have to go the other way. */
+bool witness_wants_new_epoch(const struct membership *node);
 
 #endif

@@ -192,8 +192,8 @@ static int assemble(brant_node *node, brant_error *error)
 	int (*const steps[])(brant_node *, brant_error *) = {
 		check_config,          open_log,      choose_cpus,       read_layout,
 		node->platform->open,  create_system, open_modules,      node->platform->open_link,
-		network_open_remoting, cluster_open,  node_open_journal, start_threads,
-		start_modules,
+		network_open_remoting, cluster_open,  node_open_journal, cluster_open_witness,
+		start_threads,         start_modules,
 	};
 	int rc = 0;
 

@@ -189,6 +189,16 @@ static brant_config *make_config(unsigned node, const char *settings)
 	return config;
 }
 
+/* A node does not start without its journal, so an outage of that begins just after. */
+static void restart(brant_sim_node *machine, const brant_sim_plan *plan, brant_error *error)
+{
+	bool is_unreachable = machine->journal.faults.is_unreachable;
+
+	machine->journal.faults.is_unreachable = false;
+	brant_sim_restart(machine, plan, error);
+	machine->journal.faults.is_unreachable = is_unreachable;
+}
+
 void fleet_start(unsigned node, const char *settings)
 {
 	const brant_module *modules[] = { fleet.has_no_actors ? NULL : &ticking_module, NULL };
@@ -201,7 +211,7 @@ void fleet_start(unsigned node, const char *settings)
 	if (node == fleet.count)
 		fleet.count += brant_sim_add(fleet.sim, &plan, &vessel->machine, &error) == 0;
 	else
-		brant_sim_restart(vessel->machine, &plan, &error);
+		restart(vessel->machine, &plan, &error);
 	brant_config_destroy(config);
 	CHECK_TEXT(error.text, "");
 	REQUIRE(fleet_node(node));
@@ -231,6 +241,11 @@ static void end(unsigned node, int (*how)(brant_sim_node *, brant_error *))
 void fleet_crash(unsigned node)
 {
 	end(node, brant_sim_crash);
+}
+
+void fleet_forget(unsigned node)
+{
+	fleet.nodes[node].machine->recollection = (struct recollection){ 0 };
 }
 
 uint64_t fleet_stop(unsigned node)

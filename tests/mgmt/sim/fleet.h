@@ -47,6 +47,8 @@ void fleet_start(unsigned node, const char *settings);
 /** Start nodes until there are @p count, each once the last is up, so that A is the oldest. */
 void fleet_form(unsigned count);
 void fleet_crash(unsigned node);
+/** Wipe the member list of a node that is down, as if it had no data_dir. */
+void fleet_forget(unsigned node);
 /** @return How long it took. */
 uint64_t fleet_stop(unsigned node);
 /** Cut between the sides of a text such as "AB|CD". */

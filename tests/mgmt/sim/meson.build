@@ -10,6 +10,7 @@ unit_tests += {
 }
 unit_tests += {
   'sim_cluster_bad_input': files('test_cluster_bad_input.c', 'fleet.c'),
+  'sim_cluster_lease': files('test_cluster_lease.c', 'fleet.c', 'cheap_keys.c'),
   'sim_cluster_life': files('test_cluster_life.c', 'fleet.c'),
   'sim_cluster_size': files('test_cluster_size.c', 'fleet.c', 'cheap_keys.c'),
   'sim_cluster_storms': files('test_cluster_storms.c', 'fleet.c', 'cheap_keys.c'),

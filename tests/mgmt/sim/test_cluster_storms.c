@@ -11,10 +11,11 @@
 
 #define FAULTS 6
 #define NODES_MAX 9
-#define STRATEGIES 4
+#define STRATEGIES 4 /* That share the seeds out. The lease strategy takes the first one's too. */
 #define HEALING_SECONDS 40
 
 static const unsigned sizes[] = { 2, 3, 3, 4, 5, 3, 4, 5, 2, 3, 4, 5, 6, 3, 7, 4, NODES_MAX };
+static const unsigned lease_sizes[] = { 2, 4, 2, 3, 2, 4, 5 };
 
 static uint64_t roll(uint64_t limit)
 {
@@ -90,6 +91,34 @@ static void strike(bool is_manual)
 	}
 }
 
+static void trouble_journal(unsigned node)
+{
+	brant_sim_journal faults = { .is_unreachable = roll(3) == 0 };
+
+	if (roll(2)) {
+		faults.jitter_ns = BRANT_MS(20) << roll(9);
+		faults.failure = 0.3 * (double)roll(2);
+		faults.failure_after_commit = 0.3 * (double)roll(3);
+	}
+	brant_sim_set_journal(machine(node), &faults, NULL);
+}
+
+static void strike_at_lease(void)
+{
+	unsigned node = roll(fleet.count);
+	unsigned choice = roll(8);
+
+	if (choice < 3)
+		trouble_journal(node);
+	for (unsigned each = 0; each < fleet.count && choice == 3; each++)
+		trouble_journal(each);
+	if (choice == 4 && fleet.nodes[node].served_ns) {
+		fleet_crash(node);
+		fleet_forget(node);
+		fleet_start(node, "");
+	}
+}
+
 /* Chance alone seldom finds the moment between a change and the news of it. */
 static void strike_at_change(unsigned node)
 {
@@ -116,6 +145,7 @@ static bool heal(bool is_manual)
 	fleet_heal();
 	for (unsigned node = 0; node < fleet.count; node++) {
 		brant_sim_pause(machine(node), 0);
+		brant_sim_set_journal(machine(node), NULL, NULL);
 		if (!fleet_node(node))
 			fleet_start(node, "");
 	}
@@ -131,12 +161,14 @@ static bool heal(bool is_manual)
 
 static void run_seed(uint64_t seed, enum strategy strategy, bool prints_log)
 {
-	unsigned count = sizes[seed / STRATEGIES % ARRAY_COUNT(sizes)];
+	bool is_lease = strategy == STRATEGY_LEASE;
+	unsigned count = is_lease ? lease_sizes[seed / STRATEGIES % ARRAY_COUNT(lease_sizes)]
+				  : sizes[seed / STRATEGIES % ARRAY_COUNT(sizes)];
 	char settings[128];
 
-	sprintf(settings, "membership.strategy=%s log.level=%s",
+	sprintf(settings, "membership.strategy=%s log.level=%s%s",
 		config_key_find("membership.strategy", NULL)->words[strategy],
-		prints_log ? "info" : "error");
+		prints_log ? "info" : "error", is_lease ? " journal=postgresql://db/brant" : "");
 	fleet_begin(seed, 0, settings);
 	if (strategy == STRATEGY_STATIC_QUORUM)
 		sprintf(strchr(fleet.settings, '\0'), " membership.quorum_size=%" PRIu64,
@@ -151,7 +183,9 @@ static void run_seed(uint64_t seed, enum strategy strategy, bool prints_log)
 	for (unsigned node = 0; node < count; node++)
 		fleet_start(node, "");
 	fleet_run(roll(BRANT_SECONDS(3)));
-	for (unsigned i = 0; i < FAULTS; i++) {
+	for (unsigned i = 0; i < (is_lease ? 2 * FAULTS : FAULTS); i++) {
+		if (is_lease)
+			strike_at_lease();
 		strike(strategy == STRATEGY_MANUAL);
 		/* Short waits catch a change half made, and long ones let it finish. */
 		fleet_run(roll(BRANT_SECONDS(9) >> 2 * roll(3)));
@@ -173,7 +207,7 @@ static void run_seeds(enum strategy strategy)
 	uint64_t last = *end ? strtoull(end + 1, NULL, 10) : first;
 
 	for (uint64_t seed = first; seed <= last; seed++)
-		if (seed % STRATEGIES == strategy)
+		if (seed % STRATEGIES == strategy % STRATEGIES)
 			run_seed(seed, strategy, first == last);
 }
 
@@ -195,4 +229,9 @@ TEST(keep_oldest_leaves_one_cluster_and_heals)
 TEST(manual_leaves_one_cluster_and_heals_once_the_dead_are_downed)
 {
 	run_seeds(STRATEGY_MANUAL);
+}
+
+TEST(lease_leaves_one_cluster_and_heals_whatever_befalls_the_database)
+{
+	run_seeds(STRATEGY_LEASE);
 }
