@@ -97,7 +97,7 @@ static int keep_log(int folder, const char *name)
 	/* Each attempt on a full disk leaves an empty one. */
 	if (fstatat(folder, name, &status, 0) == 0 && !status.st_size)
 		return unlinkat(folder, name, 0) < 0;
-	strcpy(stpcpy(kept, name), KEPT_SUFFIX);
+	memcpy(mempcpy(kept, name, strlen(name)), KEPT_SUFFIX, sizeof(KEPT_SUFFIX));
 	(void)!linkat(folder, name, folder, kept, 0);
 	return true;
 }
