@@ -12,3 +12,5 @@ shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
 executable('outage_test', 'outage_test.c', 'hello.c', dependencies: brant)
 executable('members_test', 'members_test.c', 'hello.c', dependencies: brant)
 executable('delivery_test', 'delivery_test.c', dependencies: brant)
+shared_module('takings', 'takings.c', name_prefix: '', dependencies: brant,
+  gnu_symbol_visibility: 'hidden')

@@ -1,0 +1,1 @@
+unit_tests += {'queries': files('test_queries.c')}
