@@ -56,13 +56,12 @@ static int milliseconds_until(uint64_t deadline_ns)
 				    : 0;
 }
 
-int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns)
+static int await_socket(struct client *client, bool awaits_room, int other_fd, uint64_t deadline_ns)
 {
 	struct pollfd fds[] = { { client->fd, POLLIN, 0 }, { other_fd, POLLIN, 0 } };
 	ssize_t size = -EAGAIN;
 
-	/* If the daemon has hung up, the read below finds its last words and then the end. */
-	if (bytes_send(&client->out, client->fd) == 0 && bytes_size(&client->out))
+	if (awaits_room)
 		fds[0].events |= POLLOUT;
 	if (poll(fds, ARRAY_COUNT(fds), milliseconds_until(deadline_ns)) == 0) {
 		failure_set(&client->failure, "timeout",
@@ -77,6 +76,19 @@ int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns)
 		return -1;
 	}
 	return fds[1].revents != 0;
+}
+
+int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns)
+{
+	/* If the daemon has hung up, the read finds its last words and then the end. */
+	bool awaits_room = bytes_send(&client->out, client->fd) == 0 && bytes_size(&client->out);
+
+	return await_socket(client, awaits_room, other_fd, deadline_ns);
+}
+
+int client_pour(struct client *client, uint64_t deadline_ns)
+{
+	return await_socket(client, bytes_send(&client->out, client->fd) == 0, -1, deadline_ns);
 }
 
 static enum exit_status connect_client(struct client *client, const struct invocation *invocation)
@@ -152,6 +164,47 @@ enum exit_status client_call(struct client *client, const struct invocation *inv
 		return STATUS_FAILED;
 	}
 	return await_result(client, deadline_ns);
+}
+
+int client_take_frames(struct client *client, client_frame_fn *take, void *argument)
+{
+	struct frame frame;
+
+	for (; frame_peek(&client->in, SIZE_MAX, &frame) > 0; frame_consume(&client->in, &frame)) {
+		if (frame.kind == FRAME_FAILURE) {
+			failure_read(&client->failure, &frame);
+			return -1;
+		}
+		if (frame.kind == FRAME_RESULT) {
+			json_decref(client->result);
+			client->result = json_loadb(frame.data, frame.size, 0, NULL);
+			return 1;
+		}
+		if (frame.kind == FRAME_NOTE)
+			text_complain("%.*s", (int)frame.size, frame.data);
+		else if (frame.kind != FRAME_PROGRESS && take && !take(client, &frame, argument))
+			return -1;
+	}
+	return 0;
+}
+
+enum exit_status client_take_all(struct client *client, const struct invocation *invocation,
+				 client_frame_fn *take, void *argument)
+{
+	int rc;
+
+	while ((rc = client_take_frames(client, take, argument)) == 0) {
+		if (fflush(stdout) != 0) {
+			failure_set(&client->failure, "cannot_write", "the output is incomplete");
+			return STATUS_FAILED;
+		}
+		if (client_exchange(client, -1,
+				    invocation->follow
+					    ? TIME_NEVER
+					    : clock_now_ns(NULL) + invocation->timeout_ns) < 0)
+			return STATUS_FAILED;
+	}
+	return rc > 0 ? STATUS_DONE : STATUS_FAILED;
 }
 
 void client_close(struct client *client)

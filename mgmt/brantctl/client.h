@@ -37,6 +37,20 @@ enum exit_status client_call_about_node(const struct invocation *invocation,
  * @return 1 if @p other_fd is readable, 0, or -1 at the deadline or the end of the connection.
  */
 int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns);
+/** The same for a client that has more to queue: room in the socket also ends the wait. */
+int client_pour(struct client *client, uint64_t deadline_ns);
+
+/** Take one frame of a long answer. @return false, with `failure` set, to give up. */
+typedef bool client_frame_fn(struct client *client, const struct frame *frame, void *argument);
+
+/**
+ * Give @p take, which may be NULL, the frames that have come. Notes go to standard error.
+ * @return 1 once `result` is the last result, 0 if more is to come, or -1 with `failure` set.
+ */
+int client_take_frames(struct client *client, client_frame_fn *take, void *argument);
+/** The same until the last result, for as long as the daemon is never silent for the timeout. */
+enum exit_status client_take_all(struct client *client, const struct invocation *invocation,
+				 client_frame_fn *take, void *argument);
 
 void failure_set(struct failure *failure, const char *reason, const char *format, ...)
 	PRINTF_LIKE(3, 4);

@@ -21,6 +21,9 @@ struct invocation {
 	const char *control; /* NULL for the default. */
 	bool json;
 	bool follow;
+	const char *from; /* NULL unless given, like the next. */
+	const char *after;
+	const char *group; /* The first word of a command that has two. */
 	uint64_t timeout_ns;
 };
 
@@ -37,5 +40,7 @@ extern const struct cli_command cli_node_commands[];
 extern const struct cli_command cli_message_commands[];
 extern const struct cli_command cli_cluster_commands[];
 extern const struct cli_command cli_key_commands[];
+extern const struct cli_command cli_journal_commands[];
+extern const struct cli_command cli_archive_commands[];
 
 #endif

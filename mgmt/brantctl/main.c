@@ -16,19 +16,25 @@
 #define TIMEOUT_MAX_NS BRANT_SECONDS(1000000)
 
 enum {
-	OPTION_CONTROL = 0x100,
+	OPTION_AFTER = 0x100,
+	OPTION_CONTROL,
 	OPTION_FOLLOW,
+	OPTION_FROM,
 	OPTION_JSON,
 	OPTION_TIMEOUT,
 };
 
-static const struct cli_command *const groups[] = { cli_node_commands, cli_cluster_commands,
-						    cli_message_commands, cli_key_commands };
+static const struct cli_command *const groups[] = { cli_node_commands,    cli_cluster_commands,
+						    cli_message_commands, cli_key_commands,
+						    cli_journal_commands, cli_archive_commands };
 
 static const struct argp_option options[] = {
+	{ "after", OPTION_AFTER, "OFFSET", 0, "With journal feed: go on after this offset", 0 },
 	{ "control", OPTION_CONTROL, "SOCKET", 0, "The daemon's socket, if it is not the default",
 	  0 },
-	{ "follow", OPTION_FOLLOW, NULL, 0, "With events: go on until the daemon stops", 0 },
+	{ "follow", OPTION_FOLLOW, NULL, 0,
+	  "With events or journal feed: go on until the daemon stops", 0 },
+	{ "from", OPTION_FROM, "SEQUENCE", 0, "With journal show: begin at this event", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON instead of tables", 0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0, "The limit for each request; 10 by default", 0 },
 	{ 0 },
@@ -63,7 +69,8 @@ static char *add_commands_to_help(int part, const char *text, void *input)
 		return (char *)text;
 	fputs("Commands:\n", out);
 	for (size_t i = 0; command_at(i); i++)
-		fprintf(out, "  %-11s %-19s %s\n", command_at(i)->name, command_at(i)->usage,
+		fprintf(out, "  %-11s %-*s %s\n", command_at(i)->name,
+			30 - (int)MAX(strlen(command_at(i)->name), 11), command_at(i)->usage,
 			command_at(i)->help);
 	fprintf(out, "\n%s", text);
 	fclose(out);
@@ -101,12 +108,51 @@ static void add_argument(struct invocation *invocation, const char *argument,
 		invocation->arguments[invocation->argument_count++] = argument;
 }
 
+static void take_command(struct invocation *invocation, char *word, struct argp_state *state)
+{
+	char name[64];
+
+	if (invocation->group) {
+		snprintf(name, sizeof(name), "%s %s", invocation->group, word);
+		invocation->command = find_command(name, state);
+	} else if (!strcmp(word, "journal")) {
+		invocation->group = word;
+	} else {
+		invocation->command = find_command(word, state);
+	}
+}
+
+static void check_option(bool is_given, const char *option, struct argp_state *state)
+{
+	const struct cli_command *command = ((struct invocation *)state->input)->command;
+
+	if (is_given && !strstr(command->usage, option))
+		argp_error(state, "%s does not take %s", command->name, option);
+}
+
+static void check_complete(const struct invocation *invocation, struct argp_state *state)
+{
+	if (!invocation->command) {
+		argp_error(state,
+			   invocation->group
+				   ? "journal takes list, show, feed, verify, export or import"
+				   : "give a command, such as status");
+		return;
+	}
+	if (invocation->argument_count < invocation->command->argument_count &&
+	    invocation->command->usage[0] != '[')
+		refuse_arguments(invocation->command, state);
+	check_option(invocation->follow, "--follow", state);
+	check_option(invocation->from, "--from", state);
+	check_option(invocation->after, "--after", state);
+}
+
 static void take_word(struct invocation *invocation, char *word, struct argp_state *state)
 {
 	const char *next = state->argv[state->next];
 
 	if (!invocation->command) {
-		invocation->command = find_command(word, state);
+		take_command(invocation, word, state);
 		return;
 	}
 	add_argument(invocation, word, state);
@@ -143,6 +189,12 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 	case OPTION_FOLLOW:
 		invocation->follow = true;
 		return 0;
+	case OPTION_FROM:
+		invocation->from = argument;
+		return 0;
+	case OPTION_AFTER:
+		invocation->after = argument;
+		return 0;
 	case OPTION_JSON:
 		invocation->json = true;
 		return 0;
@@ -153,13 +205,7 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 		take_word(invocation, argument, state);
 		return 0;
 	case ARGP_KEY_END:
-		if (!invocation->command)
-			argp_error(state, "give a command, such as status");
-		else if (invocation->argument_count < invocation->command->argument_count &&
-			 invocation->command->usage[0] != '[')
-			refuse_arguments(invocation->command, state);
-		else if (invocation->follow && !strstr(invocation->command->usage, "--follow"))
-			argp_error(state, "%s does not take --follow", invocation->command->name);
+		check_complete(invocation, state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

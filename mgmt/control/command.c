@@ -5,9 +5,10 @@
 
 #include "dataplane/clock.h"
 
-static const struct command *const groups[] = { node_commands, message_commands, diagnosis_commands,
-						peer_commands, member_commands,  operator_commands,
-						event_commands };
+static const struct command *const groups[] = {
+	node_commands,     message_commands, diagnosis_commands, peer_commands,   member_commands,
+	operator_commands, event_commands,   journal_commands,   survey_commands, import_commands
+};
 
 json_t *json_text(const char *text)
 {

@@ -32,6 +32,9 @@ extern const struct command peer_commands[];
 extern const struct command member_commands[];
 extern const struct command operator_commands[];
 extern const struct command event_commands[];
+extern const struct command journal_commands[];
+extern const struct command survey_commands[];
+extern const struct command import_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {

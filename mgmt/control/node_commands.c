@@ -92,6 +92,22 @@ static json_t *describe_network(const brant_node *node)
 			 describe_peers(node->remoting), "remoting", traffic, "dropped", dropped);
 }
 
+/* Only the scheme: the rest of a URL may hold a password. */
+static json_t *describe_journal(const brant_node *node)
+{
+	static const char *const names[] = { JOURNAL_COUNTERS(COUNTER_NAME) };
+	struct journal_status status;
+	json_t *journal;
+
+	journal_read_status(node->system, &status);
+	journal = json_pack("{s:s?}", "kind", status.backend ? status.backend->scheme : NULL);
+	set_count(journal, "recoveries", status.recoveries);
+	set_count(journal, "jobs", status.jobs);
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+		set_count(journal, names[i], status.counters[i]);
+	return journal;
+}
+
 static void start_status(struct connection *connection, const json_t *request)
 {
 	const brant_node *node = connection->node;
@@ -105,6 +121,7 @@ static void start_status(struct connection *connection, const json_t *request)
 			   (json_int_t)status.budget_bytes, "used_bytes",
 			   (json_int_t)status.used_bytes);
 	json_object_set_new(result, "membership", describe_membership(node->cluster));
+	json_object_set_new(result, "journal", describe_journal(node));
 	if (node->remoting)
 		json_object_update_new(result, describe_network(node));
 	connection_answer(connection, result);

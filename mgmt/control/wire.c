@@ -38,6 +38,14 @@ static int make_room(struct bytes *bytes, size_t room)
 	return 0;
 }
 
+void *bytes_extend(struct bytes *bytes, size_t size)
+{
+	if (make_room(bytes, size) < 0)
+		return NULL;
+	bytes->end += size;
+	return bytes->data + bytes->end - size;
+}
+
 void bytes_consume(struct bytes *bytes, size_t size)
 {
 	bytes->begin += size;
@@ -71,17 +79,27 @@ int bytes_send(struct bytes *bytes, int fd)
 	return 0;
 }
 
+int frame_put_parts(struct bytes *bytes, enum frame_kind kind, const void *head, size_t head_size,
+		    const void *data, size_t size)
+{
+	struct frame_header header = { .size = (uint32_t)(head_size + size), .kind = kind };
+	char *at = head_size + size > UINT32_MAX
+			   ? NULL
+			   : bytes_extend(bytes, sizeof(header) + header.size);
+
+	if (!at)
+		return -ENOMEM;
+	at = mempcpy(at, &header, sizeof(header));
+	if (head_size)
+		memcpy(at, head, head_size);
+	if (size)
+		memcpy(at + head_size, data, size);
+	return 0;
+}
+
 int frame_put(struct bytes *bytes, enum frame_kind kind, const void *data, size_t size)
 {
-	struct frame_header header = { .size = (uint32_t)size, .kind = kind };
-
-	if (size > UINT32_MAX || make_room(bytes, sizeof(header) + size) < 0)
-		return -ENOMEM;
-	memcpy(bytes->data + bytes->end, &header, sizeof(header));
-	if (size)
-		memcpy(bytes->data + bytes->end + sizeof(header), data, size);
-	bytes->end += sizeof(header) + size;
-	return 0;
+	return frame_put_parts(bytes, kind, NULL, 0, data, size);
 }
 
 int frame_put_json(struct bytes *bytes, enum frame_kind kind, json_t *value)

@@ -12,3 +12,6 @@ library_sources += files('../control/peer_commands.c', '../control/member_comman
   '../control/event_commands.c', '../control/operator_commands.c')
 library_dependencies += [dependency('libuv'), dependency('inih'), dependency('dl'), jansson,
   libcrypto]
+library_sources += files('../control/import_batch.c', '../control/import_commands.c',
+  '../control/journal_commands.c', '../control/pager.c', '../control/spelling.c',
+  '../control/survey_commands.c')
