@@ -250,6 +250,11 @@ static unsigned take_turn(struct host *host, struct mailbox *mailbox, unsigned t
 	return taken;
 }
 
+void mailbox_serve_one(struct host *host, uint32_t slot)
+{
+	take_turn(host, cell_mailbox(&host->cells, slot), 1);
+}
+
 unsigned mailboxes_serve(struct host *host)
 {
 	uint64_t began_ns = host_clock_ns(host);

@@ -37,6 +37,8 @@ size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count)
 void mailbox_set_paused(struct host *host, uint32_t slot, bool is_paused);
 /** Whether the actor in @p slot has mail that is about to be handled. */
 bool mailbox_is_ready(const struct host *host, uint32_t slot);
+/** Between handlers: have such an actor handle its next letter now. */
+void mailbox_serve_one(struct host *host, uint32_t slot);
 /** Turn the waiting requests of asks into dead letters. */
 void mailbox_fail_asks(struct host *host, uint32_t slot, brant_reason reason);
 /** Call when the actor in @p slot has been suspended, or runs again. */

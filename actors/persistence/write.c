@@ -132,6 +132,8 @@ static void look(struct host *host, void *argument, bool is_discarded)
 	} else if (write->commands != write->commands_at_look &&
 		   mailbox_is_ready(host, entity->slot)) {
 		write->commands_at_look = write->commands;
+		/* The next look may well come before the mailbox's own turn. */
+		mailbox_serve_one(host, entity->slot);
 		signal_call(host, host->index, look, write);
 	} else {
 		entity_enter(host, entity);
