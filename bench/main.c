@@ -27,6 +27,14 @@ static const struct bench_case cases[] = {
 	{ "rtt/udp", case_rtt_udp, .lcores = 1 },
 };
 
+/* The baseline comes last, as not every journal has one. */
+static const struct bench_case journal_cases[] = {
+	{ "journal/write", case_journal_write, .lcores = 1 },
+	{ "journal/replay_long", case_journal_replay_long, .lcores = 1 },
+	{ "journal/replay_short", case_journal_replay_short, .lcores = 1 },
+	{ "journal/baseline", case_journal_baseline, .lcores = 1 },
+};
+
 static const struct bench_case parts[] = {
 	{ "footprint", part_footprint, .lcores = 1 },
 	{ "receiver", part_receiver, .lcores = 1 },
@@ -71,13 +79,19 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc; i++) {
 		const char *seconds = value_of(argv[i], "--benchmark_min_time=");
 		const char *actors = value_of(argv[i], "--actors=");
+		const char *journal = value_of(argv[i], "--journal=");
 
 		if (seconds)
 			options.seconds = parse_seconds(seconds);
 		else if (actors)
 			options.actors = parse_actors(actors);
+		else if (journal)
+			options.journal = journal;
 		else
 			argv[kept++] = argv[i];
 	}
+	if (options.journal)
+		return shim_main(kept, argv, journal_cases,
+				 COUNT(journal_cases) - !has_baseline(options.journal), options);
 	return shim_main(kept, argv, cases, COUNT(cases), options);
 }

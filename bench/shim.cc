@@ -21,9 +21,10 @@ benchmark::State &state_of(struct bench *bench)
 
 void print_help()
 {
-	std::puts("brant-bench [--actors=N] [FLAG]...\n"
+	std::puts("brant-bench [--actors=N] [--journal=URL] [FLAG]...\n"
 		  "  --actors=N                    a power of ten from 100 to 1000000, for\n"
 		  "                                scatter, spawn and footprint (1000000)\n"
+		  "  --journal=URL                 run the journal's cases instead, on that store\n"
 		  "  --benchmark_min_time=SECONDS  about how long each case is timed for (1)\n");
 	benchmark::PrintDefaultHelp();
 }

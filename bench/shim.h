@@ -20,8 +20,9 @@ struct bench_case {
 };
 
 struct bench_options {
-	double seconds;  /* How long a case is timed for. */
-	uint32_t actors; /* In the cases that have a million by default. */
+	double seconds;      /* How long a case is timed for. */
+	uint32_t actors;     /* In the cases that have a million by default. */
+	const char *journal; /* A URL, for the journal's cases. */
 };
 
 /** One run of one case. */

@@ -17,6 +17,13 @@ void case_remote_memif(struct bench *bench);
 void case_remote_udp(struct bench *bench);
 void case_rtt_memif(struct bench *bench);
 void case_rtt_udp(struct bench *bench);
+void case_journal_write(struct bench *bench);
+void case_journal_replay_long(struct bench *bench);
+void case_journal_replay_short(struct bench *bench);
+void case_journal_baseline(struct bench *bench);
+
+/** Whether case_journal_baseline() knows the store at @p url. */
+bool has_baseline(const char *url);
 
 /* What a second process runs. */
 void part_footprint(struct bench *bench);
