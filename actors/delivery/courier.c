@@ -32,6 +32,13 @@ static bool is_deliverable(const struct draft *draft)
 	       path_parse(draft->parcel.path, draft->parcel.path_size, &path) && !path.has_wildcard;
 }
 
+/* Sending takes memory too, so outboxes that had spent the budget might never drain. */
+static bool is_full(struct host *host, const struct stream *stream)
+{
+	return stream->count >= delivery_settings(host)->outbox_max ||
+	       (stream->count && !budget_allows(host_pool(host)->budget, NEED_CONGESTED));
+}
+
 static int deliver(struct host *host, struct entity *entity, const struct draft *draft)
 {
 	const struct parcel *parcel = &draft->parcel;
@@ -48,7 +55,7 @@ static int deliver(struct host *host, struct entity *entity, const struct draft 
 							       .data = parcel->data,
 							       .size = parcel->size });
 	stream = outbox_find_path(entity->outbox, parcel->path, parcel->path_size);
-	if (stream && stream->count >= delivery_settings(host)->outbox_max)
+	if (stream && is_full(host, stream))
 		return -EAGAIN;
 	outbox_write(host, entity, RECORD_OUTGOING,
 		     (struct stored_outgoing){

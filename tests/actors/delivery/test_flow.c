@@ -205,3 +205,24 @@ TEST(a_rejected_hook_loses_no_send)
 	CHECK_EQUAL(post.handled, 100);
 	post_finish();
 }
+
+TEST(an_outbox_leaves_enough_of_the_budget_to_be_sent)
+{
+	POST_BEGIN("memory.budget", "16MiB");
+	post_spawn_shipper();
+	for (unsigned i = 0; i < 200; i++) {
+		post_ship(SINK, 1, 200 << 10);
+		post_run(BRANT_MS(1));
+	}
+	CHECK_EQUAL(post.last_rc, -EAGAIN);
+	CU_ASSERT(post_report() > 20);
+	post_spawn(RECEIVER, &plain_type, "sink");
+	post_run(BRANT_SECONDS(5));
+	CHECK_EQUAL(post_report(), 0);
+	CHECK_EQUAL(post.handled, post.shipped);
+	post_ship(SINK, 1, 200 << 10);
+	post_ship(SINK, 1, 200 << 10);
+	post_run(MOMENT_NS);
+	CHECK_EQUAL(post.last_rc, 0);
+	post_finish();
+}
