@@ -80,7 +80,7 @@ int main(void)
 	static const char *const addresses[] = { "127.0.0.1:7000", "127.0.0.2:7000" };
 	const brant_module *modules[] = { &shop_module, NULL };
 	brant_config *config = brant_config_create();
-	brant_sim_node *nodes[2];
+	brant_sim_node *nodes[2] = { 0 };
 	brant_sim *sim;
 
 	if (!config)

@@ -8,7 +8,8 @@
 #include "actors/delivery/outbox.h"
 #include "tests/fuzz/fuzz.h"
 
-#define STEPS_MAX 64
+#define STEPS_MAX 32
+#define INPUTS_PER_KIT 1000 /* Making one costs far more than an input does. */
 
 enum step {
 	STEP_DELIVERY,
@@ -122,17 +123,25 @@ static void take_step(brant_kit *kit, struct fuzz_input *input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static uint64_t inputs;
+	static brant_kit *kit;
 	struct fuzz_input input = { data, size };
-	brant_kit *kit;
+	brant_spawn_options options = { .name = "subject",
+					.id = &inputs,
+					.id_size = sizeof(inputs) };
+	brant_ref ref;
 
+	if (inputs++ % INPUTS_PER_KIT == 0)
+		FUZZ_CHECK(brant_kit_finish(kit, NULL) == 0 &&
+			   brant_kit_create(NULL, &kit, NULL) == 0);
 	known = (struct stream_id){ 0 };
-	FUZZ_CHECK(brant_kit_create(NULL, &kit, NULL) == 0);
 	for (unsigned i = 0; i < STEPS_MAX && input.size; i++) {
 		/* Unless it lives. */
-		brant_spawn(brant_kit_ctx(kit), &subject.actor,
-			    &(brant_spawn_options){ .name = "subject" }, NULL);
+		brant_spawn(brant_kit_ctx(kit), &subject.actor, &options, NULL);
 		take_step(kit, &input);
 	}
-	FUZZ_CHECK(brant_kit_finish(kit, NULL) == 0);
+	if (brant_resolve(brant_kit_ctx(kit), "/user/subject", &ref) == 0)
+		brant_stop(brant_kit_ctx(kit), ref);
+	FUZZ_CHECK(brant_kit_settle(kit, NULL) == 0);
 	return 0;
 }
