@@ -135,12 +135,18 @@ void dispatchers_close(brant_system *system)
 	free(system->dispatchers);
 }
 
+void dispatchers_take_spare_cpus(const brant_system *system)
+{
+	const cpu_set_t *cpus = &system->dispatchers->thread_cpus;
+
+	sched_setaffinity(0, sizeof(*cpus), cpus);
+}
+
 static void *thread_run(void *argument)
 {
 	struct host *host = argument;
-	const cpu_set_t *cpus = &host->system->dispatchers->thread_cpus;
 
-	sched_setaffinity(0, sizeof(*cpus), cpus);
+	dispatchers_take_spare_cpus(host->system);
 	host_claim(host);
 	worker_run(&host->worker, false);
 	return NULL;

@@ -7,6 +7,8 @@
 /** Set them up from the config, once the lcores' hosts exist. @return 0, -EINVAL or -ENOMEM. */
 int dispatchers_open(brant_system *system, brant_error *error);
 void dispatchers_close(brant_system *system);
+/** Move the calling thread, which an lcore may have started, to the CPUs that no lcore has. */
+void dispatchers_take_spare_cpus(const brant_system *system);
 
 /**
  * Choose where a child of the actor in @p parent will live, starting a thread if need be. Call

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "actors/dispatcher.h"
 #include "actors/persistence/desk.h"
 #include "dataplane/thread.h"
 
@@ -27,6 +28,7 @@ static void *clerk_run(void *argument)
 	struct timespec pause = timespec_of(DESK_RETRY_NS);
 	brant_ctx *ctx = NULL;
 
+	dispatchers_take_spare_cpus(journal->system);
 	while (brant_attach(journal->system, &ctx) < 0) {
 		if (atomic_load(&journal->is_stopping))
 			return NULL;
