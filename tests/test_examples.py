@@ -1,6 +1,8 @@
 """The examples in docs/examples, and the snippets in the guides."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +53,29 @@ def test_the_philosophers_dine_under_the_test_kit(site):
     assert output_of(site, EXAMPLES / "philosophers_test") == "everyone ate under 25 seeds\n"
 
 
-@pytest.mark.parametrize("page", ["actors.md", "remoting.md", "testing.md"])
+def test_the_till_keeps_its_takings_across_a_restart(site, tmp_path):
+    for cents in (250, 500):
+        node = site.node().start("--module", EXAMPLES / "till.so", "--data-dir", tmp_path / "data")
+        assert node.query("ask", "/user/till", "pay", '{"cents":250}') == {"cents": cents}
+        node.stop()
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_the_journal_keeps_off_the_cpu_of_the_lcore(site):
+    node = site.node().start("--module", EXAMPLES / "till.so", "--journal", "memory:",
+                             "--set", f"cpus={min(os.sched_getaffinity(0))}")
+    node.query("ask", "/user/till", "pay", '{"cents":1}')
+    cpus = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
+            for task in Path(f"/proc/{node.process.pid}/task").iterdir()}
+    assert not (cpus["brant-journal"] | cpus["brant-reader"]) & cpus["brant-lcore0"]
+
+
+def test_the_till_meets_a_failing_journal_under_the_test_kit(site):
+    assert output_of(site, EXAMPLES / "till_test").split() == [
+        "1", "write_failed", "write_failed", "journal_unavailable", "301"]
+
+
+@pytest.mark.parametrize("page", ["actors.md", "persistence.md", "remoting.md", "testing.md"])
 def test_the_snippets_of_a_guide_compile(site, page):
     snippets = re.findall(r"^```c\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
     assert snippets

@@ -1,5 +1,5 @@
 # The examples see the public headers alone, as a user's code does.
-foreach name : ['hello', 'philosophers', 'workers']
+foreach name : ['hello', 'philosophers', 'till', 'workers']
   shared_module(name, name + '.c', name_prefix: '', dependencies: brant,
     gnu_symbol_visibility: 'hidden')
 endforeach
@@ -14,3 +14,4 @@ executable('members_test', 'members_test.c', 'hello.c', dependencies: brant)
 executable('delivery_test', 'delivery_test.c', dependencies: brant)
 shared_module('takings', 'takings.c', name_prefix: '', dependencies: brant,
   gnu_symbol_visibility: 'hidden')
+executable('till_test', 'till_test.c', 'till.c', dependencies: brant)
