@@ -69,3 +69,14 @@ def test_without_the_database_two_go_on_and_one_waits_for_it(site):
 @pytest.mark.parametrize("journal", [[], ["--journal", "memory:"]])
 def test_the_strategy_is_refused_without_a_shared_journal(site, journal):
     assert "set journal to the same postgresql:// URL" in site.node().refusal(*LEASE, *journal)
+
+
+@needs_postgresql
+def test_a_lease_of_an_unknown_format_is_reported_and_left_alone(site, database):
+    cluster = Cluster(site, "a", *LEASE, "--journal", database.url)
+    node, = cluster.form()
+    node.stop(signal.SIGKILL)
+    database.sql("UPDATE brant_leases SET value = set_byte(value, 0, 2), stamp = 7")
+    cluster.start(node)
+    wait_for(lambda: "a newer Brant's" in node.ctl("ready", timeout=0.5).stderr)
+    assert database.sql("SELECT stamp FROM brant_leases") == "7"

@@ -167,6 +167,22 @@ TEST(a_paused_survivor_does_nothing_once_the_other_has_founded_anew)
 	heal_and_end();
 }
 
+TEST(a_survivor_that_loses_a_slow_database_stops_before_the_other_founds_anew)
+{
+	for (unsigned seed = 0; seed < 6; seed++) {
+		form(seed, 2);
+		check_takeover(B);
+		set_database("A", (brant_sim_journal){ .delay_ns = BRANT_MS(900) });
+		fleet_split("A|B");
+		fleet_start(B, "");
+		fleet_run(BRANT_MS(300) * seed);
+		check_serving_later("A");
+		lose_database("A");
+		check_serving_later("B");
+		heal_and_end();
+	}
+}
+
 TEST(without_the_database_a_majority_goes_on_and_a_tie_stops)
 {
 	form(1, 3);
