@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support.databases import Database, Server, database, needs_postgresql, shared_server  # noqa: F401
+from support.databases import Database, Server, needs_postgresql
 from support.nodes import BUILD, PATIENCE_S, ROOT, SANITIZER, wait_for
 
 ACCOUNTS = "/user/accounts"
@@ -39,7 +39,8 @@ def ask_all(node, target, message_type, requests):
 
 
 def deposit(node, *names, amount=1, tag="t"):
-    ask_all(node, ACCOUNTS, "deposit", ({"id": name, "amount": amount, "tag": tag} for name in names))
+    ask_all(node, ACCOUNTS, "deposit",
+            ({"id": name, "amount": amount, "tag": tag} for name in names))
 
 
 def balances(node, names):
@@ -114,22 +115,25 @@ def test_events_are_listed_shown_and_fed(site):
     assert refusal(node, "show", "account/nobody")[0] == "unknown_id"
 
     def table(*arguments):
-        return [line.split() for line in node.ctl("journal", *arguments).stdout.decode().splitlines()]
+        output = node.ctl("journal", *arguments).stdout.decode()
+        return [line.split() for line in output.splitlines()]
 
     assert table("list")[:2] == [["LAST", "DELETED", "EPOCH", "ID"], ["2", "0", "1", "account/ada"]]
     assert table("show", "account/ada")[1] == ["1", first["time"], "0", "deposited", '{"amount":7}']
-    assert [row[:2] for row in table("feed", "t")] == [["ID", "SEQUENCE"], ["account/bo", "1"],
-                                                      ["account/ada", "2"]]
+    assert [row[:2] for row in table("feed", "t")] == [
+        ["ID", "SEQUENCE"], ["account/bo", "1"], ["account/ada", "2"]]
     assert node.query("status")["journal"].items() >= {"kind": "memory", "records": 3}.items()
 
 
 def test_wrong_usage_is_explained(site):
     node = site.node()
     for arguments, advice in [
-            ([], "takes list, show"), (["lst"], "did you mean 'journal list'"), (["show"], "takes ID"),
+            ([], "takes list, show"), (["lst"], "did you mean 'journal list'"),
+            (["show"], "takes ID"), (["feed", "a\\x00"], "no NUL"),
             (["show", ""], "1 to 1024 bytes"), (["show", "x" * 1025], "1 to 1024 bytes"),
-            (["show", "a\\b"], "\\x5c"), (["show", "a\\x4"], "\\x5c"), (["feed", "a\\x00"], "no NUL"),
-            (["show", "a", "--from", "x"], "sequence number"), (["list", "--follow"], "does not take"),
+            (["show", "a\\b"], "\\x5c"), (["show", "a\\x4"], "\\x5c"),
+            (["show", "a", "--from", "x"], "sequence number"),
+            (["list", "--follow"], "does not take"),
             (["feed", "t", "--after", "12"], "64 hexadecimal")]:
         result = node.ctl("journal", *arguments)
         assert (result.returncode, advice in result.stderr) == (2, True), result.stderr
@@ -160,7 +164,8 @@ def test_the_stored_sample_opens_and_its_ids_round_trip(site):
          "snapshots_added": 2}]
     ids = [history["id"] for history in journal(node, "list")]
     assert ids == ["account/'\"/../x", "account/ada", r"account/nul\x00\xff\xc3",
-                   r"account/x\x20\x5c\x1b[2J\x0a\xe2\x80\xae", "account/Зоя名", r"account/\xed\xa0\x80"]
+                   r"account/x\x20\x5c\x1b[2J\x0a\xe2\x80\xae", "account/Зоя名",
+                   r"account/\xed\xa0\x80"]
     for spelling in ids:
         assert {event["id"] for event in journal(node, "show", spelling)} == {spelling}
     assert journal(node, "show", b"account/nul\\x00\xff\\xC3")[0]["id"] == ids[2]
@@ -180,7 +185,8 @@ def test_a_bad_file_is_refused_and_changes_nothing(site):
     node = start(site)
     good = SAMPLE.read_bytes()
     starts = list(block_starts(good))
-    cases = [(good[:size], {"truncated"}) for size in [0, 5, *starts, starts[3] + 20, len(good) - 1]]
+    cases = [(good[:size], {"truncated"})
+             for size in [0, 5, *starts, starts[3] + 20, len(good) - 1]]
     cases += [(good[:at] + bytes([good[at] ^ 4]) + good[at + 1:], {"damaged", "truncated"})
               for at in range(16, len(good), 97 if SANITIZER else 23)]
     cases += [(good[:starts[2]] + good[starts[3]:], {"damaged"}), (good + good, {"damaged"}),
@@ -202,7 +208,7 @@ def test_a_history_that_differs_is_refused_and_its_writer_goes_on(site):
     reason, text = refusal(node, "import", SAMPLE)
     assert reason == "differs" and "shares no record" in text
     deposit(node, "Зоя名", "ada")
-    assert [(history["last"], history["epoch"]) for history in journal(node, "list")] == [(2, 1)] * 2
+    assert [(each["last"], each["epoch"]) for each in journal(node, "list")] == [(2, 1)] * 2
 
 
 def test_an_import_fences_only_the_writer_that_is_behind(site):
@@ -289,17 +295,20 @@ def test_an_export_starts_a_history_again_if_a_deletion_overtakes_it(site):
 def test_verify_names_all_that_is_damaged_or_missing(site, database):
     node = start(site, url=database.url)
     journal(node, "import", SAMPLE)
-    assert journal(node, "verify") == [{"histories": 6, "records": 11, "snapshots": 2, "problems": 0}]
+    assert journal(node, "verify") == [
+        {"histories": 6, "records": 11, "snapshots": 2, "problems": 0}]
     garbled = "SET record = set_byte(record, 30, get_byte(record, 30) # 1)"
     database.sql(f"UPDATE brant_snapshots {garbled} WHERE sequence = 4")
-    assert "snapshot 4: damaged, so it is left out" in node.ctl("journal", "export", "backup").stderr
+    result = node.ctl("journal", "export", "backup")
+    assert result.returncode == 0 and "snapshot 4: damaged, so it is left out" in result.stderr
     database.sql(f"UPDATE brant_snapshots {garbled} WHERE sequence = 8;"
                  f"UPDATE brant_events {garbled} WHERE sequence = 6;"
                  "DELETE FROM brant_events WHERE sequence IN (7, 8, 10)")
     *problems, summary = journal(node, "verify", status=1)
-    assert [tuple(problem.values()) for problem in problems] == [("account/ada", *rest) for rest in [
+    assert [tuple(each.values()) for each in problems] == [("account/ada", *rest) for rest in [
         ("record", 6, 6, "damaged"), ("record", 7, 8, "missing"), ("record", 10, 10, "missing"),
-        ("snapshot", 8, 8, "damaged"), ("snapshot", 4, 4, "damaged"), ("snapshot", 4, 10, "missing")]]
+        ("snapshot", 8, 8, "damaged"), ("snapshot", 4, 4, "damaged"),
+        ("snapshot", 4, 10, "missing")]]
     assert summary["problems"] == 6
     assert b"account/ada: record 7 to 8: missing\n" in node.ctl("journal", "verify").stdout
     for command in ["show", "account/ada"], ["export", "other"]:
@@ -314,7 +323,8 @@ def sell(node, count):
 
 
 def await_takings(node, sales):
-    wait_for(lambda: node.ask("/user/takings", "get_takings") == {"cents": 3 * sales, "sales": sales})
+    expected = {"cents": 3 * sales, "sales": sales}
+    wait_for(lambda: node.ask("/user/takings", "get_takings") == expected)
 
 
 def test_a_projection_counts_each_sale_once_across_crashes(site):
