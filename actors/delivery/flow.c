@@ -126,10 +126,10 @@ static void advance(struct host *host, struct outbox *outbox, struct stream *str
 			flow->narrowed_by && stream->base % CONFIRMATIONS_PER_WIDENING == 0;
 		outbox_advance(host, outbox, stream);
 	}
-	if (is_probe || flow->was_refused)
+	if (is_probe || flow->refusals)
 		go_back(host, stream);
-	flow->probes = 0;
-	flow->wants_probe = flow->has_hurried = flow->was_refused = false;
+	flow->probes = flow->refusals = 0;
+	flow->wants_probe = flow->has_hurried = false;
 	flow->moved_ns = flow->acted_ns = now_ns;
 }
 
@@ -141,6 +141,22 @@ static void hurry(struct flow *flow)
 	flow->has_hurried = true;
 }
 
+/* Losses in a row, or lately, suggest a full mailbox, which may lose the probe too. Refusals show
+ * that it drains, so the probe goes again whenever their count has doubled. */
+static void take_refusal(struct stream *stream, uint64_t number)
+{
+	struct flow *flow = &stream->flow;
+
+	if (!flow->refusals++)
+		flow->has_overflowed = flow->narrowed_by || number > stream->base + 1;
+	if (flow->has_overflowed && !(flow->refusals & (flow->refusals - 1))) {
+		flow->has_hurried = false;
+		flow->probes = MIN(flow->probes, 1);
+	}
+	flow->doubted_end = flow->sent_end;
+	hurry(flow);
+}
+
 void flow_take_answer(struct host *host, struct outbox *outbox, struct stream *stream,
 		      const struct brant_confirmation *answer)
 {
@@ -149,9 +165,7 @@ void flow_take_answer(struct host *host, struct outbox *outbox, struct stream *s
 	flow->is_unordered = answer->flags & (DELIVERY_ONCE | DELIVERY_PASSED_ON);
 	flow->is_spread |= answer->flags & DELIVERY_PASSED_ON;
 	if (answer->flags & DELIVERY_EARLY) {
-		flow->was_refused = true;
-		flow->doubted_end = flow->sent_end;
-		hurry(flow);
+		take_refusal(stream, answer->number);
 		return;
 	}
 	window_set(flow->confirmed, answer->number, true);

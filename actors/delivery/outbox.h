@@ -33,9 +33,10 @@ struct flow {
 	uint64_t moved_ns;
 	uint64_t acted_ns; /* That, or the last probe. */
 	unsigned probes;
+	unsigned refusals;
 	bool wants_probe;
 	bool has_hurried;
-	bool was_refused;
+	bool has_overflowed;
 };
 
 struct stream {
