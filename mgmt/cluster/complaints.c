@@ -7,6 +7,7 @@
 #define LOG_INTERVAL_NS BRANT_SECONDS(10)
 #define RECENT_NS BRANT_SECONDS(3)
 #define PATIENCE_NS BRANT_SECONDS(10)
+#define VOTERS_NAMED 7
 
 static const struct {
 	const char *name;
@@ -78,12 +79,28 @@ static bool explain_refusal(const struct cluster *cluster, brant_error *why)
 	return true;
 }
 
+static void explain_founding(const struct cluster *cluster, brant_error *why)
+{
+	const struct electorate *last = &cluster->recollection.committed;
+	char voters[32 + VOTERS_NAMED * (NET_ADDRESS_TEXT_BYTES + 2)] = "";
+	char address[NET_ADDRESS_TEXT_BYTES];
+	size_t length = 0;
+
+	for (unsigned i = 0; i < MIN(last->count, VOTERS_NAMED); i++)
+		length += snprintf(voters + length, sizeof(voters) - length, "%s%s",
+				   i ? ", " : " and of its last cluster: ",
+				   net_address_format(address_of_key(last->addresses[i]), address));
+	error_format(why,
+		     "it has found no cluster, and founding one takes a majority of the seeds%s%s; "
+		     "start them or, if they are gone for good, run 'brantctl join %s' here",
+		     voters, last->count > VOTERS_NAMED ? " and others" : "",
+		     net_address_format(cluster_address(cluster), address));
+}
+
 void cluster_explain(const struct cluster *cluster, brant_error *why)
 {
 	brant_member_status status = cluster_own_status(cluster);
-	char own[NET_ADDRESS_TEXT_BYTES];
 
-	net_address_format(cluster_address(cluster), own);
 	if (cluster->now_ns < cluster->paths.return_ns)
 		error_format(why, "no data path from it worked, so it waits before it joins again; "
 				  "check its data ports");
@@ -100,12 +117,7 @@ void cluster_explain(const struct cluster *cluster, brant_error *why)
 			     "it has found no cluster, and DNS has not given all of its seeds, "
 			     "or as many as membership.min_seeds");
 	else
-		error_format(
-			why,
-			"it has found no cluster, and founding one takes a majority of the "
-			"seeds%s; start them or, if they are gone for good, run 'brantctl join "
-			"%s' here",
-			cluster->recollection.rank.epoch ? " and of its last cluster" : "", own);
+		explain_founding(cluster, why);
 }
 
 void complaints_review(struct cluster *cluster)

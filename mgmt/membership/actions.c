@@ -2,6 +2,7 @@
 #include "mgmt/membership/state.h"
 
 #define TOKEN_LIFE_BEATS 10
+#define LINGER_BEATS 2
 /* Downing waits until the accusations stand still, but not for ever. */
 #define SETTLE_BEATS 3
 #define SETTLE_BEATS_MAX 10
@@ -170,6 +171,16 @@ static void admit_applicants(struct membership *node, struct entries_block *entr
 	}
 }
 
+/* With others left in its last list, the next founding would have to wait out their leases. */
+static bool awaits_farewells(struct membership *node)
+{
+	struct leading *leading = &node->leading;
+
+	if (!leading->lingers_until_ns)
+		leading->lingers_until_ns = node->now_ns + LINGER_BEATS * node->config.beat_ns;
+	return node->roster.count > 1 && node->now_ns < leading->lingers_until_ns;
+}
+
 /* The last voter has nobody to hand over to, or to remove it. @return Whether it has gone. */
 static bool go_alone(struct membership *node)
 {
@@ -180,7 +191,8 @@ static bool go_alone(struct membership *node)
 			return false;
 	if (self->rapport.is_condemned)
 		membership_enter(node, STANDING_DOWNED);
-	else if (self->status == MEMBER_LEAVING && node->wish == WISH_EXIT)
+	else if (self->status == MEMBER_LEAVING && node->wish == WISH_EXIT &&
+		 !awaits_farewells(node))
 		membership_enter(node, STANDING_LEFT);
 	return node->standing != STANDING_MEMBER;
 }

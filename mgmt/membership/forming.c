@@ -11,6 +11,7 @@
 #define CONTACTS_PER_PROBE_PERIOD 16 /* With more, the period is longer. */
 #define ANSWER_LIFE_PERIODS 4
 #define ATTEMPT_PERIODS 6
+#define CLOSED_BEATS 3
 /* A new cluster's first epoch is above any that the old one can have reached without a trace. */
 #define FOUNDING_EPOCHS 2
 
@@ -218,6 +219,10 @@ static uint64_t pursue_attempt(struct membership *node)
 	ready_ns = is_unanimous ? 0 : with_margin(node, forming->backed_ns + node->lease_length_ns);
 	if (node->now_ns < ready_ns)
 		return ready_ns;
+	/* It has asked nobody. Its old cluster may yet call, and it can go back only while alone.
+	 */
+	if (!forming->contact_count && !node->recollection.rank.epoch)
+		forming->opens_ns = node->now_ns + CLOSED_BEATS * node->config.beat_ns;
 	forming_found(node);
 	return TIME_NEVER;
 }
@@ -342,7 +347,8 @@ void forming_receive(struct membership *node, const struct gossip *gossip)
 {
 	if (gossip->kind == GOSSIP_PROBE)
 		answer_probe(node, gossip);
-	else if (gossip->kind == GOSSIP_JOIN && is_leader(node))
+	else if (gossip->kind == GOSSIP_JOIN && is_leader(node) &&
+		 node->now_ns >= node->forming.opens_ns)
 		actions_take_join(node, gossip);
 	else if (gossip->kind == GOSSIP_ANSWER)
 		take_answer(node, gossip);

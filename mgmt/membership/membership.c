@@ -201,6 +201,14 @@ static void receive_in_cluster(struct membership *node, const struct gossip *gos
 	}
 }
 
+/* A cluster that still counts on this node's predecessor is as good as inviting it. */
+static void receive_for_another(struct membership *node, const struct gossip *gossip)
+{
+	membership_complain(node, PROBLEM_STALE, gossip->from, "for another incarnation");
+	if (is_alone(node) && gossip->cluster)
+		merging_take_invitation(node, gossip);
+}
+
 void membership_receive(struct membership *node, const void *data, size_t size, uint64_t now_ns)
 {
 	struct gossip gossip;
@@ -211,7 +219,7 @@ void membership_receive(struct membership *node, const void *data, size_t size, 
 	else if (node->standing > STANDING_MEMBER || !gossip.kind || gossip.kind > GOSSIP_DISMISS)
 		return;
 	else if (gossip.kind != GOSSIP_PROBE && gossip.to_incarnation != node->config.incarnation)
-		membership_complain(node, PROBLEM_STALE, gossip.from, "for another incarnation");
+		receive_for_another(node, &gossip);
 	else if (gossip.kind < GOSSIP_SYNC)
 		forming_receive(node, &gossip);
 	else
@@ -228,6 +236,8 @@ static uint64_t tick_as_member(struct membership *node)
 		if (is_leader(node)) {
 			leading_beat(node);
 			merging_beat(node);
+		} else {
+			merging_call_late_leader(node);
 		}
 	}
 	/* A leader that is its own quorum gets through each amendment at once. */

@@ -4,7 +4,7 @@
  */
 #include "mgmt/membership/state.h"
 
-#define INVITATION_BEATS 5
+#define NONCE_BEATS 5
 
 static void court(struct membership *node, uint64_t address)
 {
@@ -12,6 +12,11 @@ static void court(struct membership *node, uint64_t address)
 
 	terms_write(node, &probe.body);
 	membership_say(node, address, 0, &probe);
+}
+
+static void invite(struct membership *node, uint64_t seed)
+{
+	membership_say(node, seed, 0, &(struct gossip){ .kind = GOSSIP_PROBE, .flag = true });
 }
 
 static bool is_courting(const struct membership *node)
@@ -44,18 +49,26 @@ static void renew_nonce(struct membership *node)
 void merging_beat(struct membership *node)
 {
 	struct forming *forming = &node->forming;
-	bool is_due = node->now_ns >= forming->due_ns;
 
-	if (is_due) {
-		forming->due_ns = node->now_ns + INVITATION_BEATS * node->config.beat_ns;
+	if (node->now_ns >= forming->due_ns) {
+		forming->due_ns = node->now_ns + NONCE_BEATS * node->config.beat_ns;
 		renew_nonce(node);
 	}
 	if (is_courting(node))
 		court(node, forming->hint);
-	for (unsigned i = 0; is_due && node->wish == WISH_STAY && i < forming->seed_count; i++)
+	for (unsigned i = 0; node->wish == WISH_STAY && i < forming->seed_count; i++)
 		if (is_absent(node, forming->seeds[i]))
-			membership_say(node, forming->seeds[i], 0,
-				       &(struct gossip){ .kind = GOSSIP_PROBE, .flag = true });
+			invite(node, forming->seeds[i]);
+}
+
+/* Members only answer their leader, so nothing else would reach one that has restarted. */
+void merging_call_late_leader(struct membership *node)
+{
+	const struct member *leader = roster_find(&node->roster, node->roster.leader);
+
+	if (leader && node->now_ns - leader->rapport.phi.heard_ns > node->config.beat_ns * 3 / 2 &&
+	    forming_is_seed(node, leader->address))
+		invite(node, leader->address);
 }
 
 /* An invitation may be a replay, so it only leads to a fresh question. */

@@ -44,6 +44,7 @@ struct forming {
 	uint64_t attempt;        /* To found, or 0. */
 	uint64_t attempt_ends_ns;
 	uint64_t backed_ns; /* Since when that has had its pledges, or 0. */
+	uint64_t opens_ns;  /* The cluster that it founded lets nobody in before this. */
 };
 
 struct catching_up {
@@ -81,6 +82,7 @@ struct leading {
 	uint64_t began_ns;
 	uint64_t others_leases_end_ns; /* Those that earlier leaders gave. */
 	uint64_t removed_ns;
+	uint64_t lingers_until_ns; /* As the last voter, for the others' farewells; or 0. */
 	uint64_t strife_digest;
 	uint64_t strife_began_ns;
 	uint64_t strife_changed_ns;
@@ -204,6 +206,8 @@ bool terms_agree(struct membership *node, const struct gossip *gossip);
 void merging_beat(struct membership *node);
 /** Whether that has anyone to call. */
 bool merging_has_calls(const struct membership *node);
+/** As any other member, once a beat. */
+void merging_call_late_leader(struct membership *node);
 void merging_take_invitation(struct membership *node, const struct gossip *probe);
 void merging_take_answer(struct membership *node, const struct gossip *answer);
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.clusters import (Cluster, assert_all_talk, assert_founds_nothing, assert_untroubled,
-                              await_members)
+                              await_members, rank)
 from support.namespaces import ip
 from support.nodes import wait_for
 
@@ -95,7 +95,8 @@ def crashed(site):
 def test_a_lone_member_waits_for_a_majority_of_its_last_cluster(crashed):
     a, b, c = crashed.nodes
     crashed.start(a)
-    assert_founds_nothing(a, "of its last cluster")
+    voters = ", ".join(node.address for node in sorted(crashed.nodes, key=rank))
+    assert_founds_nothing(a, f"of its last cluster: {voters};")
     crashed.start(b)
     await_members([a, b])
     crashed.start(c)

@@ -179,7 +179,7 @@ TEST(all_may_leave_at_once_and_form_again)
 		CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
 		world_start(world, node);
 	}
-	CU_ASSERT(world_converge(world, BRANT_SECONDS(6)) != TIME_NEVER);
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
 	world_destroy(world);
 }
 
@@ -293,4 +293,28 @@ TEST(unknown_fields_and_kinds_are_passed_over)
 	world_run(world, BRANT_MS(1));
 	CHECK_EQUAL(world->peers[A].problems[PROBLEM_MALFORMED], 1);
 	world_destroy(world);
+}
+
+TEST(a_sole_seed_that_restarts_with_no_memory_takes_nobody_into_a_second_cluster)
+{
+	for (unsigned i = 0; i < 20; i++) {
+		struct world *world = world_create(i, i % 4 < 2 ? 3 : 5, majority);
+
+		world->seed_count = 1;
+		world_form(world);
+		world_run(world, BRANT_MS(53) * i);
+		world->skips_checks = true; /* For a moment the seed is a cluster of one. */
+		if (i % 2) {
+			leave(world, A, membership_exit);
+			leave(world, B, membership_exit);
+			world_run(world, BRANT_MS(20) + BRANT_MS(31) * i);
+		}
+		for (unsigned node = A; node <= B; node++) {
+			world->peers[node].disk = (struct recollection){ 0 };
+			world->peers[node].stays_out = false;
+			world_start(world, node);
+		}
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(15)) != TIME_NEVER);
+		world_destroy(world);
+	}
 }

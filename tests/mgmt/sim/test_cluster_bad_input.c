@@ -216,7 +216,7 @@ TEST(a_newer_node_and_an_older_one_join_in_either_order)
 			} else {
 				fleet_start(node, "");
 			}
-			CU_ASSERT(fleet_converge(BRANT_SECONDS(1)) != TIME_NEVER);
+			CU_ASSERT(fleet_converge(BRANT_SECONDS(2)) != TIME_NEVER);
 		}
 		fleet_run(BRANT_SECONDS(10));
 		CHECK_TEXT(fleet_serving(), "AB");
