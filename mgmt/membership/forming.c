@@ -12,6 +12,7 @@
 #define CONTACTS_PER_PROBE_PERIOD 16 /* With more, the period is longer. */
 #define ANSWER_LIFE_PERIODS 4
 #define ATTEMPT_PERIODS 6
+#define CLOSED_BEATS 3
 /* A new cluster's first epoch is above any that the old one can have reached without a trace. */
 #define FOUNDING_EPOCHS 2
 
@@ -274,8 +275,12 @@ static uint64_t pursue_attempt(struct membership *node)
 	if (node->now_ns < ready_ns)
 		return ready_ns;
 	forming->ripe = forming->attempt;
-	if (!has_witness(node))
-		forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
+	if (has_witness(node))
+		return TIME_NEVER;
+	/* It has asked nobody. Its old cluster may yet call, and it can go back only alone. */
+	if (!forming->contact_count && !node->recollection.rank.epoch)
+		forming->opens_ns = node->now_ns + CLOSED_BEATS * node->config.beat_ns;
+	forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
 	return TIME_NEVER;
 }
 
@@ -400,7 +405,8 @@ void forming_receive(struct membership *node, const struct gossip *gossip)
 {
 	if (gossip->kind == GOSSIP_PROBE)
 		answer_probe(node, gossip);
-	else if (gossip->kind == GOSSIP_JOIN && is_leader(node))
+	else if (gossip->kind == GOSSIP_JOIN && is_leader(node) &&
+		 node->now_ns >= node->forming.opens_ns)
 		actions_take_join(node, gossip);
 	else if (gossip->kind == GOSSIP_ANSWER)
 		take_answer(node, gossip);
