@@ -24,7 +24,7 @@ library_dependencies = [threads, cc.find_library('m')]
 # Layers that need flags of their own add a static library instead.
 library_parts = []
 # Lanes and packets are bytes that are read as several types.
-library_arguments = ['-fno-strict-aliasing', '-fno-semantic-interposition']
+library_arguments = ['-fno-strict-aliasing', '-fno-semantic-interposition', '-Wno-psabi']
 
 subdir('dataplane')
 subdir('actors')

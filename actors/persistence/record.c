@@ -58,6 +58,6 @@ const char *id_text(brant_bytes id, char text[ID_TEXT_BYTES])
 		else
 			text[length++] = (char)bytes[at];
 	}
-	strcpy(text + length, at < id.size ? "...'" : "'");
+	sprintf(text + length, "%s", at < id.size ? "...'" : "'");
 	return text;
 }

@@ -26,6 +26,7 @@ static int run(const brant_config *config, brant_error *error)
 	sigaddset(&awaited, SIGHUP);
 	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	brant_report_crashes();
 	if (brant_node_start(config, &node, error) < 0) {
 		text_complain("%s", error->text);

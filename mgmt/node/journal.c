@@ -32,7 +32,7 @@ static int find_backend(brant_node *node, const char *url, const brant_journal_b
 
 	snprintf(scheme, sizeof(scheme), "%.*s", (int)strcspn(url, ":"), url);
 	if (strcmp(scheme, "postgres") == 0)
-		strcpy(scheme, "postgresql");
+		snprintf(scheme, sizeof(scheme), "postgresql");
 	*backend = strcmp(scheme, memory_backend.scheme) == 0
 			   ? &memory_backend
 			   : offered_by(&node->modules, scheme) ?: offered_by(&node->backends, scheme);

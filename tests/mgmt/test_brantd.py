@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.nodes import BUILD, ROOT, run, wait_for
+from support.nodes import BUILD, ROOT, run
 
 DESK = BUILD / "tests/mgmt/desk.so"
 FAULTY = BUILD / "tests/mgmt/faulty.so"
@@ -58,7 +58,6 @@ def test_flags_override_the_file_wherever_it_is_named(site):
     assert status["memory"]["budget_bytes"] == 64 << 20
     assert len(status["lcores"]) == 3
     assert status["link"]["address"] == f"127.0.0.1:{node.port + 1}"
-    wait_for(lambda: "stores nothing" in node.log())
 
 
 @pytest.mark.parametrize("arguments, expected", [

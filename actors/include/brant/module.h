@@ -2,7 +2,7 @@
 #ifndef BRANT_MODULE_H
 #define BRANT_MODULE_H
 
-#include <brant/context.h>
+#include <brant/send.h> /* It declares messages, without which a module has no list of them. */
 
 /** The message types that BRANT_MESSAGE has declared in one program or shared object. */
 typedef struct brant_message_list {
