@@ -10,6 +10,7 @@
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/post.h"
+#include "actors/queries/query.h"
 #include "actors/signal.h"
 #include "actors/supervision/watch.h"
 
@@ -45,6 +46,8 @@ static void open_signal(struct host *host, uint32_t slot, const brant_msg *signa
 
 	if (signal->type == SIGNAL_TIMER) {
 		schedule_deliver(host, slot, signal);
+	} else if (signal->type == SIGNAL_QUERY) {
+		query_take_turn(host, slot, signal);
 	} else if (signal->type == SIGNAL_TERMINATED) {
 		watch_deliver(host, slot, &parcel);
 	} else {

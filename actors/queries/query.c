@@ -13,6 +13,8 @@
 #include "actors/mailbox.h"
 #include "actors/names.h"
 #include "actors/queries/cursor.h"
+#include "actors/queries/query.h"
+#include "actors/signal.h"
 #include "actors/tie.h"
 #include "dataplane/error.h"
 
@@ -282,7 +284,8 @@ static void take_turn(struct query *query)
 	} else if (has_event(query) && !query->demand) {
 		return;
 	} else if (!actor_is_ready(query)) {
-		step_later(query);
+		signal_send(query->host, host_ref(query->host, query->tie->tie.slot), SIGNAL_QUERY,
+			    &query->options.name, sizeof(query->options.name), NEED_PROMISED);
 	} else if (has_event(query)) {
 		step_after(query, 0);
 	} else {
@@ -296,6 +299,17 @@ static void step(struct timer *timer)
 
 	if (!query->is_reading)
 		take_turn(query);
+}
+
+void query_take_turn(struct host *host, uint32_t slot, const brant_msg *signal)
+{
+	const uint64_t *name = brant_msg_data(signal);
+	struct query_tie *tie = tie_find(host, slot, &query_kind, (brant_ref){ *name, 0 });
+
+	if (!tie)
+		return;
+	timer_stop(&host->worker.timers, &tie->query->timer);
+	step(&tie->query->timer);
 }
 
 static bool may_pass(int rc)
