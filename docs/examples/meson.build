@@ -1,5 +1,5 @@
 # The examples see the public headers alone, as a user's code does.
-foreach name : ['hello', 'philosophers', 'workers']
+foreach name : ['hello', 'philosophers', 'till', 'workers']
   shared_module(name, name + '.c', name_prefix: '', dependencies: brant,
     gnu_symbol_visibility: 'hidden')
 endforeach
@@ -12,3 +12,6 @@ shared_module('shop', 'shop.c', shop_proto, name_prefix: '',
 executable('outage_test', 'outage_test.c', 'hello.c', dependencies: brant)
 executable('members_test', 'members_test.c', 'hello.c', dependencies: brant)
 executable('delivery_test', 'delivery_test.c', dependencies: brant)
+shared_module('takings', 'takings.c', name_prefix: '', dependencies: brant,
+  gnu_symbol_visibility: 'hidden')
+executable('till_test', 'till_test.c', 'till.c', dependencies: brant)
