@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.nodes import BUILD, ROOT, run
+from support.nodes import BUILD, ROOT, run, wait_for
 
 DESK = BUILD / "tests/mgmt/desk.so"
 FAULTY = BUILD / "tests/mgmt/faulty.so"
