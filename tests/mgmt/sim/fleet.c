@@ -1,6 +1,7 @@
 #include "tests/mgmt/sim/fleet.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,22 +38,32 @@ static struct life *life_of(uint64_t incarnation)
 	return &lives[life_count++];
 }
 
-/* A failure cannot jump out of a handler, so it is kept for the end of the wait. */
 static char verdict[256];
+
+void fleet_condemn(const char *format, ...)
+{
+	va_list arguments;
+	int length;
+
+	if (verdict[0])
+		return;
+	length = sprintf(verdict, "seed %" PRIu64 " at %" PRIu64 " ms: ", fleet.seed,
+			 brant_sim_now(fleet.sim) / BRANT_MS(1));
+	va_start(arguments, format);
+	vsnprintf(verdict + length, sizeof(verdict) - length, format, arguments);
+	va_end(arguments);
+}
 
 static void condemn(const char *what, const struct life *life)
 {
-	if (!verdict[0])
-		snprintf(verdict, sizeof(verdict),
-			 "seed %" PRIu64 " at %" PRIu64 " ms: %" PRIx64 " %s", fleet.seed,
-			 brant_sim_now(fleet.sim) / BRANT_MS(1), life->incarnation, what);
+	fleet_condemn("%" PRIx64 " %s", life->incarnation, what);
 }
 
 static void check_verdict(void)
 {
 	if (!verdict[0])
 		return;
-	printf("\n%s\n", verdict);
+	printf("\n%s\n%s\n", fleet.prints_log ? brant_sim_log(fleet.sim) : "", verdict);
 	suite_fail(verdict, __FILE__, __LINE__);
 }
 
@@ -148,6 +159,8 @@ void fleet_end(void)
 {
 	for (unsigned node = 0; node < fleet.count; node++)
 		fleet_crash(node);
+	if (fleet.prints_log)
+		puts(brant_sim_log(fleet.sim));
 	CHECK_EQUAL(brant_sim_finish(fleet.sim, NULL), 0);
 }
 
@@ -201,7 +214,7 @@ static void restart(brant_sim_node *machine, const brant_sim_plan *plan, brant_e
 
 void fleet_start(unsigned node, const char *settings)
 {
-	const brant_module *modules[] = { fleet.has_no_actors ? NULL : &ticking_module, NULL };
+	const brant_module *modules[] = { fleet.has_no_actors ? NULL : &ticking_module, fleet.module, NULL };
 	brant_config *config = make_config(node, settings);
 	brant_sim_plan plan = { config, modules };
 	struct vessel *vessel = &fleet.nodes[node];
@@ -280,7 +293,7 @@ void fleet_run(uint64_t duration_ns)
 	brant_error error = { "" };
 
 	if (brant_sim_run(fleet.sim, duration_ns, &error) < 0)
-		snprintf(verdict, sizeof(verdict), "%.255s", error.text);
+		fleet_condemn("%s", error.text);
 	check_verdict();
 }
 

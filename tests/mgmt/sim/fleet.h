@@ -24,7 +24,9 @@ struct fleet {
 	uint64_t seed;
 	unsigned seed_count; /* The first so many nodes. */
 	char settings[256];
+	const brant_module *module; /* For every later start, beside the ticking actor. */
 	bool has_no_actors; /* And so nothing is judged. */
+	bool prints_log; /* At its end, or at a failure. */
 	bool may_split;     /* Two clusters are expected. */
 	/** Called within a node's turn, when its view has changed. */
 	void (*on_change)(unsigned node);
@@ -55,6 +57,8 @@ uint64_t fleet_stop(unsigned node);
 void fleet_split(const char *sides);
 void fleet_heal(void);
 void fleet_run(uint64_t duration_ns);
+/** Fail the test when the present wait ends, since a failure cannot jump out of a handler. */
+void fleet_condemn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /** Whether all that run are up and reachable in one view, with nobody else. */
 bool fleet_has_converged(void);

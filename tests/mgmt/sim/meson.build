@@ -13,5 +13,5 @@ unit_tests += {
   'sim_cluster_lease': files('test_cluster_lease.c', 'fleet.c', 'cheap_keys.c'),
   'sim_cluster_life': files('test_cluster_life.c', 'fleet.c'),
   'sim_cluster_size': files('test_cluster_size.c', 'fleet.c', 'cheap_keys.c'),
-  'sim_cluster_storms': files('test_cluster_storms.c', 'fleet.c', 'cheap_keys.c'),
+  'sim_cluster_storms': files('test_cluster_storms.c', 'fleet.c', 'strikes.c', 'cheap_keys.c'),
 }

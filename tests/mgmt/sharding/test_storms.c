@@ -1,0 +1,203 @@
+/*
+ * Sharding under random faults from a seed. BRANT_SHARDING_SEEDS=FIRST-LAST picks the seeds, of
+ * which each test takes those of its weather. A single seed also prints its log.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/mgmt/sharding/trail.h"
+
+#define EVENTS 4
+#define EVENING_SECONDS 10
+
+enum weather {
+	WEATHER_GENTLE,
+	WEATHER_GENTLE_LOSSY,
+	WEATHER_FAULTS,
+	WEATHER_FAULTS_IN_MOVES,
+	WEATHER_COUNT,
+};
+
+static uint64_t delay_ns; /* The most, on a link. */
+
+static void start(unsigned node)
+{
+	char settings[16];
+
+	sprintf(settings, "lcores=%u", 1 + (unsigned)roll(3));
+	fleet_start(node, settings);
+}
+
+/* Threads send while the time passes. */
+static void pass(uint64_t duration_ns)
+{
+	for (unsigned i = 0; i < 3; i++) {
+		for (unsigned node = 0; node < fleet.count; node++)
+			trail_send(node, roll(TRAIL_ENTITIES));
+		fleet_run(duration_ns / 3);
+	}
+}
+
+static bool is_up(unsigned node)
+{
+	const brant_member *self = fleet_node(node) ? fleet_view(node, node) : NULL;
+
+	return self && self->is_self && self->status == BRANT_MEMBER_UP;
+}
+
+static unsigned count_up(void)
+{
+	unsigned count = 0;
+
+	for (unsigned node = 0; node < fleet.count; node++)
+		count += is_up(node);
+	return count;
+}
+
+static void force_moves(void)
+{
+	trail_hurry();
+}
+
+static void do_gently(void)
+{
+	unsigned node = roll(fleet.count);
+	unsigned choice = roll(8);
+
+	if (!fleet_node(node)) {
+		start(node);
+	} else if (choice < 3 && is_up(node) && count_up() > 1) {
+		if (choice == 0)
+			force_moves();
+		trail_hurry();
+		pass(roll(4 * delay_ns));
+		trail_stop(node);
+		if (roll(3))
+			start(node);
+	} else if (choice == 3) {
+		force_moves();
+		pass(roll(8 * delay_ns));
+		brant_sim_pause(machine(node), roll(BRANT_MS(300)));
+	} else {
+		force_moves();
+	}
+}
+
+static unsigned find_coordinator(void)
+{
+	for (unsigned node = 0; node < fleet.count; node++)
+		if (is_up(node) && cluster_view(fleet_cluster(node))->members[0].is_self)
+			return node;
+	return A;
+}
+
+static void do_harm(bool is_in_move)
+{
+	unsigned node = roll(2) ? find_coordinator() : roll(fleet.count);
+
+	if (roll(3) == 0) {
+		strike_journal(node);
+		pass(roll(BRANT_MS(300)));
+	}
+	if (is_in_move) {
+		force_moves();
+		pass(roll(8 * delay_ns));
+	}
+	if (roll(is_in_move ? 2 : 6)) {
+		strike(false);
+		return;
+	}
+	fleet_crash(node);
+	if (roll(2))
+		start(node);
+}
+
+static void form(uint64_t seed, enum weather weather, bool prints_log)
+{
+	static const char *const strategies[] = { "keep-majority", "keep-oldest", "keep-majority",
+						  "lease" };
+	unsigned count = 2 + seed / WEATHER_COUNT % (TRAIL_NODES_MAX - 1);
+	char settings[128];
+
+	sprintf(settings, "limits.actors=256 membership.strategy=%s log.level=%s",
+		strategies[seed / 16 % ARRAY_COUNT(strategies)], prints_log ? "info" : "error");
+	trail_begin(seed, count, settings);
+	fleet.prints_log = prints_log;
+	delay_ns = BRANT_US(50) << roll(8);
+	trail.is_gentle = weather < WEATHER_FAULTS;
+	trail.calm_ns = BRANT_MS(800);
+	trail.hurried_ns = 2 * delay_ns;
+	brant_sim_set_link(fleet.sim, NULL, NULL,
+			   &(brant_sim_link){ .loss = weather == WEATHER_GENTLE ? 0
+										: 0.02 * (double)roll(3),
+					      .duplication = 0.02 * (double)roll(2),
+					      .jitter_ns = delay_ns },
+			   NULL);
+	for (unsigned node = 0; node < count; node++) {
+		start(node);
+		brant_sim_set_journal(machine(node),
+				      &(brant_sim_journal){ .jitter_ns = BRANT_US(100) << roll(9) },
+				      NULL);
+	}
+	REQUIRE(fleet_converge(BRANT_SECONDS(10)) != TIME_NEVER);
+}
+
+static void await_even_spread(void)
+{
+	for (unsigned second = 0; !trail_is_even(); second++) {
+		if (second == EVENING_SECONDS)
+			fleet_condemn("the spread stays uneven");
+		fleet_run(BRANT_SECONDS(1));
+	}
+}
+
+static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
+{
+	form(seed, weather, prints_log);
+	for (unsigned i = 0; i < (trail.is_gentle ? 2 * EVENTS : EVENTS); i++) {
+		/* Short waits catch a change half made, and long ones let it finish. */
+		pass(roll(2) ? roll(16 * delay_ns) : roll(BRANT_MS(trail.is_gentle ? 600 : 7000)));
+		if (trail.is_gentle)
+			do_gently();
+		else
+			do_harm(weather == WEATHER_FAULTS_IN_MOVES);
+	}
+	if (!trail.is_gentle)
+		pass(roll(BRANT_SECONDS(6)));
+	if (!strikes_heal(false))
+		fleet_condemn("the healed cluster does not converge");
+	/* Until then, a call that the faults delayed may still be on its way. */
+	fleet_run(trail.is_gentle ? 0 : BRANT_SECONDS(1));
+	await_even_spread();
+	trail_end();
+}
+
+static void run_seeds(enum weather weather)
+{
+	struct seeds seeds =
+		seeds_from("BRANT_SHARDING_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
+
+	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
+		if (seed % WEATHER_COUNT == weather)
+			run_seed(seed, weather, seeds.first == seeds.last);
+}
+
+TEST(joins_leaves_and_moves_lose_nothing)
+{
+	run_seeds(WEATHER_GENTLE);
+}
+
+TEST(joins_leaves_and_moves_lose_nothing_on_a_lossy_network)
+{
+	run_seeds(WEATHER_GENTLE_LOSSY);
+}
+
+TEST(faults_leave_one_instance_and_one_history)
+{
+	run_seeds(WEATHER_FAULTS);
+}
+
+TEST(faults_in_the_middle_of_moves_leave_one_instance_and_one_history)
+{
+	run_seeds(WEATHER_FAULTS_IN_MOVES);
+}
