@@ -11,6 +11,7 @@
 #include "actors/persistence/entity.h"
 #include "actors/post.h"
 #include "actors/send.h"
+#include "actors/sharded.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/spawning/request.h"
 #include "actors/supervision/watch.h"
@@ -41,8 +42,9 @@ struct ask {
 		struct map_entry in_far_nodes;
 	};
 	enum goal goal;
-	brant_reason expiry; /* What the deadline will mean. */
-	uint64_t node;       /* The incarnation of the target's, if that is known. */
+	brant_reason expiry;    /* What the deadline will mean. */
+	uint64_t node;          /* The incarnation of the target's, if that is known. */
+	struct sharded_aim aim; /* If the target is an entity. */
 	uint64_t tag;
 	uint64_t timeout_ns;
 	struct saved_parcel *request; /* If it may be sent again. */
@@ -216,11 +218,25 @@ static uint64_t node_of(struct host *host, const struct parcel *request)
 	return place_incarnation(route->outlet->place) ?: member_of(host, request);
 }
 
+static struct sharded_aim aim_of(struct host *host, const struct parcel *request)
+{
+	const struct sharded_hooks *sharded = request->path ? host->system->sharded : NULL;
+	struct path path;
+
+	if (sharded && path_parse(request->path, request->path_size, &path) && path.is_sharded &&
+	    !path.node_size)
+		return sharded->aim(host, request, &path);
+	return (struct sharded_aim){ 0 };
+}
+
 static void expire_if_lost(struct ask *ask, const struct lost_node *lost)
 {
 	struct worker *worker = &ask->host->worker;
 
 	if (ask->node != lost->incarnation || ask->retries || ask->goal == GOAL_END)
+		return;
+	/* The request may have followed a shard that was handed over. */
+	if (ask->aim.node && ask->host->system->sharded->has_moved(ask->host, ask->aim))
 		return;
 	ask->expiry = lost->reason;
 	timer_start(&worker->timers, &ask->deadline, worker->now_ns);
@@ -395,7 +411,8 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		ask_end(host, slot);
 		return rc;
 	}
-	ask->node = node_of(host, &draft->parcel);
+	ask->aim = aim_of(host, &draft->parcel);
+	ask->node = ask->aim.node ?: node_of(host, &draft->parcel);
 	timer_start(&host->worker.timers, &ask->deadline,
 		    time_after(host_clock_ns(host), ask->timeout_ns));
 	if (UNLIKELY(host->is_fenced || place != host->ctx.self.place))

@@ -8,6 +8,7 @@
 #include "actors/names.h"
 #include "actors/post.h"
 #include "actors/signal.h"
+#include "actors/traits.h"
 
 /* A hold lapses unless its dam repeats itself, so that a node that dies releases its senders. */
 #define DAM_REPEAT_NS BRANT_MS(500)
@@ -57,6 +58,16 @@ static struct map_key text_key(uint64_t kind, const char *text, size_t size)
 	return (struct map_key){ kind, XXH3_64bits(text, size) };
 }
 
+/* Ids are too many to hold one by one, so a queue that they share speaks of "/sharded/TYPE". */
+static struct map_key entity_type_key(const struct path *path)
+{
+	size_t prefix_size = strlen(SHARDED_PREFIX);
+	const char *slash = memchr(path->local + prefix_size, '/', path->local_size - prefix_size);
+
+	return text_key(KEY_LOCAL_PATH, path->local,
+			slash ? (size_t)(slash - path->local) : path->local_size);
+}
+
 static struct hold *hold_find(const struct host *host, struct map_key key)
 {
 	return (struct hold *)map_find(&host->holds, key);
@@ -75,7 +86,9 @@ static struct hold *hold_against(const struct host *host, const struct parcel *g
 			       ?: hold_find(host, (struct map_key){ routed->to.place, 0 });
 	path_parse(given->path, given->path_size, &path);
 	return hold_find(host, text_key(KEY_LOCAL_PATH, path.local, path.local_size))
-		       ?: hold_find(host, text_key(KEY_NODE, path.node, path.node_size));
+		       ?: hold_find(host, path.is_sharded && !path.node_size
+						  ? entity_type_key(&path)
+						  : text_key(KEY_NODE, path.node, path.node_size));
 }
 
 /* @return Whether anything blocks the way: then either @p route or @p hold is set. */
@@ -83,11 +96,13 @@ static bool find_obstacle(struct host *host, const struct parcel *given, struct 
 			  struct hold **hold)
 {
 	struct parcel routed = *given;
+	brant_reason reason = post_find_route(host, &routed, route);
 
 	*hold = NULL;
-	if (post_find_route(host, &routed, route) != BRANT_REASON_NONE)
+	if (reason != BRANT_REASON_NONE && reason != POST_MUST_WAIT)
 		return false;
-	if (route_holds_up(*route, given->author ?: author_of(host->ctx.self)))
+	if (reason == BRANT_REASON_NONE &&
+	    route_holds_up(*route, given->author ?: author_of(host->ctx.self)))
 		return true;
 	*hold = hold_against(host, given, &routed);
 	return *hold != NULL;
@@ -270,12 +285,13 @@ static void dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
 		      uint64_t sender_place)
 {
 	struct dam *dam = dam_create(host, dams, sender_place, ref_key(host_ref(host, slot)));
+	const struct traits *traits = cell_traits(&host->cells, slot);
 	char path[BRANT_PATH_MAX];
 
 	if (!dam)
 		return;
-	/* Another node may know the actor only by its path. */
-	if (!host_is_local(host, sender_place))
+	/* Another node may know the actor only by its path, and so may any worker an entity. */
+	if (!host_is_local(host, sender_place) || (traits && traits->resident))
 		dam->keys[dam->key_count++] =
 			text_key(KEY_LOCAL_PATH, path, names_local_path(host, slot, path));
 	dam_repeat(&dam->repeat);
@@ -295,8 +311,9 @@ static struct map_key route_key(const struct parcel *parcel, bool is_full)
 	struct path path;
 
 	if (parcel->path && path_parse(parcel->path, parcel->path_size, &path))
-		key = path.node_size ? text_key(KEY_NODE, path.node, path.node_size)
-				     : text_key(KEY_LOCAL_PATH, path.local, path.local_size);
+		key = path.node_size    ? text_key(KEY_NODE, path.node, path.node_size)
+		      : path.is_sharded ? entity_type_key(&path)
+					: text_key(KEY_LOCAL_PATH, path.local, path.local_size);
 	key.low ^= is_full ? KEY_IS_FULL : 0;
 	return key;
 }
@@ -318,6 +335,18 @@ void pressure_dam_route(struct host *host, struct route *route, const struct par
 	dam->author = parcel_author(parcel);
 	route_watch(host, route);
 	dam_repeat(&dam->repeat);
+}
+
+void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel)
+{
+	uint64_t places[] = { parcel->sender.place, host->source_place ?: host->ctx.self.place };
+
+	for (unsigned i = 0; i < 2; i++) {
+		struct dam *dam = dam_create(host, dams, places[i], route_key(parcel, false));
+
+		if (dam)
+			dam_repeat(&dam->repeat);
+	}
 }
 
 void pressure_defer(brant_ctx *ctx, const struct parcel *parcel)

@@ -34,6 +34,8 @@ void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
  */
 void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel,
 			bool is_full);
+/** The same for a queue in which @p parcel, which has a path, has to wait. */
+void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel);
 /** Whether the lcore that would relay @p parcel has said that its route is full. */
 bool pressure_is_barred(const struct host *host, const struct parcel *parcel);
 /**

@@ -17,7 +17,16 @@ static inline bool sharded_is_control(uint32_t type)
 	return type == SHARDED_RETIRE_ID || type == SHARDED_RESUME_ID;
 }
 
-/** Thread: an lcore, but for the last. */
+struct heirloom;
+
+/** Where a message for an entity has gone. */
+struct sharded_aim {
+	uint64_t node; /* An incarnation, or 0 if the message waits. */
+	uint32_t kind;
+	uint32_t shard;
+};
+
+/** Thread: an lcore, but for the last three. */
 struct sharded_hooks {
 	/**
 	 * As post_find_route(), for a path under /sharded that has lost its node. It starts
@@ -31,6 +40,13 @@ struct sharded_hooks {
 	void (*control)(struct host *host, const brant_msg *msg);
 	/** The entity whose traits have this `resident` has stopped. */
 	void (*stopped)(struct host *host, void *resident);
+	/** The state that has moved here for that entity, or NULL. Ownership: free() it. */
+	struct heirloom *(*inherit)(void *resident);
+	/** Where @p parcel, with its parsed @p path, goes if it is sent now. */
+	struct sharded_aim (*aim)(struct host *host, const struct parcel *parcel,
+				  const struct path *path);
+	/** Whether that shard has since opened on another node. */
+	bool (*has_moved)(struct host *host, struct sharded_aim aim);
 	/** As the system is destroyed, after its workers' memory. */
 	void (*destroy)(brant_system *system);
 };

@@ -58,6 +58,13 @@ struct entity {
 	char id_bytes[];
 };
 
+/** What an entity takes along when it moves. A snapshot's record follows. It crosses the wire. */
+struct heirloom {
+	uint64_t epoch;
+	uint64_t sequence;
+	uint64_t snapshot_sequence;
+};
+
 /* scroll.c */
 
 /** Add @p size bytes, after padding to @p alignment. @return Them, or NULL if the budget refuses.
@@ -130,6 +137,11 @@ static inline bool type_can_save(const brant_persistent_type *type)
 /** Take one if it is due, as the actor. @return Its job, for when the events are durable; or NULL.
  */
 struct job *snapshot_take(struct host *host, struct entity *entity);
+/** Save a state that is all durable, as the actor. The caller frees @p record, even on failure. */
+bool snapshot_bequeath(struct host *host, struct entity *entity, struct heirloom *heirloom,
+		       struct scroll *record);
+/** Whether these @p size bytes are an heirloom and its whole record. */
+bool heirloom_is_sound(const struct heirloom *heirloom, size_t size);
 /** Free one that will not be submitted. NULL is harmless. */
 void snapshot_free(struct host *host, struct job *job);
 /** Whether @p snapshot, which is sound, is for this type. Thread: any. */

@@ -6,7 +6,9 @@
 #include "actors/delivery/delivery.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
+#include "actors/sharded.h"
 #include "actors/supervision/recovery.h"
+#include "actors/traits.h"
 #include "dataplane/error.h"
 
 /* One page is applied in one go, so it bounds how long the worker's other actors wait. */
@@ -23,6 +25,7 @@ struct replay {
 	bool is_counted;           /* Among the journal's recoveries. */
 	uint64_t snapshot_at_most; /* 0 once no other is to be tried. */
 	struct record *snapshot;
+	struct heirloom *heirloom; /* From the last instance, if the entity has moved. */
 	uint64_t reached; /* The snapshot's sequence number, or the last before the page. */
 	char *page;
 	size_t page_size;
@@ -155,6 +158,7 @@ static void replay_free(struct host *host, struct replay *replay)
 	if (replay->is_counted)
 		journal_end_recovery(host->system);
 	free(replay->snapshot);
+	free(replay->heirloom);
 	free(replay->page);
 	pool_free(host_pool(host), replay, sizeof(*replay) + replay->job.history.id.size);
 }
@@ -214,6 +218,29 @@ static int absorb(struct host *host, struct entity *entity, struct replay *repla
 	return 0;
 }
 
+/* It holds only if nobody has claimed the history since, and so none has written to it. */
+static int inherit(struct host *host, struct entity *entity, struct replay *replay,
+		   brant_error *error)
+{
+	struct heirloom *heirloom = replay->heirloom;
+	const struct record *record = (const void *)(heirloom + 1);
+	struct heirloom head = *heirloom;
+	int rc;
+
+	if (head.epoch + 1 != entity->epoch || head.sequence != replay->job.history.last ||
+	    !snapshot_suits(entity->type, record))
+		return 0;
+	replay->heirloom = NULL;
+	replay->snapshot = memmove(heirloom, record, record_bytes(record));
+	replay->reached = head.sequence;
+	entity_enter(host, entity);
+	rc = absorb(host, entity, replay, error);
+	host_end_batch(host, 0);
+	if (replay->reached)
+		entity->snapshot_sequence = head.snapshot_sequence;
+	return rc;
+}
+
 static void finish(struct host *host, struct entity *entity)
 {
 	bool had_failed = recovery_has_failed(host, entity->slot);
@@ -258,6 +285,7 @@ static bool advance(struct host *host, struct entity *entity, struct replay *rep
 		entity->epoch = job->history.epoch;
 		replay->snapshot_at_most = job->history.last;
 		job->kind = JOB_TASK;
+		rc = replay->heirloom ? inherit(host, entity, replay, &error) : 0;
 	} else if (rc == 0) {
 		entity_enter(host, entity);
 		rc = absorb(host, entity, replay, &error);
@@ -296,6 +324,7 @@ bool replay_begin(struct host *host, struct entity *entity)
 {
 	struct replay *replay =
 		pool_alloc(host_pool(host), sizeof(*replay) + entity->id.size, NEED_ORDINARY);
+	const struct traits *traits = cell_traits(&host->cells, entity->slot);
 
 	if (!replay)
 		return false;
@@ -309,6 +338,8 @@ bool replay_begin(struct host *host, struct entity *entity)
 	replay->job.history.id =
 		(brant_bytes){ memcpy(replay->id, entity->id.data, entity->id.size),
 			       entity->id.size };
+	if (traits && traits->resident)
+		replay->heirloom = host->system->sharded->inherit(traits->resident);
 	entity->replay = &replay->job;
 	journal_submit(host, &replay->job);
 	return true;

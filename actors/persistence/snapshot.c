@@ -175,6 +175,26 @@ struct job *snapshot_take(struct host *host, struct entity *entity)
 	return &snapshot->job;
 }
 
+bool snapshot_bequeath(struct host *host, struct entity *entity, struct heirloom *heirloom,
+		       struct scroll *record)
+{
+	struct draft_change change = { 0 };
+	int rc = save(host, entity, &change);
+
+	*heirloom = (struct heirloom){ entity->epoch, entity->sequence, entity->snapshot_sequence };
+	*record = change.records;
+	return rc == 0;
+}
+
+bool heirloom_is_sound(const struct heirloom *heirloom, size_t size)
+{
+	const struct record *record = (const void *)(heirloom + 1);
+
+	return size >= sizeof(*heirloom) + sizeof(*record) &&
+	       size == sizeof(*heirloom) + record_bytes(record) && record->type <= record->size &&
+	       record->type % 8 == 0 && heirloom->snapshot_sequence <= heirloom->sequence;
+}
+
 bool snapshot_suits(const brant_persistent_type *type, const struct record *snapshot)
 {
 	if (snapshot->kind != RECORD_SNAPSHOT || snapshot->version > type->snapshot_version)

@@ -29,9 +29,14 @@ static struct sharding *ensure_sharding(brant_system *system)
 	pthread_mutex_lock(&system->lock);
 	sharding = sharding_of(system);
 	if (!sharding && (sharding = calloc(1, sizeof(*sharding)))) {
-		sharding->hooks =
-			(struct sharded_hooks){ routing_find, routing_admit, retirement_control,
-						resident_stopped, destroy };
+		sharding->hooks = (struct sharded_hooks){ .find = routing_find,
+							  .admit = routing_admit,
+							  .control = retirement_control,
+							  .stopped = resident_stopped,
+							  .inherit = resident_inherit,
+							  .aim = routing_aim,
+							  .has_moved = routing_has_moved,
+							  .destroy = destroy };
 		pthread_mutex_init(&sharding->lock, NULL);
 		sharding->seatings = table_create();
 		if (sharding->seatings)

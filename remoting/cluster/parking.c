@@ -34,6 +34,9 @@ void parking_add(struct region *region, struct parking *parking, const struct pa
 	parking->last = parked;
 	region->parked_count++;
 	counter_add(&host->tally.queued, 1);
+	if (region->parked_count > region_settings(region)->buffer_max / 2 ||
+	    !budget_allows(&host->system->budget, NEED_CONGESTED))
+		pressure_dam_path(host, &region->dams, parcel);
 }
 
 static struct parked_parcel *take(struct region *region, struct parking *parking,
@@ -57,11 +60,19 @@ static void parked_free(struct region *region, struct parked_parcel *parked)
 	pool_free(host_pool(region->host), parked, sizeof(*parked) + parked->path_size);
 }
 
+static void lift_if_drained(struct region *region)
+{
+	if (region->parked_count <= region_settings(region)->buffer_max / 4)
+		pressure_lift(&region->dams);
+}
+
 void parking_deliver(struct region *region, struct parking *parking, brant_ref actor)
 {
 	struct parking released = *parking;
 	struct parcel parcel;
 
+	if (!released.first)
+		return;
 	*parking = (struct parking){ 0 };
 	while (released.first) {
 		struct parked_parcel *parked = take(region, &released, &parcel);
@@ -74,6 +85,7 @@ void parking_deliver(struct region *region, struct parking *parking, brant_ref a
 		post_onward(region->host, &parcel, NEED_PROMISED);
 		parked_free(region, parked);
 	}
+	lift_if_drained(region);
 }
 
 void parking_release(struct region *region, struct parking *parking)
@@ -91,6 +103,7 @@ void parking_drop(struct region *region, struct parking *parking, uint64_t befor
 
 		dead_letter(region->host, &parcel, reason);
 		parked_free(region, parked);
+		lift_if_drained(region);
 	}
 }
 

@@ -24,6 +24,7 @@ static void region_free(struct host *host, struct tie *tie)
 		while (!LIST_EMPTY(&region->shards[i].residents))
 			resident_free(LIST_FIRST(&region->shards[i].residents));
 	}
+	pressure_discard(&region->dams);
 	timer_stop(&host->worker.timers, &region->sweep);
 	map_close(&region->residents, host_pool(host));
 	pool_free(host_pool(host), region->shards, tables_bytes(region->kind));
@@ -89,6 +90,7 @@ static struct region *region_create(struct host *host, const struct kind *kind)
 	region->shards = pool_alloc_zeroed(host_pool(host), tables_bytes(kind), NEED_PROMISED);
 	region->awaited = (uint64_t *)(region->shards + kind->type.shards);
 	TAILQ_INIT(&region->queue);
+	TAILQ_INIT(&region->closing);
 	region->sweep.fire = sweep;
 	timer_start(&host->worker.timers, &region->sweep, host_clock_ns(host) + REGION_SWEEP_NS);
 	return host->regions = region;

@@ -34,10 +34,12 @@ struct resident {
 	struct region *region;
 	LIST_ENTRY(resident) in_shard;
 	TAILQ_ENTRY(resident) in_region;
-	struct parking parking;  /* While it closes. */
-	struct luggage *luggage; /* While it has no actor, and moves. */
-	uint64_t actor;          /* Its cell's word, or 0. */
-	uint64_t closing_ns;     /* Since when it retires, or 0. */
+	struct parking parking;    /* While it closes. */
+	struct luggage *luggage;   /* While it has no actor, and moves. */
+	struct heirloom *heirloom; /* Until its persistent actor has started. */
+	uint64_t actor;            /* Its cell's word, or 0. */
+	uint64_t closing_ns;       /* Since when it retires, or 0. */
+	uint32_t hurried_tick;
 	uint32_t shard;
 	bool is_moving;
 
@@ -49,6 +51,8 @@ struct resident {
 	uint32_t id_size;
 	char id[]; /* Terminated. */
 };
+
+TAILQ_HEAD(resident_queue, resident);
 
 enum shard_role {
 	ROLE_WAITING,   /* Messages are kept. */
@@ -84,9 +88,11 @@ struct region {
 	brant_reason refusal;
 	struct shard *shards;
 
-	TAILQ_HEAD(, resident) queue; /* Roughly, the longest idle first. */
+	struct resident_queue queue;   /* Roughly, the longest idle first. */
+	struct resident_queue closing; /* Instead, those that retire. */
 	uint64_t open_count;
 	uint64_t parked_count;
+	struct dam_list dams; /* While too many are parked. */
 	struct timer sweep;
 	struct remembered *remembered;
 
@@ -122,6 +128,9 @@ void region_tell(struct region *region, brant_ref to, struct parcel parcel);
 
 brant_reason routing_find(struct host *host, struct parcel *parcel, struct route **route);
 void routing_admit(struct host *host, const struct parcel *parcel, enum need need);
+struct sharded_aim routing_aim(struct host *host, const struct parcel *parcel,
+			       const struct path *path);
+bool routing_has_moved(struct host *host, struct sharded_aim aim);
 brant_reason region_route_to(struct region *region, uint64_t place, struct parcel *parcel,
 			     struct route **route);
 uint32_t kind_shard_of(const struct kind *kind, const char *id, size_t size);
@@ -159,12 +168,15 @@ void resident_retire(struct resident *resident);
 /** It has no actor. */
 void resident_free(struct resident *resident);
 void resident_stopped(struct host *host, void *resident);
+struct heirloom *resident_inherit(void *resident);
 /** Retire some of those that have been idle too long, or are too many. */
 void residents_sweep(struct region *region);
 
 /* retirement.c: what runs as the entity */
 
 void retirement_control(struct host *host, const brant_msg *msg);
+/** Whether the entity awaits replies or confirmations, or has mail or a stash. */
+bool retirement_is_untimely(const struct resident *resident);
 /** Whether the entity, which closes, may have lost the request to. */
 bool retirement_is_lost(const struct resident *resident);
 

@@ -1,16 +1,20 @@
 /* Starting and stopping the entities of a region. */
 #include <errno.h>
+#include <stdlib.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "actors/lifecycle.h"
+#include "actors/persistence/entity.h"
 #include "actors/spawn.h"
 #include "actors/traits.h"
 #include "remoting/cluster/remembered.h"
 
 #define SWEEP_MIN 1024
 #define SWEEPS_PER_ROUND 16
-#define EVICTION_LOOKS_MAX 8
+#define EVICTION_LOOKS 8
+#define EVICTION_LOOKS_MAX 64
 #define RETIRE_AGAIN_NS BRANT_SECONDS(1)
 
 /* Should two ids ever share a keyed hash of 128 bits, the second is refused. */
@@ -74,10 +78,11 @@ void resident_free(struct resident *resident)
 	struct pool *pool = host_pool(region->host);
 
 	drop_luggage(resident);
+	free(resident->heirloom);
 	parking_discard(region, &resident->parking);
 	map_remove(&region->residents, pool, &resident->entry);
 	LIST_REMOVE(resident, in_shard);
-	TAILQ_REMOVE(&region->queue, resident, in_region);
+	TAILQ_REMOVE(resident->closing_ns ? &region->closing : &region->queue, resident, in_region);
 	pool_free(pool, resident, sizeof(*resident) + resident->id_size + 1);
 }
 
@@ -89,32 +94,62 @@ static void tell(struct resident *resident, uint32_t type, const void *data, siz
 		    (struct parcel){ .type = type, .data = data, .size = size });
 }
 
-static struct resident *rotate(struct region *region)
+static struct resident *requeue(struct resident *resident, struct resident_queue *from,
+				struct resident_queue *to)
 {
-	struct resident *resident = TAILQ_FIRST(&region->queue);
-
-	TAILQ_REMOVE(&region->queue, resident, in_region);
-	TAILQ_INSERT_TAIL(&region->queue, resident, in_region);
+	TAILQ_REMOVE(from, resident, in_region);
+	TAILQ_INSERT_TAIL(to, resident, in_region);
 	return resident;
 }
 
-static void make_room(struct region *region)
+static struct resident *rotate(struct resident_queue *queue)
+{
+	return requeue(TAILQ_FIRST(queue), queue, queue);
+}
+
+static bool can_rest(const struct resident *resident)
+{
+	return resident->open_actor && !retirement_is_untimely(resident);
+}
+
+/* Retire one, if they would be over the limit with @p more. @return Whether it has. */
+static bool make_room(struct region *region, unsigned more)
 {
 	unsigned lcores = region->host->system->config.lcores;
 	uint32_t most = region->kind->type.entities_max;
 	struct resident *idlest = NULL;
 
-	if (!most || region->open_count < MAX(most / lcores, 1))
-		return;
-	for (size_t i = 0; i < region->residents.count && (i < EVICTION_LOOKS_MAX || !idlest);
-	     i++) {
-		struct resident *resident = rotate(region);
+	if (!most || region->open_count + more <= MAX(most / lcores, 1))
+		return false;
+	for (unsigned i = 0; i < (idlest ? EVICTION_LOOKS : EVICTION_LOOKS_MAX); i++) {
+		struct resident *resident = rotate(&region->queue);
 
-		if (resident->open_actor && (!idlest || resident->used_tick < idlest->used_tick))
+		if ((!idlest || resident->used_tick < idlest->used_tick) && can_rest(resident))
 			idlest = resident;
 	}
 	if (idlest)
 		resident_retire(idlest);
+	return idlest != NULL;
+}
+
+/* Its mailbox is shut while it recovers, so it fetches this. Without memory it replays. */
+static void bequeath(struct resident *resident, const struct luggage *luggage)
+{
+	if (!heirloom_is_sound((const void *)luggage->bytes, luggage->state_size))
+		return;
+	free(resident->heirloom);
+	resident->heirloom = malloc(luggage->state_size);
+	if (resident->heirloom)
+		memcpy(resident->heirloom, luggage->bytes, luggage->state_size);
+}
+
+struct heirloom *resident_inherit(void *argument)
+{
+	struct resident *resident = argument;
+	struct heirloom *heirloom = resident->heirloom;
+
+	resident->heirloom = NULL;
+	return heirloom;
 }
 
 int resident_wake(struct resident *resident)
@@ -128,7 +163,10 @@ int resident_wake(struct resident *resident)
 
 	if (resident->actor)
 		return 0;
-	make_room(region);
+	if (host->is_fenced ||
+	    atomic_load(&host->system->stopping_guardian) >= SLOT_SYSTEM_GUARDIAN)
+		return -ESHUTDOWN;
+	make_room(region, 1);
 	rc = spawn_under(host, region->tie.slot, type->actor,
 			 &(brant_spawn_options){ .placement = BRANT_PLACE_HERE,
 						 .mailbox = type->mailbox,
@@ -148,7 +186,9 @@ int resident_wake(struct resident *resident)
 	resident->used_tick = region->tick;
 	region->shards[resident->shard].live++;
 	region->open_count++;
-	if (resident->luggage && resident->luggage->has_state)
+	if (resident->luggage && kind_is_persistent(region->kind))
+		bequeath(resident, resident->luggage);
+	else if (resident->luggage && resident->luggage->has_state)
 		tell(resident, SHARDED_RESUME_ID, resident->luggage,
 		     luggage_bytes(resident->luggage));
 	drop_luggage(resident);
@@ -162,6 +202,8 @@ void resident_retire(struct resident *resident)
 
 	region->open_count -= resident->open_actor != 0;
 	resident->open_actor = 0;
+	if (!resident->closing_ns)
+		requeue(resident, &region->queue, &region->closing);
 	resident->closing_ns = resident->closing_ns ?: region->host->worker.now_ns ?: 1;
 	tell(resident, SHARDED_RETIRE_ID, "", 1);
 }
@@ -194,6 +236,8 @@ void resident_stopped(struct host *host, void *argument)
 	(void)host;
 	remembered_note_stop(resident);
 	region->open_count -= resident->open_actor != 0;
+	if (resident->closing_ns)
+		requeue(resident, &region->closing, &region->queue);
 	resident->actor = resident->open_actor = resident->closing_ns = 0;
 	resident->is_moving = false;
 	shard->live--;
@@ -208,23 +252,42 @@ void resident_stopped(struct host *host, void *argument)
 	hand_off_note_stop(region, shard);
 }
 
+static void hurry(struct resident *resident)
+{
+	struct host *host = resident->region->host;
+	uint64_t waited_ns = host->worker.now_ns - resident->closing_ns;
+	uint32_t slot = slot_of(&host->cells, resident->actor);
+
+	/* A restart may have lost the request, and one that only fails must not hold its shard. */
+	if (waited_ns > RETIRE_AGAIN_NS && retirement_is_lost(resident))
+		resident_retire(resident);
+	else if (waited_ns > region_settings(resident->region)->wait_ns &&
+		 cell_phase(&host->cells, slot) != PHASE_RUNNING)
+		actor_stop(host, slot);
+}
+
 void residents_sweep(struct region *region)
 {
 	uint64_t idle_ticks = region->kind->type.idle_ns / REGION_SWEEP_NS;
 	size_t count = region->residents.count;
+	size_t looks = MIN(count, MAX(SWEEP_MIN, count / SWEEPS_PER_ROUND));
 
-	for (size_t left = MIN(count, MAX(SWEEP_MIN, count / SWEEPS_PER_ROUND)); left; left--) {
-		struct resident *resident = rotate(region);
+	for (size_t left = looks; left && !TAILQ_EMPTY(&region->closing); left--) {
+		struct resident *resident = rotate(&region->closing);
 
-		/* A restart may have lost the request. */
-		if (resident->open_actor
-			    ? region->tick - resident->used_tick > idle_ticks + 1
-			    : resident->actor &&
-				      region->host->worker.now_ns - resident->closing_ns >
-					      RETIRE_AGAIN_NS &&
-				      retirement_is_lost(resident))
+		if (resident->hurried_tick == region->tick)
+			break;
+		resident->hurried_tick = region->tick;
+		hurry(resident);
+	}
+	for (size_t left = looks; left && !TAILQ_EMPTY(&region->queue); left--) {
+		struct resident *resident = rotate(&region->queue);
+
+		if (region->tick - resident->used_tick > idle_ticks + 1 && can_rest(resident))
 			resident_retire(resident);
 	}
+	while (looks-- && make_room(region, 0))
+		;
 }
 
 static struct resident *resident_of(const brant_ctx *ctx)

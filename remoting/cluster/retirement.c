@@ -1,6 +1,7 @@
 /* An entity's last message, which packs its state, and its successor's first, which unpacks it. */
 #include <errno.h>
 
+#include "actors/delivery/outbox.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/persistence/entity.h"
@@ -18,31 +19,69 @@ bool retirement_is_lost(const struct resident *resident)
 	return cell_phase(cells, slot) == PHASE_RUNNING && !cell_mailbox(cells, slot);
 }
 
+/* Give it luggage, which starts it again wherever that ends up. @return NULL if it is too large. */
+static struct luggage *add_luggage(struct host *host, struct resident *resident, size_t state_size,
+				   bool has_state)
+{
+	struct luggage head = { state_size, resident->region->kind->type.state_version,
+				resident->id_size, has_state };
+	size_t room = host->system->config.message_max_bytes - sizeof(struct brant_shard_cargo);
+	struct luggage *luggage;
+
+	if (state_size > room || luggage_bytes(&head) > room)
+		return NULL;
+	/* It is about to free as much. */
+	luggage = pool_alloc_zeroed(host_pool(host), luggage_bytes(&head), NEED_PROMISED);
+	*luggage = head;
+	memcpy(luggage_id(luggage), resident->id, resident->id_size);
+	resident->region->shards[resident->shard].luggage_count++;
+	return resident->luggage = luggage;
+}
+
 static void pack(struct host *host, struct resident *resident, const void *state)
 {
 	const brant_entity_type *type = &resident->region->kind->type;
 	size_t size = type->save ? type->save(state, NULL, 0) : type->actor->state_size;
-	struct luggage head = { size, type->state_version, resident->id_size, true };
-	size_t room = host->system->config.message_max_bytes - sizeof(struct brant_shard_cargo);
-	struct luggage *luggage;
+	struct luggage *luggage = add_luggage(host, resident, size, true);
 
-	if (size > room || luggage_bytes(&head) > room) {
+	if (!luggage) {
 		brant_log(
 			&host->ctx, BRANT_ERROR,
 			"its state of %zu bytes is over limits.message_size, so the move loses it",
 			size);
 		return;
 	}
-	/* It is about to free as much. */
-	luggage = pool_alloc_zeroed(host_pool(host), luggage_bytes(&head), NEED_PROMISED);
-	*luggage = head;
 	if (type->save)
 		type->save(state, luggage->bytes, size);
 	else
 		memcpy(luggage->bytes, state, size);
-	memcpy(luggage_id(luggage), resident->id, resident->id_size);
-	resident->luggage = luggage;
-	resident->region->shards[resident->shard].luggage_count++;
+}
+
+static bool has_deliveries(const struct entity *entity)
+{
+	return entity && entity->outbox && entity->outbox->count;
+}
+
+/* A type that has never asked for snapshots may keep pointers in its state. */
+static bool can_travel(const struct resident *resident, const brant_persistent_type *type)
+{
+	return type_can_save(type) &&
+	       (type->save || type->snapshot_every || resident->region->kind->type.is_flat);
+}
+
+static void pack_persistent(struct host *host, struct resident *resident, struct entity *entity)
+{
+	struct scroll record = { 0 };
+	struct heirloom head;
+
+	if (resident->is_moving && entity->sequence && can_travel(resident, entity->type) &&
+	    snapshot_bequeath(host, entity, &head, &record) &&
+	    add_luggage(host, resident, sizeof(head) + record.size, true))
+		memcpy(mempcpy(resident->luggage->bytes, &head, sizeof(head)), record.bytes,
+		       record.size);
+	else if (has_deliveries(entity))
+		add_luggage(host, resident, 0, false);
+	scroll_free(host, &record);
 }
 
 /* Replies that it awaits, and what it has set aside, would be lost with it. */
@@ -55,9 +94,17 @@ static bool is_busy(const struct host *host, uint32_t slot)
 	       (mailbox && (mailbox->stashed_count || mailbox->count));
 }
 
+bool retirement_is_untimely(const struct resident *resident)
+{
+	const struct host *host = resident->region->host;
+	uint32_t slot = slot_of(&host->cells, resident->actor);
+
+	return is_busy(host, slot) || has_deliveries(entity_at(host, slot));
+}
+
 static void retire(struct host *host, uint32_t slot, struct resident *resident)
 {
-	const struct entity *entity = entity_of_caller(&host->ctx);
+	struct entity *entity = entity_of_caller(&host->ctx);
 	const struct kind *kind = resident->region->kind;
 	bool is_patient = host->worker.now_ns - resident->closing_ns <
 			  region_settings(resident->region)->retire_ns;
@@ -72,7 +119,9 @@ static void retire(struct host *host, uint32_t slot, struct resident *resident)
 							.tag = TIMER_TAG,
 							.delay_ns = LOOK_AGAIN_NS }) == 0)
 		return;
-	if (resident->is_moving && !entity && (kind->type.is_flat || kind->type.save))
+	if (entity)
+		pack_persistent(host, resident, entity);
+	else if (resident->is_moving && (kind->type.is_flat || kind->type.save))
 		pack(host, resident, cell_state(cell_at(&host->cells, slot)));
 	actor_stop(host, slot);
 }

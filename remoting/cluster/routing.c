@@ -5,7 +5,9 @@
 #include <xxhash.h>
 
 #include "actors/dead_letter.h"
+#include "actors/delivery/delivery.h"
 #include "actors/post.h"
+#include "dataplane/table.h"
 #include "remoting/cluster/region.h"
 
 struct address {
@@ -94,6 +96,14 @@ static inline uint64_t use_entity(struct region *region, struct shard *shard, co
 	return resident->open_actor;
 }
 
+static uint64_t peek_entity(const struct region *region, const struct shard *shard, const char *id,
+			    size_t size)
+{
+	const struct resident *resident = resident_find(region, id, size);
+
+	return resident && shard->role == ROLE_HOST ? resident->open_actor : 0;
+}
+
 brant_reason routing_find(struct host *host, struct parcel *parcel, struct route **route)
 {
 	struct address address;
@@ -112,7 +122,9 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 	shard = &region->shards[shard_of(address.kind, address.id, address.id_size)];
 	if (shard->role == ROLE_FORWARDER)
 		return region_route_to(region, shard->owner, parcel, route);
-	cell = use_entity(region, shard, address.id, address.id_size);
+	/* A question about room has no type, and is no use of the entity. */
+	cell = parcel->type ? use_entity(region, shard, address.id, address.id_size)
+			    : peek_entity(region, shard, address.id, address.id_size);
 	return cell ? route_home(host, cell, parcel, route) : POST_MUST_WAIT;
 }
 
@@ -157,13 +169,15 @@ static void admit_here(struct region *region, uint32_t shard, const struct addre
 void routing_admit(struct host *host, const struct parcel *parcel, enum need need)
 {
 	struct address address;
-	struct region *region = read_address(host, parcel, &address) == BRANT_REASON_NONE
-					? region_ensure(host, address.kind)
-					: NULL;
+	bool is_known = read_address(host, parcel, &address) == BRANT_REASON_NONE;
+	bool had_region = is_known && find_region(host, address.kind->given);
+	struct region *region = is_known ? region_ensure(host, address.kind) : NULL;
 	uint32_t shard;
 
 	if (!region) {
 		dead_letter(host, parcel, BRANT_REASON_SHUTDOWN);
+	} else if (!had_region) {
+		post_onward(host, parcel, need);
 	} else if (!address.id) {
 		address_by_content(host, address.kind, *parcel, need);
 	} else {
@@ -175,20 +189,94 @@ void routing_admit(struct host *host, const struct parcel *parcel, enum need nee
 	}
 }
 
+static struct seat published_seat(const struct host *host, struct sharded_aim aim)
+{
+	bool entered = rcu_enter();
+	const struct seating *seating =
+		table_find(sharding_of(host->system)->seatings, &aim.kind, sizeof(aim.kind));
+	struct seat seat = { 0 };
+
+	if (seating && aim.shard < seating->count)
+		seat = seating->seats[aim.shard];
+	rcu_leave(entered);
+	return seat;
+}
+
+struct sharded_aim routing_aim(struct host *host, const struct parcel *parcel,
+			       const struct path *path)
+{
+	struct parcel local = { .path = path->local, .path_size = path->local_size };
+	struct sharded_aim aim = { 0 };
+	char id[BRANT_ENTITY_ID_MAX];
+	struct address address;
+	struct seat seat;
+
+	if (read_address(host, &local, &address) != BRANT_REASON_NONE)
+		return aim;
+	if (!address.id)
+		address = (struct address){ address.kind, id,
+					    kind_extract_id(host, address.kind, parcel, id) };
+	if (!address.id_size || address.id_size > BRANT_ENTITY_ID_MAX)
+		return aim;
+	aim.kind = address.kind->index;
+	aim.shard = shard_of(address.kind, address.id, address.id_size);
+	seat = published_seat(host, aim);
+	if (seat.phase == SEAT_OPEN && !seat.is_held)
+		aim.node = place_incarnation(seat.owner);
+	return aim;
+}
+
+bool routing_has_moved(struct host *host, struct sharded_aim aim)
+{
+	uint64_t owner = published_seat(host, aim).owner;
+
+	return owner && place_incarnation(owner) != aim.node;
+}
+
+/* Terminated. @return false if it is no id. */
+static bool write_path(const brant_entity_type *type, const char *id, size_t id_size,
+		       char path[ENTITY_PATH_MAX])
+{
+	size_t name_size = strnlen(type->actor->name, BRANT_ENTITY_TYPE_MAX);
+	char *end = mempcpy(stpcpy(path, SHARDED_PREFIX), type->actor->name, name_size);
+
+	if (!id_size || id_size > BRANT_ENTITY_ID_MAX || memchr(id, '\0', id_size))
+		return false;
+	*end++ = '/';
+	*(char *)mempcpy(end, id, id_size) = '\0';
+	return true;
+}
+
+int brant_forward_to_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id,
+			    size_t id_size)
+{
+	struct host *host = host_of(ctx);
+	char path[ENTITY_PATH_MAX];
+	struct parcel parcel;
+
+	if (!host_is_mine(host))
+		return -EPERM;
+	if (!host_has_msg(host))
+		return -EALREADY;
+	if (!write_path(type, id, id_size, path))
+		return refuse(host, BRANT_REASON_BAD_PATH);
+	parcel = parcel_of(ctx->msg, BRANT_NOBODY);
+	parcel.path = path;
+	parcel.path_size = strlen(path);
+	return parcel.type == BRANT_ID(brant_delivery) ? inbox_pass_on(host, parcel)
+						       : post_new(host, &parcel);
+}
+
 static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_entity_type *type,
 						  const char *id, size_t id_size,
 						  brant_letter *letter)
 {
 	char path[ENTITY_PATH_MAX];
-	size_t name_size = strnlen(type->actor->name, BRANT_ENTITY_TYPE_MAX);
-	char *end = mempcpy(stpcpy(path, SHARDED_PREFIX), type->actor->name, name_size);
 
 	if (!host_is_mine(host_of(ctx)))
 		return -EPERM;
-	if (!id_size || id_size > BRANT_ENTITY_ID_MAX || memchr(id, '\0', id_size))
+	if (!write_path(type, id, id_size, path))
 		return refuse(host_of(ctx), BRANT_REASON_BAD_PATH);
-	*end++ = '/';
-	*(char *)mempcpy(end, id, id_size) = '\0';
 	letter->path = path;
 	return brant_send(ctx, letter);
 }

@@ -38,7 +38,10 @@ typedef struct brant_entity_type {
 	bool is_remembered; /* One that runs comes back, with no message, after a move or a crash.
 			     */
 
-	/* Without these three, an entity that is not persistent starts afresh after a move. */
+	/*
+	 * Without these three, an entity that is not persistent starts afresh after a move. One
+	 * that is takes a snapshot along if it has `save` or `snapshot_every`, or this `is_flat`.
+	 */
 	bool is_flat; /* Its state holds no pointers, and moves as it is. */
 	/** Write what `load` needs, if it fits in @p capacity. @return Its size, even if not. */
 	size_t (*save)(const void *state, void *bytes, size_t capacity);
@@ -74,7 +77,11 @@ BRANT_API int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type, c
 	brant_tell_entity(ctx, type, id, strlen(id), BRANT_ID(tag), &(struct tag){ __VA_ARGS__ }, \
 			  BRANT_HEAD_SIZE_(tag))
 
-/** The calling entity's id, terminated; or NULL. @p size may be NULL. It lasts as the entity does.
+/** As brant_forward(), and -EINVAL for an id that is empty or too long. */
+BRANT_API int brant_forward_to_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id,
+				      size_t id_size);
+
+/** The calling entity's id, terminated and as lasting as the entity; or NULL. @p size may be NULL.
  */
 BRANT_API const char *brant_entity_id(const brant_ctx *ctx, size_t *size);
 
