@@ -9,8 +9,6 @@
 #include "mgmt/placement/placement.h"
 
 #define TICK_NS BRANT_SECONDS(1)
-#define TAG_TICK 1
-#define TAG_STEP 2
 
 const brant_member *agent_member(const struct agent *agent, uint64_t incarnation)
 {
@@ -20,14 +18,15 @@ const brant_member *agent_member(const struct agent *agent, uint64_t incarnation
 	return NULL;
 }
 
-void agent_send(brant_ctx *ctx, const brant_member *member, brant_letter letter)
+int agent_send(brant_ctx *ctx, const brant_member *member, brant_letter letter)
 {
 	char path[BRANT_PATH_MAX];
 
 	snprintf(path, sizeof(path), PATH_SCHEME "%s" PLACEMENT_PATH, member->name);
 	letter.path = path;
-	if (member->is_reachable && member->status < BRANT_MEMBER_EXITING)
-		brant_send(ctx, &letter);
+	if (!member->is_reachable || member->status >= BRANT_MEMBER_EXITING)
+		return -EHOSTUNREACH;
+	return letter.tag ? brant_ask(ctx, &letter) : brant_send(ctx, &letter);
 }
 
 static void copy_view(brant_ctx *ctx, struct agent *agent, bool has_left)
@@ -47,6 +46,8 @@ static void copy_view(brant_ctx *ctx, struct agent *agent, bool has_left)
 static void follow_view(brant_ctx *ctx, struct agent *agent, bool has_left)
 {
 	copy_view(ctx, agent, has_left);
+	if (agent->view_is_old && !has_left)
+		return;
 	if (has_left) {
 		agent->view->count = 0;
 		agent->reported_to = 0;
@@ -106,6 +107,8 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 	case BRANT_ID(brant_placement_review):
 		wards_review(ctx, agent);
 		agent->has_news |= agent->ward_count != 0;
+		if (brant_tag(ctx) == TAG_TICK)
+			gauges_tick(ctx, agent);
 		if (agent_coordinates(agent))
 			coordinator_poll(ctx, agent);
 		break;
@@ -117,12 +120,15 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 		if (agent_coordinates(agent))
 			coordinator_take_report(ctx, agent, msg);
 		break;
+	case BRANT_ID(brant_placement_figures):
+		break;
 	case BRANT_ID(brant_placement_table):
 		if (is_from_coordinator(agent, msg))
 			wards_receive(ctx, agent, msg);
 		break;
 	default:
-		if (!wards_receive(ctx, agent, msg))
+		if (!wards_receive(ctx, agent, msg) && !gauges_receive(ctx, agent, msg) &&
+		    !desk_receive(ctx, agent, msg))
 			brant_unhandled(ctx);
 	}
 }
@@ -130,14 +136,20 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 static void agent_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	struct agent *agent = state;
+	uint64_t tag = brant_tag(ctx);
 
-	if (brant_tag(ctx) == TAG_STEP) {
+	if (tag == TAG_STEP) {
 		step(ctx, agent);
 		return;
 	}
 	if (agent->view_is_old && msg->type > BRANT_ID(brant_cluster_left))
 		follow_view(ctx, agent, false);
-	take(ctx, agent, msg);
+	if (tag >= TAG_FIRST_SURVEY)
+		survey_take_answer(ctx, agent, tag - TAG_FIRST_SURVEY, msg);
+	else if (tag >= TAG_FIRST_RANKING)
+		gauges_close_ranking(ctx, &agent->wards[tag - TAG_FIRST_RANKING]);
+	else
+		take(ctx, agent, msg);
 	if (!brant_is_scheduled(ctx, TAG_STEP) &&
 	    brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_placement_review, 0),
 						 .tag = TAG_STEP }) < 0)

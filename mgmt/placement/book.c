@@ -1,14 +1,40 @@
 #include "mgmt/placement/book.h"
 
+#include <stdlib.h>
+
 #include "actors/ref.h"
 #include "dataplane/util.h"
 
+static int compare_party(const void *incarnation, const void *party)
+{
+	return COMPARE(*(const uint64_t *)incarnation, ((const struct party *)party)->incarnation);
+}
+
 struct party *book_party(const struct book *book, uint64_t place)
 {
-	for (unsigned i = 0; place && i < book->party_count; i++)
-		if (book->parties[i].incarnation == place_incarnation(place))
-			return &book->parties[i];
-	return NULL;
+	uint64_t incarnation = place_incarnation(place);
+
+	if (!book->party_count)
+		return NULL;
+	return bsearch(&incarnation, book->parties, book->party_count, sizeof(*book->parties),
+		       compare_party);
+}
+
+uint64_t book_settled(const struct book *book)
+{
+	uint64_t settled = UINT64_MAX;
+
+	for (unsigned i = 0; i < book->party_count; i++)
+		settled = MIN(settled, book->parties[i].settled);
+	return settled;
+}
+
+bool book_is_whole(const struct book *book)
+{
+	for (unsigned i = 0; i < book->party_count; i++)
+		if (book->parties[i].is_absent)
+			return false;
+	return true;
 }
 
 static void change(struct book *book, struct seat *seat, struct seat next)
@@ -22,13 +48,23 @@ void book_move(struct book *book, uint32_t shard, uint64_t target)
 	struct seat *seat = &book->table->seats[shard];
 
 	change(book, seat,
-	       (struct seat){ seat->owner, target, book->table->version + 1, SEAT_FREEZING,
-			      false });
+	       (struct seat){ seat->owner, target, book->table->version + 1,
+			      .phase = SEAT_FREEZING });
+}
+
+void book_pin(struct book *book, uint32_t shard, bool is_pinned)
+{
+	struct seat *seat = &book->table->seats[shard];
+
+	book->has_changed |= seat->is_pinned != is_pinned;
+	seat->is_pinned = is_pinned;
 }
 
 static void open_at_target(struct book *book, struct seat *seat)
 {
-	change(book, seat, (struct seat){ .owner = seat->target, .since = seat->since });
+	change(book, seat,
+	       (struct seat){
+		       .owner = seat->target, .since = seat->since, .is_pinned = seat->is_pinned });
 }
 
 void book_note_arrival(struct book *book, uint64_t incarnation, struct arrival arrival)
@@ -41,12 +77,25 @@ void book_note_arrival(struct book *book, uint64_t incarnation, struct arrival a
 		open_at_target(book, seat);
 }
 
+/*
+ * While it only freezes, a move can be called off. That spares its messages the wait for an absent
+ * party, and a target that has begun to leave may have been seen to be empty.
+ */
+static bool is_in_vain(const struct book *book, const struct seat *seat, bool is_whole)
+{
+	const struct party *owner = book_party(book, seat->owner);
+	const struct party *target = book_party(book, seat->target);
+
+	return !target ||
+	       (seat->phase == SEAT_FREEZING && (target->is_going || (!is_whole && owner)));
+}
+
 /* A party is lost only once its member is removed, so its entities have stopped. */
-static void advance_seat(struct book *book, struct seat *seat, uint64_t settled)
+static void advance_seat(struct book *book, struct seat *seat, uint64_t settled, bool is_whole)
 {
 	uint64_t owner = book_party(book, seat->owner) ? seat->owner : 0;
 
-	if (seat->phase != SEAT_OPEN && !book_party(book, seat->target))
+	if (seat->phase != SEAT_OPEN && is_in_vain(book, seat, is_whole))
 		change(book, seat,
 		       (struct seat){ .owner = owner, .since = book->table->version + 1 });
 	else if (seat->phase == SEAT_OPEN && owner != seat->owner)
@@ -58,17 +107,17 @@ static void advance_seat(struct book *book, struct seat *seat, uint64_t settled)
 		open_at_target(book, seat);
 	else if (seat->phase == SEAT_FREEZING)
 		change(book, seat,
-		       (struct seat){ owner, seat->target, seat->since, SEAT_MOVING, false });
+		       (struct seat){ owner, seat->target, seat->since, SEAT_MOVING,
+				      .is_pinned = seat->is_pinned });
 }
 
 void book_advance(struct book *book)
 {
-	uint64_t settled = UINT64_MAX;
+	uint64_t settled = book_settled(book);
+	bool is_whole = book_is_whole(book);
 
-	for (unsigned i = 0; i < book->party_count; i++)
-		settled = MIN(settled, book->parties[i].settled);
 	for (uint32_t i = 0; i < book->table->shards; i++)
-		advance_seat(book, &book->table->seats[i], settled);
+		advance_seat(book, &book->table->seats[i], settled, is_whole);
 	policy_place(book);
 	book->table->version += book->has_changed;
 	book->has_changed = false;

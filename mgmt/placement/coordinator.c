@@ -56,6 +56,7 @@ void coordinator_follow_view(brant_ctx *ctx, struct agent *agent)
 	if (agent_coordinates(agent))
 		return;
 	coordinator->has_recovered = false;
+	wishes_drop(ctx, coordinator);
 	while (coordinator->books)
 		remove_book(ctx, &coordinator->books);
 }
@@ -85,14 +86,22 @@ static struct book *add_book(brant_ctx *ctx, struct book **link,
 	return *link = book;
 }
 
+struct book **coordinator_find_book(struct coordinator *coordinator,
+				    const char type[TYPE_NAME_BYTES])
+{
+	struct book **link = &coordinator->books;
+
+	while (*link && strncmp((*link)->table->type, type, TYPE_NAME_BYTES - 1) != 0)
+		link = &(*link)->next;
+	return link;
+}
+
 /* While it recovers, a count that has a table behind it displaces one that has none. */
 static struct book *find_book(brant_ctx *ctx, struct coordinator *coordinator,
 			      const struct report_section *section)
 {
-	struct book **link = &coordinator->books;
+	struct book **link = coordinator_find_book(coordinator, section->type);
 
-	while (*link && strncmp((*link)->table->type, section->type, TYPE_NAME_BYTES - 1) != 0)
-		link = &(*link)->next;
 	if (*link && (*link)->table->shards != section->shards && section->seat_count &&
 	    !(*link)->table->version)
 		remove_book(ctx, link);
@@ -112,8 +121,11 @@ static struct party *ensure_party(brant_ctx *ctx, struct book *book, uint64_t in
 	if (!parties)
 		return NULL;
 	book->parties = parties;
-	parties[book->party_count] = (struct party){ .incarnation = incarnation };
-	return &parties[book->party_count++];
+	for (party = &parties[book->party_count++];
+	     party > parties && party[-1].incarnation > incarnation; party--)
+		*party = party[-1];
+	*party = (struct party){ .incarnation = incarnation };
+	return party;
 }
 
 /* @return false without memory. */
@@ -139,6 +151,7 @@ static bool take_section(brant_ctx *ctx, struct agent *agent, const brant_member
 	party->lcores = section->lcores;
 	party->app_version = report->app_version;
 	party->is_draining = report->flags & REPORT_IS_DRAINING;
+	party->keeps_state = section->flags & SECTION_KEEPS_STATE;
 	party->settled = section->settled;
 	if (section->seat_count && section->version > book->table->version &&
 	    !agent->coordinator.has_recovered) {
@@ -186,6 +199,7 @@ void coordinator_take_report(brant_ctx *ctx, struct agent *agent, const brant_ms
 
 static void review_parties(const struct agent *agent, struct book *book)
 {
+	uint64_t oldest = UINT64_MAX;
 	bool has_heir = false;
 	unsigned kept = 0;
 
@@ -196,7 +210,9 @@ static void review_parties(const struct agent *agent, struct book *book)
 		if (!member)
 			continue;
 		party.is_going = party.is_draining || !party.lcores ||
-				 member->status == BRANT_MEMBER_LEAVING;
+				 member->status >= BRANT_MEMBER_LEAVING;
+		party.is_absent = !member->is_reachable || member->status >= BRANT_MEMBER_EXITING;
+		oldest = MIN(oldest, party.app_version);
 		party.is_open = !party.is_going && member->status == BRANT_MEMBER_UP &&
 				member->is_reachable;
 		has_heir |= !party.is_going && member->status <= BRANT_MEMBER_UP;
@@ -204,6 +220,8 @@ static void review_parties(const struct agent *agent, struct book *book)
 	}
 	book->party_count = kept;
 	book->has_changed |= has_heir == !!(book->table->flags & TABLE_HAS_NO_HEIR);
+	book->has_changed |= oldest != book->table->oldest_app_version;
+	book->table->oldest_app_version = oldest;
 	book->table->flags = has_heir ? 0 : TABLE_HAS_NO_HEIR;
 }
 
@@ -244,12 +262,14 @@ void coordinator_advance(brant_ctx *ctx, struct agent *agent)
 	coordinator->has_recovered = true;
 	for (struct book **link = &coordinator->books; *link;) {
 		review_parties(agent, *link);
-		if (!(*link)->party_count) {
+		if ((*link)->party_count)
+			link = &(*link)->next;
+		else
 			remove_book(ctx, link);
-			continue;
-		}
-		book_advance(*link);
-		send_tables(ctx, agent, *link);
-		link = &(*link)->next;
+	}
+	wishes_pursue(ctx, agent);
+	for (struct book *book = coordinator->books; book; book = book->next) {
+		book_advance(book);
+		send_tables(ctx, agent, book);
 	}
 }

@@ -1,1 +1,2 @@
-library_sources += files('agent.c', 'book.c', 'coordinator.c', 'policy.c', 'wards.c')
+library_sources += files('agent.c', 'book.c', 'coordinator.c', 'desk.c', 'gauges.c', 'policy.c',
+  'survey.c', 'wards.c', 'wishes.c')

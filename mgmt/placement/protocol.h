@@ -8,7 +8,7 @@
 #ifndef MGMT_PLACEMENT_PROTOCOL_H
 #define MGMT_PLACEMENT_PROTOCOL_H
 
-#include "remoting/cluster/seats.h"
+#include "remoting/cluster/census.h"
 
 /** From the coordinator: send a report, with the tables. */
 BRANT_EMPTY_MESSAGE(brant_placement_poll, 0x75);
@@ -22,9 +22,13 @@ struct brant_placement_table {
 	uint64_t version;
 	uint32_t shards;
 	uint32_t flags;
+	uint64_t oldest_app_version; /* Of the members with the type. */
 	struct seat seats[];
 };
 BRANT_MESSAGE(brant_placement_table, 0x76, BRANT_TAIL(brant_placement_table, seats));
+
+#define REPORT_LCORES 64
+#define VERSION_MAX (UINT64_C(1) << 62) /* Of a table, so that none wraps round. */
 
 enum {
 	REPORT_HAS_TABLES = 1,
@@ -36,6 +40,7 @@ struct brant_placement_report {
 	uint64_t app_version;
 	uint32_t flags;
 	uint32_t reserved;
+	uint8_t busy_percent[REPORT_LCORES]; /* In the last second. */
 	uint8_t sections[];
 };
 BRANT_MESSAGE(brant_placement_report, 0x77, BRANT_TAIL(brant_placement_report, sections));
@@ -44,6 +49,8 @@ struct arrival {
 	uint64_t since;
 	uint64_t shard;
 };
+
+#define SECTION_KEEPS_STATE 1 /* Its entities lose nothing by a move. */
 
 /** The arrivals follow, and then the seats. Whatever else there is up to `size` is skipped. */
 struct report_section {
@@ -55,9 +62,31 @@ struct report_section {
 	uint64_t settled; /* The last version that all its lcores have followed and flushed. */
 	uint32_t arrival_count;
 	uint32_t seat_count; /* `shards` or 0. */
+	uint64_t flags;
 };
 
 /** From the node itself: its entity types have changed. */
 BRANT_EMPTY_MESSAGE(brant_placement_review, 0x78);
+
+/** From any agent, which wants one of the next two. */
+struct brant_placement_probe {
+	char type[TYPE_NAME_BYTES];
+	uint64_t is_for_ids;
+};
+BRANT_MESSAGE(brant_placement_probe, 0x92);
+
+/** A node's shards, with their messages a second. The coordinator gets it while there are any. */
+struct brant_placement_figures {
+	char type[TYPE_NAME_BYTES];
+	struct shard_figure figures[];
+};
+BRANT_MESSAGE(brant_placement_figures, 0x93, BRANT_TAIL(brant_placement_figures, figures));
+
+/** A node's hottest ids. */
+struct brant_placement_ranking {
+	char type[TYPE_NAME_BYTES];
+	struct id_figure figures[];
+};
+BRANT_MESSAGE(brant_placement_ranking, 0x94, BRANT_TAIL(brant_placement_ranking, figures));
 
 #endif

@@ -3,7 +3,7 @@
 #include "actors/persistence/journal.h"
 #include "mgmt/placement/agent.h"
 
-static struct ward *find_ward(struct agent *agent, const char name[TYPE_NAME_BYTES])
+struct ward *wards_find(struct agent *agent, const char name[TYPE_NAME_BYTES])
 {
 	for (unsigned i = 0; i < agent->ward_count; i++)
 		if (strncmp(agent->wards[i].kind->name, name, TYPE_NAME_BYTES) == 0)
@@ -68,7 +68,7 @@ static void publish(brant_ctx *ctx, struct agent *agent, struct ward *ward)
 	for (uint32_t i = 0; i < count; i++)
 		seating->seats[i] = own_seat(agent, ward->table->seats[i]);
 	ward->is_unpublished = !seating_publish(host_of(ctx), ward->kind, seating);
-	ward->unsettled = UINT64_MAX >> (64 - brant_system_lcores(system));
+	ward->unsettled = every_lcore(ctx);
 	ward->has_waiting = false;
 	brant_free(ctx, seating);
 }
@@ -77,14 +77,16 @@ static void add_ward(brant_ctx *ctx, struct agent *agent, struct kind *kind)
 {
 	uint32_t shards = kind->type.shards;
 	size_t table_bytes = sizeof(struct brant_placement_table) + shards * sizeof(struct seat);
-	char *memory = brant_alloc(ctx, table_bytes + shards * sizeof(uint64_t));
+	size_t bytes = table_bytes + shards * (sizeof(uint64_t) + sizeof(struct gauge));
+	char *memory = brant_alloc(ctx, bytes);
 	struct ward *ward = &agent->wards[agent->ward_count];
 
 	if (!memory)
 		return;
-	memset(memory, 0, table_bytes + shards * sizeof(uint64_t));
+	memset(memory, 0, bytes);
 	*ward = (struct ward){ kind, (void *)memory, .arrived = (void *)(memory + table_bytes),
-			       .is_unpublished = true };
+			       .is_unpublished = true, .rated_ns = brant_now(ctx) };
+	ward->gauges = (void *)(ward->arrived + shards);
 	ward->table->shards = shards;
 	agent->ward_count++;
 }
@@ -94,7 +96,7 @@ void wards_review(brant_ctx *ctx, struct agent *agent)
 	unsigned index = 0;
 
 	for (struct kind *kind; (kind = kinds_next(brant_system_of(ctx), &index));)
-		if (!find_ward(agent, kind->name))
+		if (!wards_find(agent, kind->name))
 			add_ward(ctx, agent, kind);
 	/* An lcore that had no memory for its region has not answered. */
 	for (struct ward *ward = agent->wards; ward < agent->wards + agent->ward_count; ward++)
@@ -119,13 +121,11 @@ void wards_follow_view(brant_ctx *ctx, struct agent *agent, bool has_left)
 static void take_table(brant_ctx *ctx, struct agent *agent,
 		       const struct brant_placement_table *table, size_t seat_count)
 {
-	struct ward *ward = find_ward(agent, table->type);
+	struct ward *ward = wards_find(agent, table->type);
 
-	agent->has_news = true;
 	if (!ward)
 		return;
 	if (table->shards != ward->table->shards) {
-		agent->has_news = false;
 		if (ward->other_shards == table->shards)
 			return;
 		ward->other_shards = table->shards;
@@ -133,19 +133,20 @@ static void take_table(brant_ctx *ctx, struct agent *agent,
 		ward->other_shards = 0;
 		memcpy(ward->table, table, sizeof(*table) + seat_count * sizeof(struct seat));
 	} else {
+		agent->has_news = true; /* The coordinator has missed a report. */
 		return;
 	}
 	publish(ctx, agent, ward);
 }
 
 static void take_settled(struct agent *agent, const struct brant_region_settled *settled,
-			 unsigned lcore)
+			 uint64_t place)
 {
-	struct ward *ward = find_ward(agent, settled->type);
+	struct ward *ward = wards_find(agent, settled->type);
 
 	if (!ward || settled->edition != ward->edition || ward->is_unpublished)
 		return;
-	ward->unsettled &= ~(UINT64_C(1) << lcore % SYSTEM_LCORES_MAX);
+	ward->unsettled &= ~lcore_bit(place);
 	ward->has_waiting |= settled->waiting != 0;
 	if (ward->unsettled)
 		return;
@@ -158,14 +159,14 @@ bool wards_receive(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 	const struct brant_placement_table *table = BRANT_AS(msg, brant_placement_table);
 	const struct brant_region_settled *settled = BRANT_AS(msg, brant_region_settled);
 	const struct brant_shard_arrived *arrived = BRANT_AS(msg, brant_shard_arrived);
-	struct ward *ward = arrived ? find_ward(agent, arrived->type) : NULL;
+	struct ward *ward = arrived ? wards_find(agent, arrived->type) : NULL;
 
 	if (table) {
 		take_table(ctx, agent, table, BRANT_TAIL_COUNT(msg, brant_placement_table));
 	} else if (!host_is_local(host_of(ctx), msg->sender.place)) {
 		return false;
 	} else if (settled) {
-		take_settled(agent, settled, place_worker(msg->sender.place));
+		take_settled(agent, settled, msg->sender.place);
 	} else if (ward && arrived->shard < ward->table->shards) {
 		ward->arrived[arrived->shard] = arrived->since;
 		agent->has_news = true;
@@ -189,6 +190,12 @@ static uint64_t hosting_lcores(brant_ctx *ctx, const struct agent *agent, const 
 	return dispatcher_default_lcores(brant_system_of(ctx));
 }
 
+static bool keeps_state(const struct kind *kind)
+{
+	return kind->type.is_flat || kind->type.save || kind_is_persistent(kind) ||
+	       !kind->type.actor->state_size;
+}
+
 static uint8_t *write_section(brant_ctx *ctx, const struct agent *agent, const struct ward *ward,
 			      bool with_table, uint8_t *to)
 {
@@ -202,6 +209,7 @@ static uint8_t *write_section(brant_ctx *ctx, const struct agent *agent, const s
 					 .lcores = hosting_lcores(ctx, agent, ward),
 					 .version = table->version,
 					 .settled = ward->settled,
+					 .flags = keeps_state(ward->kind) ? SECTION_KEEPS_STATE : 0,
 					 .seat_count =
 						 with_table && table->version ? table->shards : 0 };
 	memcpy(section->type, ward->kind->name, TYPE_NAME_BYTES);
@@ -224,7 +232,7 @@ void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables)
 	for (unsigned i = 0; i < agent->ward_count; i++)
 		most += sizeof(struct report_section) +
 			agent->wards[i].table->shards *
-				(sizeof(struct arrival) + sizeof(struct seat));
+				(sizeof(struct arrival) + (with_tables ? sizeof(struct seat) : 0));
 	report = brant_alloc(ctx, most);
 	if (!report)
 		return;
@@ -233,6 +241,7 @@ void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables)
 		.flags = (with_tables ? REPORT_HAS_TABLES : 0) |
 			 (agent->is_draining || agent->is_leaving ? REPORT_IS_DRAINING : 0),
 	};
+	memcpy(report->busy_percent, agent->busy_percent, sizeof(report->busy_percent));
 	end = report->sections;
 	for (unsigned i = 0; i < agent->ward_count; i++)
 		end = write_section(ctx, agent, &agent->wards[i], with_tables, end);
@@ -245,17 +254,22 @@ void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables)
 	agent->reported_to = agent->view->members[0].incarnation;
 }
 
-static bool is_empty(const struct agent *agent, const struct ward *ward)
+uint32_t ward_count_shards(const struct agent *agent, const struct ward *ward)
 {
 	const struct brant_placement_table *table = ward->table;
+	uint32_t count = 0;
 
-	if (!table->version || ward->refusal || table->flags & TABLE_HAS_NO_HEIR)
+	for (uint32_t i = 0; agent->self && table->version && i < table->shards; i++)
+		count += place_incarnation(table->seats[i].owner) == agent->self->incarnation ||
+			 place_incarnation(table->seats[i].target) == agent->self->incarnation;
+	return count;
+}
+
+static bool is_empty(const struct agent *agent, const struct ward *ward)
+{
+	if (!ward->table->version || ward->refusal || ward->table->flags & TABLE_HAS_NO_HEIR)
 		return true;
-	for (uint32_t i = 0; i < table->shards; i++)
-		if (place_incarnation(table->seats[i].owner) == agent->self->incarnation ||
-		    place_incarnation(table->seats[i].target) == agent->self->incarnation)
-			return false;
-	return !ward->unsettled && !ward->has_waiting;
+	return !ward_count_shards(agent, ward) && !ward->unsettled && !ward->has_waiting;
 }
 
 bool wards_are_empty(const struct agent *agent)

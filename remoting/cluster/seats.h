@@ -23,7 +23,8 @@ struct seat {
 	uint64_t target;
 	uint64_t since; /* The table's version when the last move began, or was called off. */
 	uint32_t phase;
-	uint32_t is_held; /* In a node's own copy: the owner is out of reach, so messages wait. */
+	uint16_t is_held; /* In a node's own copy: the owner is out of reach, so messages wait. */
+	uint16_t is_pinned; /* By an operator, to where it is or is going. */
 };
 
 /** One type's seats, as the management plane publishes them to the lcores. */
