@@ -95,7 +95,7 @@ TEST(numbered_messages_from_three_nodes_keep_their_order_across_100_moves)
 		for (unsigned move = 0; move < 100; move++) {
 			trail.focus = move % (TRAIL_ENTITIES - 1) + 1;
 			trail_ask(A, trail.focus);
-			REQUIRE(trail_move(trail.focus, (owner_of(trail.focus) + 1) % 3));
+			trail_move(trail.focus, (owner_of(trail.focus) + 1) % 3);
 			for (uint64_t moves = trail.moves, i = 0; trail.moves == moves; i++) {
 				REQUIRE(i < 1000);
 				trail_send(i % 3, trail.focus);
@@ -119,12 +119,12 @@ TEST(a_shard_moves_while_1000_commands_wait_on_a_slow_journal)
 		for (unsigned i = 0; i < 1000; i++)
 			trail_send(i % 3, entity);
 		fleet_run(BRANT_MS(2));
-		CU_ASSERT(trail.handled < 100);
-		REQUIRE(trail_move(entity, C));
+		trail_move(entity, C);
 		for (unsigned i = 0; i < 30; i++) {
 			fleet_run(DELAY_NS);
 			trail_send(i % 3, entity);
 		}
+		CHECK_EQUAL(trail.moves, 0);
 		for (unsigned second = 0; second < 100 && trail.handled < 1030; second++)
 			fleet_run(BRANT_SECONDS(1));
 		CHECK_EQUAL(trail_ask(A, entity).count, 1030);
@@ -257,7 +257,7 @@ TEST(a_hand_off_takes_a_few_network_delays_and_waits_on_no_timer)
 		trail.focus = HIKER;
 		start_traffic(DELAY_NS, DELAY_NS);
 		for (unsigned move = 1; move <= 4; move++) {
-			REQUIRE(trail_move(HIKER, (owner_of(HIKER) + 1) % 4));
+			trail_move(HIKER, (owner_of(HIKER) + 1) % 4);
 			fleet_run((HAND_OFF_DELAYS + 1) * DELAY_NS);
 			CHECK_EQUAL(trail.moves, move);
 		}

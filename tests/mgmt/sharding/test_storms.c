@@ -8,7 +8,7 @@
 #include "tests/mgmt/sharding/trail.h"
 
 #define EVENTS 4
-#define EVENING_SECONDS 10
+#define EVENING_LOOKS 7
 
 enum weather {
 	WEATHER_GENTLE,
@@ -57,6 +57,8 @@ static unsigned count_up(void)
 static void force_moves(void)
 {
 	trail_hurry();
+	for (unsigned left = 1 + roll(6); left; left--)
+		trail_move(roll(TRAIL_ENTITIES), roll(fleet.count));
 }
 
 static void do_gently(void)
@@ -144,16 +146,19 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 
 static void await_even_spread(void)
 {
-	for (unsigned second = 0; !trail_is_even(); second++) {
-		if (second == EVENING_SECONDS)
-			fleet_condemn("the spread stays uneven");
-		fleet_run(BRANT_SECONDS(1));
+	for (unsigned look = 0; look < EVENING_LOOKS; look++) {
+		trail_unpin();
+		fleet_run(BRANT_MS(100) << look);
+		if (trail_is_even())
+			return;
 	}
+	fleet_condemn("the spread stays uneven");
 }
 
 static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 {
 	form(seed, weather, prints_log);
+	fleet.on_change = trail.is_gentle || roll(4) ? NULL : strike_at_change;
 	for (unsigned i = 0; i < (trail.is_gentle ? 2 * EVENTS : EVENTS); i++) {
 		/* Short waits catch a change half made, and long ones let it finish. */
 		pass(roll(2) ? roll(16 * delay_ns) : roll(BRANT_MS(trail.is_gentle ? 600 : 7000)));
@@ -166,8 +171,6 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 		pass(roll(BRANT_SECONDS(6)));
 	if (!strikes_heal(false))
 		fleet_condemn("the healed cluster does not converge");
-	/* Until then, a call that the faults delayed may still be on its way. */
-	fleet_run(trail.is_gentle ? 0 : BRANT_SECONDS(1));
 	await_even_spread();
 	trail_end();
 }

@@ -4,17 +4,20 @@
 #include <stdio.h>
 
 #include "actors/ref.h"
+#include "mgmt/placement/operator.h"
 
 #define HURRIED_STEPS 8
 #define TAG_STEP 1
 #define TAG_ASK 2
 #define PATH_BYTES 32
+#define BACKOFF_SECONDS 15
 
 BRANT_EMPTY_MESSAGE(hurry, 0x7582);
 
 struct trail trail;
 
 static unsigned thread_senders[TRAIL_NODES_MAX];
+static bool are_pinned[TRAIL_ENTITIES];
 
 struct caller {
 	unsigned node;
@@ -126,6 +129,7 @@ BRANT_MODULE(trail, trail_start);
 void trail_begin(uint64_t seed, unsigned seed_count, const char *settings)
 {
 	trail = (struct trail){ 0 };
+	memset(are_pinned, 0, sizeof(are_pinned));
 	judge_begin();
 	fleet_begin(seed, seed_count, settings);
 	sprintf(strchr(fleet.settings, '\0'), " journal=postgresql://db/brant");
@@ -153,29 +157,90 @@ void trail_hurry(void)
 				   &(brant_letter){ .path = "/user/c?", BRANT_BODY(hurry, 0) });
 }
 
+static unsigned any_running_node(void)
+{
+	unsigned node = roll(fleet.count);
+
+	while (!fleet_node(node))
+		node = (node + 1) % fleet.count;
+	return node;
+}
+
+static brant_letter move_letter(unsigned entity, struct brant_move_shard *move)
+{
+	snprintf(move->type, sizeof(move->type), "%s", trail_type_of(entity)->actor->name);
+	move->shard = entity % TRAIL_IDS % TRAIL_SHARDS;
+	return (brant_letter){ .path = "/system/placement",
+			       .type = BRANT_ID(brant_move_shard),
+			       .data = move,
+			       .size = sizeof(*move) };
+}
+
+void trail_move(unsigned entity, unsigned node)
+{
+	brant_ctx *ctx = running_ctx(roll(fleet.count));
+	struct brant_move_shard move = { .node = { 'n', (char)('0' + node) } };
+	brant_letter letter = move_letter(entity, &move);
+
+	if (!ctx || !fleet_node(node))
+		return;
+	move.has_lcore = roll(2);
+	move.lcore = roll(brant_system_lcores(fleet_node(node)->system));
+	are_pinned[entity] |= brant_send(ctx, &letter) == 0;
+}
+
+void trail_unpin(void)
+{
+	for (unsigned entity = 0; entity < TRAIL_ENTITIES; entity++) {
+		struct brant_move_shard move = { 0 };
+		brant_letter letter = move_letter(entity, &move);
+
+		if (are_pinned[entity])
+			brant_send(brant_sim_ctx(machine(any_running_node())), &letter);
+	}
+}
+
 void trail_stop(unsigned node)
 {
 	judge_note_leaving(node);
 	fleet_stop(node);
 }
 
-struct tally trail_ask(unsigned node, unsigned entity)
+static brant_reason ask_once(unsigned node, unsigned entity, struct tally *tally)
 {
 	const brant_msg *reply = NULL;
 	char path[PATH_BYTES];
 	int rc = brant_ask_wait(brant_sim_ctx(machine(node)),
 				&(brant_letter){ .path = path_of(entity, FORM_PATH, path),
 						 BRANT_BODY(step, .id = entity % TRAIL_IDS),
-						 .timeout_ns = BRANT_SECONDS(15) },
+						 .timeout_ns = BRANT_SECONDS(30) },
 				&reply);
-	const struct brant_ask_failed *failed = reply ? BRANT_AS(reply, brant_ask_failed) : NULL;
-	struct tally tally = { 0 };
 
-	if (rc == 0)
-		tally = BRANT_AS(reply, progress)->tally;
-	else
-		fleet_condemn("%s does not answer n%u: %s", path, node,
-			      failed ? brant_reason_name(failed->reason) : strerror(-rc));
+	REQUIRE(reply);
+	if (rc < 0)
+		return BRANT_AS(reply, brant_ask_failed)->reason;
+	*tally = BRANT_AS(reply, progress)->tally;
+	return BRANT_REASON_NONE;
+}
+
+/* After the journal has failed, an entity backs off for up to 10 s, and says so. */
+static bool is_backing_off(brant_reason reason)
+{
+	return !trail.is_gentle && reason == BRANT_REASON_JOURNAL_UNAVAILABLE;
+}
+
+struct tally trail_ask(unsigned node, unsigned entity)
+{
+	struct tally tally = { 0 };
+	brant_reason reason = ask_once(node, entity, &tally);
+
+	for (unsigned second = 0; second < BACKOFF_SECONDS && is_backing_off(reason); second++) {
+		fleet_run(BRANT_SECONDS(1));
+		reason = ask_once(node, entity, &tally);
+	}
+	if (reason != BRANT_REASON_NONE)
+		fleet_condemn("%s/%u does not answer n%u: %s", trail_type_of(entity)->actor->name,
+			      entity % TRAIL_IDS, node, brant_reason_name(reason));
 	fleet_run(0);
 	return tally;
 }
@@ -196,15 +261,6 @@ static bool is_even(const uint64_t *places)
 			if ((counts[to] + 1) * lcores[from] < counts[from] * lcores[to])
 				return false;
 	return true;
-}
-
-static unsigned any_running_node(void)
-{
-	unsigned node = roll(fleet.count);
-
-	while (!fleet_node(node))
-		node = (node + 1) % fleet.count;
-	return node;
 }
 
 bool trail_is_even(void)

@@ -81,8 +81,10 @@ void trail_begin(uint64_t seed, unsigned seed_count, const char *settings);
 void trail_send(unsigned node, unsigned entity);
 /** Have every caller send a run of steps. */
 void trail_hurry(void);
-/** Have the shard of @p entity moved to @p node. @return Whether that is accepted. */
-bool trail_move(unsigned entity, unsigned node);
+/** Ask any node to move the shard of @p entity to any lcore of @p node, and do not wait. */
+void trail_move(unsigned entity, unsigned node);
+/** Let the shards that have been moved be balanced again. */
+void trail_unpin(void);
 /** Stop a node gracefully. What it sends from now on may be lost, but only from some point on. */
 void trail_stop(unsigned node);
 /** @return The state of @p entity; the test fails without an answer. */
