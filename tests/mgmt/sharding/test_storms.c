@@ -19,6 +19,7 @@ enum weather {
 };
 
 static uint64_t delay_ns; /* The most, on a link. */
+static bool troubles_journals;
 
 static void start(unsigned node)
 {
@@ -97,7 +98,7 @@ static void do_harm(bool is_in_move)
 {
 	unsigned node = roll(2) ? find_coordinator() : roll(fleet.count);
 
-	if (roll(3) == 0) {
+	if (troubles_journals && roll(2)) {
 		strike_journal(node);
 		pass(roll(BRANT_MS(300)));
 	}
@@ -125,6 +126,10 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 		strategies[seed / 16 % ARRAY_COUNT(strategies)], prints_log ? "info" : "error");
 	trail_begin(seed, count, settings);
 	fleet.prints_log = prints_log;
+	/* A stopping entity waits for its write, which may then take many seconds. */
+	troubles_journals = weather >= WEATHER_FAULTS && roll(2);
+	if (troubles_journals)
+		sprintf(strchr(fleet.settings, '\0'), " shutdown.timeout=30s");
 	delay_ns = BRANT_US(50) << roll(8);
 	trail.is_gentle = weather < WEATHER_FAULTS;
 	trail.calm_ns = BRANT_MS(800);
