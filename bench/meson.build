@@ -10,4 +10,5 @@ import('fs').copyfile('postgres.py')
 
 subdir('cluster')
 subdir('demo')
+subdir('failover')
 subdir('loss')

@@ -4,15 +4,7 @@
 #include <brant/persistence.h>
 #include <brant/sharding.h>
 
-struct add {
-	int64_t amount; /* 0 only reads. */
-};
-BRANT_MESSAGE(add, 0x7b000001, BRANT_FIELDS(BRANT_FIELD(add, amount)));
-
-struct total {
-	int64_t value;
-};
-BRANT_MESSAGE(total, 0x7b000002, BRANT_FIELDS(BRANT_FIELD(total, value)));
+#include "counter.h"
 
 struct counted {
 	int64_t amount;

@@ -26,3 +26,8 @@ foreach version : ['old', 'new']
 endforeach
 
 executable('journal_probe', 'postgresql/probe.c', dependencies: [brant, dependency('dl')])
+
+foreach version : ['1', '2']
+  shared_module('meters_' + version, 'modules/meters.c', name_prefix: '',
+    c_args: '-DVERSION=' + version, dependencies: brant)
+endforeach
