@@ -84,6 +84,13 @@ static int meter_load(brant_ctx *ctx, void *state, uint32_t version, const void 
 	return 0;
 }
 
+static size_t gauge_save(const void *state, void *bytes, size_t capacity)
+{
+	if (capacity >= sizeof(struct meter))
+		memcpy(bytes, state, sizeof(struct meter));
+	return sizeof(struct meter);
+}
+
 #endif
 
 static void answer(brant_ctx *ctx, const struct meter *meter, const brant_msg *msg, int64_t added)
@@ -131,10 +138,10 @@ static int meter_apply(brant_ctx *ctx, void *state, const brant_msg *event)
 
 #if VERSION == 1
 #define METER_UPGRADES
-#define GAUGE_UPGRADES
+#define GAUGE_MOVES .is_flat = true
 #else
 #define METER_UPGRADES .upgrade = meter_upgrade, .load = meter_load
-#define GAUGE_UPGRADES .load = meter_load
+#define GAUGE_MOVES .save = gauge_save, .load = meter_load
 #endif
 
 BRANT_PERSISTENT(meter, meter_decide, meter_apply, .event_version = VERSION,
@@ -151,9 +158,9 @@ static int meters_start(brant_ctx *ctx)
 	static const brant_actor_type gauge = { .name = "gauge",
 						.state_size = sizeof(struct meter),
 						.receive = gauge_receive };
-	static const brant_entity_type gauges = {
-		.actor = &gauge, .is_flat = true, .state_version = VERSION, GAUGE_UPGRADES
-	};
+	static const brant_entity_type gauges = { .actor = &gauge,
+						  .state_version = VERSION,
+						  GAUGE_MOVES };
 	static const brant_entity_type meters = { .actor = &meter.actor };
 
 	return brant_shard(ctx, &meters) ?: brant_shard(ctx, &gauges);
