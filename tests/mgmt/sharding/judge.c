@@ -9,9 +9,9 @@
 #define LIVES_MAX 512
 #define STEPS_MAX 4096 /* To one entity. */
 
-#define CONDEMN(entity, format, ...)                                          \
-	fleet_condemn("%s/%u " format, trail_type_of(entity)->actor->name, \
-		      (entity) % TRAIL_IDS, ##__VA_ARGS__)
+#define CONDEMN(entity, format, ...)                                                             \
+	fleet_condemn("%s/%u " format, trail_type_of(entity)->actor->name, (entity) % TRAIL_IDS, \
+		      ##__VA_ARGS__)
 
 static unsigned sender_count;
 static struct sender {
@@ -94,7 +94,8 @@ static void note_instance(brant_ctx *ctx, unsigned entity)
 			CONDEMN(entity, "runs at %" PRIx64 " after its successor at %" PRIx64,
 				self.place, trail.places[entity]);
 	if (count && entity < TRAIL_DIARIST && !dossier->has_stopped &&
-	    (trail.is_gentle || place_incarnation(self.place) == place_incarnation(trail.places[entity])))
+	    (trail.is_gentle ||
+	     place_incarnation(self.place) == place_incarnation(trail.places[entity])))
 		CONDEMN(entity, "runs at %" PRIx64 " before it has stopped at %" PRIx64, self.place,
 			trail.places[entity]);
 	instances[dossier->instance_count++] = self;
@@ -107,9 +108,10 @@ void judge_stop(brant_ctx *ctx, unsigned entity)
 {
 	struct dossier *dossier = &dossiers[entity];
 
-	dossier->has_stopped |= dossier->instance_count &&
-				brant_ref_equal(lists[entity].instances[dossier->instance_count - 1],
-						brant_self(ctx));
+	dossier->has_stopped |=
+		dossier->instance_count &&
+		brant_ref_equal(lists[entity].instances[dossier->instance_count - 1],
+				brant_self(ctx));
 }
 
 void judge_recovery(brant_ctx *ctx, unsigned entity, const struct tally *state)

@@ -147,10 +147,10 @@ static void check_refused(unsigned node)
 {
 	const brant_msg *reply;
 
-	REQUIRE(brant_ask_wait(brant_sim_ctx(machine(node)),
-			       &(brant_letter){ .path = "/sharded/hiker/9",
-						BRANT_BODY(step, .id = 9) },
-			       &reply) == -ECOMM);
+	REQUIRE(brant_ask_wait(
+			brant_sim_ctx(machine(node)),
+			&(brant_letter){ .path = "/sharded/hiker/9", BRANT_BODY(step, .id = 9) },
+			&reply) == -ECOMM);
 	CHECK_EQUAL(BRANT_AS(reply, brant_ask_failed)->reason, BRANT_REASON_OTHER_SHARDS);
 }
 
@@ -164,7 +164,8 @@ TEST(a_node_with_another_shard_count_is_refused_even_once_it_coordinates)
 		fleet.module = &odd_module;
 		fleet_form(2);
 		check_refused(B);
-		CU_ASSERT(fleet_logged("n1", "the cluster has 8 shards of hiker and this node has 7"));
+		CU_ASSERT(fleet_logged("n1",
+				       "the cluster has 8 shards of hiker and this node has 7"));
 		fleet.module = &trail_module;
 		fleet_form(3);
 		trail_stop(A);

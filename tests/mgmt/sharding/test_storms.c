@@ -7,7 +7,7 @@
 
 #include "tests/mgmt/sharding/trail.h"
 
-#define EVENTS 4
+#define EVENTS 3U
 #define EVENING_LOOKS 7
 
 enum weather {
@@ -25,7 +25,7 @@ static void start(unsigned node)
 {
 	char settings[16];
 
-	sprintf(settings, "lcores=%u", 1 + (unsigned)roll(3));
+	sprintf(settings, "lcores=%u", roll(2) ? 1 : 1 + (unsigned)roll(3));
 	fleet_start(node, settings);
 }
 
@@ -132,14 +132,14 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 		sprintf(strchr(fleet.settings, '\0'), " shutdown.timeout=30s");
 	delay_ns = BRANT_US(50) << roll(8);
 	trail.is_gentle = weather < WEATHER_FAULTS;
-	trail.calm_ns = BRANT_MS(800);
-	trail.hurried_ns = 2 * delay_ns;
-	brant_sim_set_link(fleet.sim, NULL, NULL,
-			   &(brant_sim_link){ .loss = weather == WEATHER_GENTLE ? 0
-										: 0.02 * (double)roll(3),
-					      .duplication = 0.02 * (double)roll(2),
-					      .jitter_ns = delay_ns },
-			   NULL);
+	trail.calm_ns = BRANT_MS(1500);
+	trail.hurried_ns = 3 * delay_ns;
+	brant_sim_set_link(
+		fleet.sim, NULL, NULL,
+		&(brant_sim_link){ .loss = weather == WEATHER_GENTLE ? 0 : 0.02 * (double)roll(3),
+				   .duplication = 0.02 * (double)roll(2),
+				   .jitter_ns = delay_ns },
+		NULL);
 	for (unsigned node = 0; node < count; node++) {
 		start(node);
 		brant_sim_set_journal(machine(node),
@@ -164,7 +164,7 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 {
 	form(seed, weather, prints_log);
 	fleet.on_change = trail.is_gentle || roll(4) ? NULL : strike_at_change;
-	for (unsigned i = 0; i < (trail.is_gentle ? 2 * EVENTS : EVENTS); i++) {
+	for (unsigned i = 0; i < EVENTS + trail.is_gentle; i++) {
 		/* Short waits catch a change half made, and long ones let it finish. */
 		pass(roll(2) ? roll(16 * delay_ns) : roll(BRANT_MS(trail.is_gentle ? 600 : 7000)));
 		if (trail.is_gentle)

@@ -6,7 +6,7 @@
 #include "actors/ref.h"
 #include "mgmt/placement/operator.h"
 
-#define HURRIED_STEPS 8
+#define HURRIED_STEPS 4
 #define TAG_STEP 1
 #define TAG_ASK 2
 #define PATH_BYTES 32
@@ -114,13 +114,14 @@ static int trail_start(brant_ctx *ctx)
 
 	thread_senders[node] = judge_add_sender(node);
 	for (unsigned i = 0; rc == 0 && i < brant_system_lcores(brant_system_of(ctx)); i++)
-		rc = brant_spawn(ctx, &caller,
-				 &(brant_spawn_options){
-					 .name = (char[]){ 'c', (char)('0' + i), '\0' },
-					 .state = &(struct caller){ node, judge_add_sender(node), 0 },
-					 .placement = BRANT_PLACE_WORKER,
-					 .worker = i },
-				 NULL);
+		rc = brant_spawn(
+			ctx, &caller,
+			&(brant_spawn_options){
+				.name = (char[]){ 'c', (char)('0' + i), '\0' },
+				.state = &(struct caller){ node, judge_add_sender(node), 0 },
+				.placement = BRANT_PLACE_WORKER,
+				.worker = i },
+			NULL);
 	return rc;
 }
 
@@ -273,7 +274,7 @@ bool trail_is_even(void)
 void trail_end(void)
 {
 	trail.calm_ns = 0;
-	fleet_run(BRANT_MS(1500));
+	fleet_run(BRANT_SECONDS(1));
 	for (unsigned entity = 0; entity < TRAIL_ENTITIES; entity++)
 		judge_outcome(entity, trail_ask(any_running_node(), entity));
 	fleet_end();

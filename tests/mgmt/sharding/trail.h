@@ -1,6 +1,6 @@
 /*
- * Two entity types under traffic in a fleet, and their judge. A hiker keeps its state in memory, and
- * a diarist in the journal. On each lcore a caller sends them numbered steps in every form of
+ * Two entity types under traffic in a fleet, and their judge. A hiker keeps its state in memory,
+ * and a diarist in the journal. On each lcore a caller sends them numbered steps in every form of
  * address. The fleet fails at once if a step is handled twice, or two instances overlap.
  */
 #ifndef TESTS_MGMT_SHARDING_TRAIL_H
@@ -11,7 +11,7 @@
 #include "tests/mgmt/sim/strikes.h"
 
 #define TRAIL_SHARDS 8
-#define TRAIL_IDS 10 /* Of each type. Id N is in shard N modulo TRAIL_SHARDS. */
+#define TRAIL_IDS 10                   /* Of each type. Id N is in shard N modulo TRAIL_SHARDS. */
 #define TRAIL_ENTITIES (2 * TRAIL_IDS) /* The hikers, and then the diarists. */
 #define TRAIL_DIARIST TRAIL_IDS        /* The first. */
 #define TRAIL_SENDERS_MAX 256

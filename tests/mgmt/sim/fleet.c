@@ -214,7 +214,8 @@ static void restart(brant_sim_node *machine, const brant_sim_plan *plan, brant_e
 
 void fleet_start(unsigned node, const char *settings)
 {
-	const brant_module *modules[] = { fleet.has_no_actors ? NULL : &ticking_module, fleet.module, NULL };
+	const brant_module *modules[] = { fleet.has_no_actors ? NULL : &ticking_module,
+					  fleet.module, NULL };
 	brant_config *config = make_config(node, settings);
 	brant_sim_plan plan = { config, modules };
 	struct vessel *vessel = &fleet.nodes[node];

@@ -25,9 +25,9 @@ struct fleet {
 	unsigned seed_count; /* The first so many nodes. */
 	char settings[256];
 	const brant_module *module; /* For every later start, beside the ticking actor. */
-	bool has_no_actors; /* And so nothing is judged. */
-	bool prints_log; /* At its end, or at a failure. */
-	bool may_split;     /* Two clusters are expected. */
+	bool has_no_actors;         /* And so nothing is judged. */
+	bool prints_log;            /* At its end, or at a failure. */
+	bool may_split;             /* Two clusters are expected. */
 	/** Called within a node's turn, when its view has changed. */
 	void (*on_change)(unsigned node);
 	unsigned count;

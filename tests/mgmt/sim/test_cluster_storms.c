@@ -12,7 +12,9 @@
 #define FAULTS 6
 #define STRATEGIES 4 /* That share the seeds out. The lease strategy takes the first one's too. */
 
-static const unsigned sizes[] = { 2, 3, 3, 4, 5, 3, 4, 5, 2, 3, 4, 5, 6, 3, 7, 4, STRIKES_NODES_MAX };
+static const unsigned sizes[] = {
+	2, 3, 3, 4, 5, 3, 4, 5, 2, 3, 4, 5, 6, 3, 7, 4, STRIKES_NODES_MAX
+};
 static const unsigned lease_sizes[] = { 2, 4, 2, 3, 2, 4, 5 };
 
 static void strike_at_lease(void)
@@ -72,7 +74,8 @@ static void run_seed(uint64_t seed, enum strategy strategy, bool prints_log)
 
 static void run_seeds(enum strategy strategy)
 {
-	struct seeds seeds = seeds_from("BRANT_CLUSTER_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
+	struct seeds seeds =
+		seeds_from("BRANT_CLUSTER_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
 
 	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
 		if (seed % STRATEGIES == strategy % STRATEGIES)
