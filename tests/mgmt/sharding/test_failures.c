@@ -91,11 +91,14 @@ TEST(numbered_messages_from_three_nodes_keep_their_order_across_100_moves)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		form(seed, 3);
-		start_traffic(2 * DELAY_NS, 2 * DELAY_NS);
+		/* Slower than the news of a move, which comes from A. */
+		brant_sim_set_link(fleet.sim, machine(B), machine(C),
+				   &(brant_sim_link){ .delay_ns = 10 * DELAY_NS }, NULL);
+		start_traffic(4 * DELAY_NS, 4 * DELAY_NS);
 		for (unsigned move = 0; move < 100; move++) {
 			trail.focus = move % (TRAIL_ENTITIES - 1) + 1;
 			trail_ask(A, trail.focus);
-			trail_move(trail.focus, (owner_of(trail.focus) + 1) % 3);
+			trail_move(trail.focus, (owner_of(trail.focus) + 1 + roll(2)) % 3);
 			for (uint64_t moves = trail.moves, i = 0; trail.moves == moves; i++) {
 				REQUIRE(i < 1000);
 				trail_send(i % 3, trail.focus);

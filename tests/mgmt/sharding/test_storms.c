@@ -18,7 +18,7 @@ enum weather {
 	WEATHER_COUNT,
 };
 
-static uint64_t delay_ns; /* The most, on a link. */
+static uint64_t delay_ns; /* The most, on a usual link. */
 static bool troubles_journals;
 
 static void start(unsigned node)
@@ -94,6 +94,21 @@ static unsigned find_coordinator(void)
 	return A;
 }
 
+/* Its writes reach the store late. Only the epoch stops one whose successor has yet to write. */
+static void pause_in_writes(unsigned node)
+{
+	for (unsigned entity = TRAIL_DIARIST; entity < TRAIL_ENTITIES; entity++)
+		trail_peek(node, entity);
+	fleet_run(BRANT_MS(200));
+	for (unsigned entity = TRAIL_DIARIST; entity < TRAIL_ENTITIES; entity++)
+		trail_send(node, entity);
+	fleet_run(roll(BRANT_US(200)));
+	brant_sim_pause(machine(node), BRANT_SECONDS(3) + roll(BRANT_SECONDS(4)));
+	fleet_run(BRANT_SECONDS(3));
+	for (unsigned entity = TRAIL_DIARIST; entity < TRAIL_ENTITIES; entity++)
+		trail_peek(roll(fleet.count), entity);
+}
+
 static void do_harm(bool is_in_move)
 {
 	unsigned node = roll(2) ? find_coordinator() : roll(fleet.count);
@@ -106,6 +121,10 @@ static void do_harm(bool is_in_move)
 		force_moves();
 		pass(roll(8 * delay_ns));
 	}
+	if (roll(10) == 0) {
+		pause_in_writes(node);
+		return;
+	}
 	if (roll(is_in_move ? 2 : 6)) {
 		strike(false);
 		return;
@@ -113,6 +132,22 @@ static void do_harm(bool is_in_move)
 	fleet_crash(node);
 	if (roll(2))
 		start(node);
+}
+
+/* A message on a slow link is overtaken by the news that its shard has moved. */
+static void lay_links(enum weather weather)
+{
+	brant_sim_link link = { .loss = weather == WEATHER_GENTLE ? 0 : 0.02 * (double)roll(3),
+				.duplication = 0.02 * (double)roll(2),
+				.jitter_ns = delay_ns };
+
+	brant_sim_set_link(fleet.sim, NULL, NULL, &link, NULL);
+	link.delay_ns = 8 * delay_ns;
+	for (unsigned left = roll(fleet.count + 1); left; left--) {
+		brant_sim_node *from = machine(roll(fleet.count));
+
+		brant_sim_set_link(fleet.sim, from, machine(roll(fleet.count)), &link, NULL);
+	}
 }
 
 static void form(uint64_t seed, enum weather weather, bool prints_log)
@@ -134,18 +169,13 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 	trail.is_gentle = weather < WEATHER_FAULTS;
 	trail.calm_ns = BRANT_MS(1500);
 	trail.hurried_ns = 3 * delay_ns;
-	brant_sim_set_link(
-		fleet.sim, NULL, NULL,
-		&(brant_sim_link){ .loss = weather == WEATHER_GENTLE ? 0 : 0.02 * (double)roll(3),
-				   .duplication = 0.02 * (double)roll(2),
-				   .jitter_ns = delay_ns },
-		NULL);
 	for (unsigned node = 0; node < count; node++) {
 		start(node);
 		brant_sim_set_journal(machine(node),
 				      &(brant_sim_journal){ .jitter_ns = BRANT_US(100) << roll(9) },
 				      NULL);
 	}
+	lay_links(weather);
 	REQUIRE(fleet_converge(BRANT_SECONDS(10)) != TIME_NEVER);
 }
 

@@ -150,6 +150,16 @@ void trail_send(unsigned node, unsigned entity)
 		send_step(running_ctx(node), thread_senders[node], entity, roll(FORM_ASK));
 }
 
+void trail_peek(unsigned node, unsigned entity)
+{
+	char path[PATH_BYTES];
+
+	if (running_ctx(node))
+		brant_send(running_ctx(node),
+			   &(brant_letter){ .path = path_of(entity, FORM_PATH, path),
+					    BRANT_BODY(step, .id = entity % TRAIL_IDS) });
+}
+
 void trail_hurry(void)
 {
 	for (unsigned node = 0; node < fleet.count; node++)

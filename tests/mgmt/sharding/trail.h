@@ -79,6 +79,8 @@ static inline struct tally tally_after(struct tally tally, const struct step *st
 void trail_begin(uint64_t seed, unsigned seed_count, const char *settings);
 /** Send a step from the test's thread on @p node, unless that is down or paused. */
 void trail_send(unsigned node, unsigned entity);
+/** The same for a step that changes nothing. */
+void trail_peek(unsigned node, unsigned entity);
 /** Have every caller send a run of steps. */
 void trail_hurry(void);
 /** Ask any node to move the shard of @p entity to any lcore of @p node, and do not wait. */
