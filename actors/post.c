@@ -37,8 +37,9 @@ static brant_reason route_for_entity(struct host *host, const struct path *path,
 				     struct parcel *parcel, struct route **route)
 {
 	const struct sharded_hooks *sharded = atomic_load(&host->system->sharded);
+	const struct sharding_config *config = &host->system->config.sharding;
 
-	if (!sharded || parcel->is_signal)
+	if ((!sharded && !config->find_contact) || parcel->is_signal)
 		return BRANT_REASON_NO_SUCH_PATH;
 	if (host->kind != HOST_LCORE) {
 		*route = relay_route(host);
@@ -46,7 +47,7 @@ static brant_reason route_for_entity(struct host *host, const struct path *path,
 	}
 	parcel->path = path->local;
 	parcel->path_size = path->local_size;
-	return sharded->find(host, parcel, route);
+	return (config->find_contact ?: sharded->find)(host, parcel, route);
 }
 
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route)

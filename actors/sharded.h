@@ -7,6 +7,8 @@
 
 #define PLACEMENT_NAME "placement"
 #define PLACEMENT_PATH "/system/" PLACEMENT_NAME
+#define RECEPTION_NAME "reception"
+#define RECEPTION_PATH "/system/" RECEPTION_NAME
 
 /* Control messages from a region to its entities. A full mailbox takes them. */
 #define SHARDED_RETIRE_ID (BRANT_FIRST_CONTROL_ID + 0x10)

@@ -54,6 +54,10 @@ struct deployment {
 	brant_guarantee guarantee;
 };
 
+struct host;
+struct parcel;
+struct route;
+
 struct sharding_config {
 	uint64_t app_version;
 	uint64_t buffer_max; /* Messages that wait, for one type on one lcore. */
@@ -61,6 +65,10 @@ struct sharding_config {
 	uint64_t retire_ns; /* How long an entity that is to stop may await replies. */
 	/** Starts the placement agent, when another node's asks for it. Thread: an lcore. */
 	int (*summon)(brant_ctx *ctx);
+	int (*summon_reception)(brant_ctx *ctx); /* The same, for a client. */
+	/** On a client, it stands in for the hook `find`. */
+	brant_reason (*find_contact)(struct host *host, struct parcel *parcel,
+				     struct route **route);
 };
 
 struct delivery_config {

@@ -223,6 +223,14 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		deliver_open(host, envelope, cell);
 }
 
+static void summon_for(struct host *host, const struct parcel *parcel, const char *path,
+		       int (*summon)(brant_ctx *ctx))
+{
+	if (summon && parcel->path_size == strlen(path) &&
+	    memcmp(parcel->path, path, parcel->path_size) == 0)
+		summon(&host->ctx);
+}
+
 /* A peer may reach only this node's actors, and entities: nothing else is ever relayed. */
 static brant_reason find_target(struct host *host, const struct parcel *parcel, brant_ref *target)
 {
@@ -236,9 +244,8 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 							  : BRANT_REASON_STALE_INCARNATION;
 	if (!path_parse(parcel->path, parcel->path_size, &path) || path.node_size)
 		return BRANT_REASON_BAD_PATH;
-	if (host->system->config.sharding.summon && parcel->path_size == strlen(PLACEMENT_PATH) &&
-	    memcmp(parcel->path, PLACEMENT_PATH, parcel->path_size) == 0)
-		host->system->config.sharding.summon(&host->ctx);
+	summon_for(host, parcel, PLACEMENT_PATH, host->system->config.sharding.summon);
+	summon_for(host, parcel, RECEPTION_PATH, host->system->config.sharding.summon_reception);
 	return path.has_wildcard || path.is_sharded ? POST_IS_SELECTION
 						    : names_resolve(host->system, &path, target);
 }

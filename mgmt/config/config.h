@@ -22,6 +22,7 @@ struct brant_config {
 	char *listen;
 	char *advertise;
 	struct text_list seeds;
+	uint64_t client;
 	struct text_list peers;
 	struct text_list roles;
 	uint64_t lcores;

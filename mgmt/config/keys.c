@@ -52,6 +52,8 @@ const struct config_key config_keys[] = {
 	{ "seeds", LIST(seeds, "IP:PORT|NAME:PORT|srv:NAME"), .flag = "seed", .check = seed_check,
 	  .unset = "The node founds a cluster alone",
 	  .help = "Where to find the cluster. Give every member the same list, its own address included" },
+	{ "client", CHOICE(client, false, "false", "true"),
+	  .help = "Send to entities through the seeds, without joining. It needs no name, listen or cpus" },
 	{ "roles", LIST(roles, "ROLE"), .check = form_check_name,
 	  .help = "What this member is for. Routers choose members by role" },
 	{ "app_version", COUNT(app_version, 0, 0, UINT32_MAX),

@@ -3,6 +3,7 @@
 
 #include "dataplane/clock.h"
 #include "dataplane/link/eal.h"
+#include "mgmt/client/client.h"
 #include "mgmt/config/keys.h"
 #include "mgmt/control/command.h"
 
@@ -168,7 +169,8 @@ static void start_ready(struct connection *connection, const json_t *request)
 
 	(void)request;
 	cluster_explain(node->cluster, &why);
-	if (serves && cluster_own_status(node->cluster) != BRANT_MEMBER_UP)
+	if (serves && (node->client ? !client_is_in_touch(node, &why)
+				    : cluster_own_status(node->cluster) != BRANT_MEMBER_UP))
 		connection_fail(connection, "not_ready", "the node is not up: %s", why.text);
 	else if (serves)
 		connection_answer(connection, json_pack("{s:b, s:s}", "ready", true, "node",

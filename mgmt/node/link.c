@@ -96,7 +96,7 @@ int network_open_link(brant_node *node, brant_error *error)
 	if (!config->listen)
 		return 0;
 	udp.address = config_address(config->listen);
-	if (udp.address.port + udp.queue_count > UINT16_MAX) {
+	if (!node->has_any_port && udp.address.port + udp.queue_count > UINT16_MAX) {
 		rc = error_set(
 			error, -EINVAL,
 			"data needs one port above %s for each lcore; listen on port %u or lower",
@@ -105,7 +105,8 @@ int network_open_link(brant_node *node, brant_error *error)
 	}
 	if (config->link == KERNEL_LINK_TCP)
 		return open_tcp(node, error);
-	udp.address.port++;
+	/* A client that was given no port takes any. */
+	udp.address.port = node->has_any_port ? 0 : udp.address.port + 1;
 	if (config->port)
 		return open_port(node, udp.address.port, error);
 	return config_blame(config, "listen", udp_link_open(&udp, &node->link, error), error);

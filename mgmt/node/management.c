@@ -11,6 +11,7 @@
 #include "dataplane/link/socket.h"
 #include "dataplane/link/tcp.h"
 #include "dataplane/thread.h"
+#include "mgmt/client/client.h"
 #include "mgmt/control/control.h"
 #include "mgmt/discovery/seeds.h"
 #include "mgmt/node/unanswered.h"
@@ -262,6 +263,18 @@ static const char *bind_advice(int rc)
 	}
 }
 
+static int adopt_port(struct management *management)
+{
+	char text[NET_ADDRESS_TEXT_BYTES];
+	struct sockaddr_in address;
+	int size = sizeof(address);
+	int rc = uv_udp_getsockname(&management->socket, (struct sockaddr *)&address, &size);
+
+	management->node->has_any_port = true;
+	return rc ?: brant_config_set(management->node->config, "listen",
+				      net_address_format(from_socket_address(&address), text), NULL);
+}
+
 static int open_socket(struct management *management, const char *listen, brant_error *error)
 {
 	struct sockaddr_in address = to_socket_address(config_address(listen));
@@ -274,6 +287,8 @@ static int open_socket(struct management *management, const char *listen, brant_
 	if (rc < 0)
 		error_format(error, "cannot listen on %s: %s; %s", listen, uv_strerror(rc),
 			     bind_advice(rc));
+	else if (!address.sin_port && (rc = adopt_port(management)) < 0)
+		error_format(error, "cannot learn the node's own port: %s", uv_strerror(rc));
 	return rc;
 }
 
@@ -282,6 +297,8 @@ static void on_seeds(void *argument, const uint64_t *addresses, unsigned count, 
 	struct management *management = argument;
 	brant_node *node = management->node;
 
+	if (node->client)
+		client_set_seeds(node, addresses, count);
 	cluster_set_seeds(node->cluster, addresses, count, is_complete);
 	for (unsigned i = 0; i < count && !cluster_own_status(node->cluster); i++)
 		remoting_dial(node->remoting, address_of_key(addresses[i]), clock_now_ns(NULL));

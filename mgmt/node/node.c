@@ -10,6 +10,8 @@
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
+#include "mgmt/client/client.h"
+#include "mgmt/client/reception.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
 #include "mgmt/node/journal.h"
@@ -24,7 +26,7 @@ static int check_config(brant_node *node, brant_error *error)
 {
 	brant_config *config = node->config;
 	char name[NET_ADDRESS_TEXT_BYTES] = "local";
-	int rc = config_check(config, error);
+	int rc = client_complete_config(node, error) ?: config_check(config, error);
 
 	if (rc < 0 || config->name)
 		return rc;
@@ -107,7 +109,7 @@ static int create_system(brant_node *node, brant_error *error)
 			      config->delivery.retry_ns },
 		.sharding = { config->app_version, config->sharding.buffer,
 			      config->sharding.wait_ns, config->sharding.retire_ns,
-			      placement_summon },
+			      placement_summon, reception_summon, config->client ? client_find_route : NULL },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
 		.configure_module = configure_module,
@@ -196,7 +198,7 @@ static int assemble(brant_node *node, brant_error *error)
 	int (*const steps[])(brant_node *, brant_error *) = {
 		check_config,          open_log,      choose_cpus,       read_layout,
 		node->platform->open,  create_system, open_modules,      node->platform->open_link,
-		network_open_remoting, cluster_open,  node_open_journal, cluster_open_witness,
+		network_open_remoting, client_open, cluster_open,  node_open_journal, cluster_open_witness,
 		start_threads,         start_modules,
 	};
 	int rc = 0;
@@ -207,11 +209,11 @@ static int assemble(brant_node *node, brant_error *error)
 }
 
 /* Gives the peers a moment to acknowledge what the actors sent last. */
-static void drain(brant_node *node)
+static void drain(brant_node *node, uint64_t most_ns)
 {
 	const struct simulated_clock *clock = node->platform->clock;
 	uint64_t deadline_ns =
-		clock_now_ns(clock) + MIN(DRAIN_MAX_NS, node->config->shutdown.timeout_ns);
+		clock_now_ns(clock) + MIN(most_ns, node->config->shutdown.timeout_ns);
 	brant_ledger ledger;
 
 	do {
@@ -229,7 +231,7 @@ static void stop_actors(brant_node *node)
 		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
 			  "some actors had not stopped within shutdown.timeout");
 	else if (node->remoting)
-		drain(node);
+		drain(node, DRAIN_MAX_NS);
 }
 
 static void leave(brant_node *node)
@@ -238,6 +240,10 @@ static void leave(brant_node *node)
 
 	leave_run_phase(node->system, BRANT_LEAVE_STOP_ACCEPTING, timeout_ns);
 	leave_run_phase(node->system, BRANT_LEAVE_FINISH_REQUESTS, timeout_ns);
+	/* A client's messages may still wait for a contact. */
+	if (node->client)
+		drain(node, timeout_ns);
+	reception_close(node);
 	cluster_leave(node->cluster);
 	leave_run_phase(node->system, BRANT_LEAVE_HAND_OVER, timeout_ns);
 	stop_actors(node);
@@ -270,6 +276,7 @@ static int dismantle(brant_node *node)
 		log_flush(node->log);
 		return rc;
 	}
+	client_close(node);
 	cluster_close(node->cluster);
 	remoting_destroy(node->remoting);
 	node->platform->close(node);

@@ -65,10 +65,12 @@ struct brant_node {
 	struct layout layout;
 	brant_system *system;
 	bool system_runs;
+	bool has_any_port; /* The kernel chose that of `listen`. */
 	struct management *management;
 	struct link *link; /* With `remoting`, NULL if the node does not listen. */
 	struct remoting *remoting;
 	struct cluster *cluster;
+	struct client_node *client; /* In client mode. */
 	struct member_store *member_store; /* On a real machine. */
 	struct module_set modules;
 	struct module_set backends; /* Modules that were loaded only for the journal. */

@@ -1,4 +1,5 @@
 /* Between the management plane's protocols and the platform. What joins here is simulated too. */
+#include "mgmt/client/client.h"
 #include "mgmt/node/node.h"
 
 void node_receive(brant_node *node, struct net_address from, const void *data, size_t size,
@@ -6,6 +7,16 @@ void node_receive(brant_node *node, struct net_address from, const void *data, s
 {
 	if (node_is_in_tenure(node, now_ns))
 		remoting_receive(node->remoting, from, data, size, now_ns);
+}
+
+static uint64_t tick_remoting(brant_node *node, uint64_t now_ns)
+{
+	uint64_t client_due_ns = node->client ? client_call_members(node, now_ns) : TIME_NEVER;
+	uint64_t due_ns = remoting_tick(node->remoting, now_ns);
+
+	if (node->client)
+		client_review_peers(node, now_ns);
+	return MIN(due_ns, client_due_ns);
 }
 
 uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
@@ -16,7 +27,7 @@ uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
 
 	(void)ctx;
 	if (node->remoting && node_is_in_tenure(node, now_ns))
-		remoting_due_ns = remoting_tick(node->remoting, now_ns);
+		remoting_due_ns = tick_remoting(node, now_ns);
 	return MIN(MIN(due_ns, cluster_due_ns), remoting_due_ns);
 }
 

@@ -1,0 +1,1 @@
+library_sources += files('client.c', 'desk.c', 'reception.c')
