@@ -12,7 +12,7 @@ executable('brantd', 'brantd/main.c', 'brantd/options.c',
 # It does not load libbrant or DPDK, so it starts at once.
 executable('brantctl', 'brantctl/client.c', 'brantctl/key_commands.c', 'brantctl/lines.c',
   'brantctl/main.c', 'brantctl/message_commands.c', 'brantctl/node_commands.c', 'brantctl/table.c',
-  'brantctl/cluster_commands.c',
+  'brantctl/cluster_commands.c', 'brantctl/shard_commands.c',
   'brantctl/archive.c', 'brantctl/archive_commands.c', 'brantctl/journal_commands.c',
   link_with: library_objects,
   include_directories: [root_include, public_include],

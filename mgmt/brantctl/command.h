@@ -21,8 +21,11 @@ struct invocation {
 	const char *control; /* NULL for the default. */
 	bool json;
 	bool follow;
-	const char *from; /* NULL unless given, like the next. */
+	bool undo;
+	const char *from; /* NULL unless given, like the next three. */
 	const char *after;
+	const char *lcore;
+	const char *top; /* Empty if it has no number. */
 	const char *group; /* The first word of a command that has two. */
 	uint64_t timeout_ns;
 };
@@ -39,6 +42,7 @@ struct cli_command {
 extern const struct cli_command cli_node_commands[];
 extern const struct cli_command cli_message_commands[];
 extern const struct cli_command cli_cluster_commands[];
+extern const struct cli_command cli_shard_commands[];
 extern const struct cli_command cli_key_commands[];
 extern const struct cli_command cli_journal_commands[];
 extern const struct cli_command cli_archive_commands[];

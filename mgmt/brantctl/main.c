@@ -21,11 +21,14 @@ enum {
 	OPTION_FOLLOW,
 	OPTION_FROM,
 	OPTION_JSON,
+	OPTION_LCORE,
 	OPTION_TIMEOUT,
+	OPTION_TOP,
+	OPTION_UNDO,
 };
 
 static const struct cli_command *const groups[] = { cli_node_commands,    cli_cluster_commands,
-						    cli_message_commands, cli_key_commands,
+						    cli_message_commands, cli_shard_commands, cli_key_commands,
 						    cli_journal_commands, cli_archive_commands };
 
 static const struct argp_option options[] = {
@@ -36,13 +39,17 @@ static const struct argp_option options[] = {
 	  "With events or journal feed: go on until the daemon stops", 0 },
 	{ "from", OPTION_FROM, "SEQUENCE", 0, "With journal show: begin at this event", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON instead of tables", 0 },
+	{ "lcore", OPTION_LCORE, "N", 0, "With move: the lcore that is to have the shard", 0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0, "The limit for each request; 10 by default", 0 },
+	{ "top", OPTION_TOP, "N", OPTION_ARG_OPTIONAL, "With entities: how many; 10 by default", 0 },
+	{ "undo", OPTION_UNDO, NULL, 0, "With drain: take shards again", 0 },
 	{ 0 },
 };
 
 static const char documentation[] =
 	"Operate a Brant node through its control socket.\v"
-	"A TARGET is /user/echo, or brant://NODE/user/echo with a node's name or IP:PORT. The TYPE "
+	"A TARGET is /user/echo, brant://NODE/user/echo with a node's name or IP:PORT, or "
+	"/sharded/TYPE/ID. The message TYPE "
 	"json carries any JSON text unchanged. Examples:\n"
 	"  brantctl ask /user/echo json '{\"text\":\"hello\"}'\n"
 	"  brantctl ask brant://app/user/echo json - < requests.jsonl\n\n"
@@ -144,6 +151,9 @@ static void check_complete(const struct invocation *invocation, struct argp_stat
 		refuse_arguments(invocation->command, state);
 	check_option(invocation->follow, "--follow", state);
 	check_option(invocation->from, "--from", state);
+	check_option(invocation->lcore, "--lcore", state);
+	check_option(invocation->top, "--top", state);
+	check_option(invocation->undo, "--undo", state);
 	check_option(invocation->after, "--after", state);
 }
 
@@ -176,6 +186,14 @@ static uint64_t parse_timeout(const char *text, struct argp_state *state)
 	return MIN(timeout_ns, TIMEOUT_MAX_NS);
 }
 
+/* The next word, if that is a number; argp joins an optional argument only by '='. */
+static const char *take_number(struct argp_state *state)
+{
+	const char *next = state->argv[state->next];
+
+	return next && *next && !next[strspn(next, "0123456789")] ? state->argv[state->next++] : "";
+}
+
 static error_t parse_option(int option, char *argument, struct argp_state *state)
 {
 	struct invocation *invocation = state->input;
@@ -194,6 +212,15 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 		return 0;
 	case OPTION_AFTER:
 		invocation->after = argument;
+		return 0;
+	case OPTION_LCORE:
+		invocation->lcore = argument;
+		return 0;
+	case OPTION_TOP:
+		invocation->top = argument ?: take_number(state);
+		return 0;
+	case OPTION_UNDO:
+		invocation->undo = true;
 		return 0;
 	case OPTION_JSON:
 		invocation->json = true;

@@ -5,6 +5,7 @@
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
+#include "mgmt/node/journal.h"
 
 void answer_with_reason(struct answer *answer, brant_reason reason)
 {
@@ -47,6 +48,7 @@ static size_t shown_size(const brant_msg *msg)
 
 void answer_with_outcome(struct answer *answer, struct connection *connection, const brant_msg *msg)
 {
+	const brant_config *config = connection->node->config;
 	const struct brant_ask_failed *failed = BRANT_AS(msg, brant_ask_failed);
 	const brant_message_type *type =
 		type_by_id(system_types(connection->node->system), msg->type);
@@ -54,7 +56,11 @@ void answer_with_outcome(struct answer *answer, struct connection *connection, c
 	size_t size;
 	char *text;
 
-	if (failed) {
+	if (failed && failed->reason == BRANT_REASON_JOURNAL_UNAVAILABLE && !config->journal &&
+	    !config->data_dir && !config->seeds.count && !config->peers.count) {
+		answer_with_failure(answer, connection, brant_reason_name(failed->reason),
+				    NO_JOURNAL_ADVICE);
+	} else if (failed) {
 		answer_with_reason(answer, failed->reason);
 	} else if (!type) {
 		error_format(&error,

@@ -35,6 +35,7 @@ extern const struct command event_commands[];
 extern const struct command journal_commands[];
 extern const struct command survey_commands[];
 extern const struct command import_commands[];
+extern const struct command shard_commands[];
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {

@@ -6,6 +6,7 @@
 
 #include "actors/persistence/memory.h"
 #include "dataplane/error.h"
+#include "remoting/cluster/sharding.h"
 
 #define SCHEME_MAX 63
 
@@ -83,4 +84,17 @@ int node_open_journal(brant_node *node, brant_error *error)
 		return rc;
 	return config_blame(config, config->journal ? "journal" : "data_dir",
 			    journal_open(node->system, error), error);
+}
+
+void node_warn_of_no_journal(brant_node *node)
+{
+	unsigned index = 0;
+
+	if (node->config->journal || node->config->data_dir || node->client || node->platform->clock)
+		return;
+	for (const struct kind *kind; (kind = kinds_next(node->system, &index));)
+		if (kind_is_persistent(kind) && !kind->type.is_proxy)
+			log_write(node->log, BRANT_WARNING, "node",
+				  "the entities of %s are persistent, and will fail: " NO_JOURNAL_ADVICE,
+				  kind->name);
 }

@@ -15,3 +15,4 @@ library_dependencies += [dependency('libuv'), dependency('inih'), dependency('dl
 library_sources += files('../control/import_batch.c', '../control/import_commands.c',
   '../control/journal_commands.c', '../control/pager.c', '../control/spelling.c',
   '../control/survey_commands.c')
+library_sources += files('../control/inquiry.c', '../control/shard_commands.c')

@@ -343,6 +343,7 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 		*started = NULL;
 		return rc;
 	}
+	node_warn_of_no_journal(node);
 	announce(node);
 	atomic_store(&node->phase, NODE_SERVING);
 	node_wake(node);

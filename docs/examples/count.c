@@ -2,7 +2,7 @@
  * A client of the counter module. It adds each number on standard input to one counter, and prints
  * the total:
  *
- *     echo 5 | brant-count visits seeds=127.0.0.1:7470
+ *     echo 5 | count visits seeds=127.0.0.1:7470
  */
 #include <err.h>
 #include <inttypes.h>
@@ -86,7 +86,7 @@ int main(int argc, char **argv)
 	bool is_done;
 
 	if (argc < 3)
-		errx(2, "usage: brant-count ID seeds=IP:PORT,... [KEY=VALUE]... < NUMBERS");
+		errx(2, "usage: count ID seeds=IP:PORT,... [KEY=VALUE]... < NUMBERS");
 	snprintf(path, sizeof(path), "/sharded/counter/%s", argv[1]);
 	node = start_client(argv + 2);
 	if (brant_attach(brant_node_system(node), &ctx) < 0 ||
