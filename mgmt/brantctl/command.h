@@ -25,7 +25,7 @@ struct invocation {
 	const char *from; /* NULL unless given, like the next three. */
 	const char *after;
 	const char *lcore;
-	const char *top; /* Empty if it has no number. */
+	const char *top;   /* Empty if it has no number. */
 	const char *group; /* The first word of a command that has two. */
 	uint64_t timeout_ns;
 };

@@ -28,8 +28,9 @@ enum {
 };
 
 static const struct cli_command *const groups[] = { cli_node_commands,    cli_cluster_commands,
-						    cli_message_commands, cli_shard_commands, cli_key_commands,
-						    cli_journal_commands, cli_archive_commands };
+						    cli_message_commands, cli_shard_commands,
+						    cli_key_commands,     cli_journal_commands,
+						    cli_archive_commands };
 
 static const struct argp_option options[] = {
 	{ "after", OPTION_AFTER, "OFFSET", 0, "With journal feed: go on after this offset", 0 },
@@ -41,7 +42,8 @@ static const struct argp_option options[] = {
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON instead of tables", 0 },
 	{ "lcore", OPTION_LCORE, "N", 0, "With move: the lcore that is to have the shard", 0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0, "The limit for each request; 10 by default", 0 },
-	{ "top", OPTION_TOP, "N", OPTION_ARG_OPTIONAL, "With entities: how many; 10 by default", 0 },
+	{ "top", OPTION_TOP, "N", OPTION_ARG_OPTIONAL, "With entities: how many; 10 by default",
+	  0 },
 	{ "undo", OPTION_UNDO, NULL, 0, "With drain: take shards again", 0 },
 	{ 0 },
 };

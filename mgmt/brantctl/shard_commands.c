@@ -54,7 +54,8 @@ static enum exit_status call_for_rows(struct client *client, const struct invoca
 static bool read_number(const char *name, const char *text, uint64_t least, uint64_t most,
 			uint64_t *number)
 {
-	if (quantity_parse(QUANTITY_COUNT, text, number) == 0 && *number >= least && *number <= most)
+	if (quantity_parse(QUANTITY_COUNT, text, number) == 0 && *number >= least &&
+	    *number <= most)
 		return true;
 	text_complain("%s is a whole number from %" PRIu64 " to %" PRIu64, name, least, most);
 	return false;
@@ -84,9 +85,9 @@ static enum exit_status run_shards(const struct invocation *invocation)
 {
 	const char *type = invocation->arguments[0];
 	struct client client;
-	enum exit_status status = call_for_rows(
-		&client, invocation,
-		type ? json_pack("{s:s}", "type", type) : json_pack("{s:s}", "command", "types"));
+	enum exit_status status = call_for_rows(&client, invocation,
+						type ? json_pack("{s:s}", "type", type)
+						     : json_pack("{s:s}", "command", "types"));
 
 	return client_conclude(&client, invocation, status, type ? table_print_rows : print_types);
 }
@@ -106,10 +107,10 @@ static enum exit_status add_hottest(struct client *whole, const struct invocatio
 {
 	json_t *rows = json_object_get(whole->result, wants_ids ? "ids" : "shards"), *row;
 	struct client client;
-	enum exit_status status =
-		call_for_rows(&client, invocation,
-			      json_pack("{s:s, s:s, s:I}", "command", wants_ids ? "hot_ids" : "shards",
-					"type", type, "top", (json_int_t)top));
+	enum exit_status status = call_for_rows(&client, invocation,
+						json_pack("{s:s, s:s, s:I}", "command",
+							  wants_ids ? "hot_ids" : "shards", "type",
+							  type, "top", (json_int_t)top));
 	size_t i;
 
 	json_array_foreach(client.result, i, row) {
@@ -164,8 +165,8 @@ static enum exit_status run_move(const struct invocation *invocation)
 	    !is_filled("NODE", arguments[2]) ||
 	    (invocation->lcore && !read_number("--lcore", invocation->lcore, 0, 63, &lcore)))
 		return STATUS_USAGE;
-	request = json_pack("{s:s, s:s, s:I, s:s}", "command", "move", "type", arguments[0], "shard",
-			    (json_int_t)shard, "node", arguments[2] ?: "");
+	request = json_pack("{s:s, s:s, s:I, s:s}", "command", "move", "type", arguments[0],
+			    "shard", (json_int_t)shard, "node", arguments[2] ?: "");
 	if (invocation->lcore)
 		json_object_set_new(request, "lcore", json_integer((json_int_t)lcore));
 	return query(invocation, request, table_print);

@@ -45,13 +45,15 @@ int client_complete_config(brant_node *node, brant_error *error)
 		return 0;
 	if (fault_of(node))
 		return config_blame(config, "client",
-				    error_set(error, -EINVAL, "a client %s", fault_of(node)), error);
+				    error_set(error, -EINVAL, "a client %s", fault_of(node)),
+				    error);
 	node_random(node, &number, sizeof(number));
 	snprintf(name, sizeof(name), "client-%012llx", number >> 16);
 	config->name = config->name ?: strdup(name);
 	config->cpus = config->cpus ?: strdup("none");
 	config->listen =
-		config->listen ?: strdup(seeds_are_on_loopback(config) ? "127.0.0.1:0" : "0.0.0.0:0");
+		config->listen
+			?: strdup(seeds_are_on_loopback(config) ? "127.0.0.1:0" : "0.0.0.0:0");
 	if (!config->name || !config->cpus || !config->listen)
 		return error_set(error, -ENOMEM, "out of memory for the client's config");
 	return 0;

@@ -15,7 +15,8 @@
 #define HASTE_NS BRANT_MS(2) /* Between reviews while messages wait. */
 #define SILENCE_MAX_NS (4 * BEACON_PERIOD_NS)
 #define GREETING_PERIOD_NS (2 * BEACON_PERIOD_NS)
-#define INQUIRY_NS BRANT_SECONDS(1) /* To meet the other members, before a new type is given up. */
+#define INQUIRY_NS BRANT_SECONDS(1) /* To meet the other members, before a new type is given up. \
+				     */
 
 struct contact {
 	uint64_t place; /* 0 in a free slot. */
@@ -47,7 +48,7 @@ struct desk {
 	struct way ways[KINDS_MAX];
 };
 
-#define FOR_CONTACTS(contact, desk)                       \
+#define FOR_CONTACTS(contact, desk)                      \
 	for (struct contact *contact = (desk)->contacts; \
 	     (contact) < (desk)->contacts + CLIENT_PEERS_MAX; (contact)++)
 
@@ -68,12 +69,14 @@ static uint64_t desk_author(const struct desk *desk)
 	return author_of(desk->actor);
 }
 
+/* @p type is an empty message's, and those have one size. */
 static void tell_reception(struct desk *desk, const struct contact *contact, uint32_t type)
 {
 	struct parcel parcel = { .path = RECEPTION_PATH,
 				 .path_size = strlen(RECEPTION_PATH),
 				 .type = type,
-				 .data = "",
+				 .data = &(struct brant_client_hello){ 0 },
+				 .size = sizeof(struct brant_client_hello),
 				 .sender = desk->actor,
 				 .author = desk_author(desk) };
 	struct route *route;
@@ -87,8 +90,8 @@ static void tell_reception(struct desk *desk, const struct contact *contact, uin
 static struct contact *find_contact(struct desk *desk, uint64_t incarnation)
 {
 	FOR_CONTACTS(contact, desk)
-		if (place_incarnation(contact->place) == incarnation)
-			return contact;
+	if (place_incarnation(contact->place) == incarnation)
+		return contact;
 	return NULL;
 }
 
@@ -142,7 +145,8 @@ static void forget(struct desk *desk, struct contact *contact)
 
 static void follow_peers(struct desk *desk, const struct acquaintances *met)
 {
-	FOR_CONTACTS(contact, desk) {
+	FOR_CONTACTS(contact, desk)
+	{
 		bool is_met = !contact->place;
 
 		for (unsigned i = 0; i < met->count && !is_met; i++)
@@ -155,7 +159,7 @@ static void follow_peers(struct desk *desk, const struct acquaintances *met)
 		if (!find_contact(desk, met->incarnations[i]))
 			*find_contact(desk, 0) = (struct contact){
 				.place = place_make(met->incarnations[i],
-						  host_random(desk->host) % SYSTEM_LCORES_MAX),
+						    host_random(desk->host) % SYSTEM_LCORES_MAX),
 				.silent_ns = GREETING_PERIOD_NS
 			};
 }
@@ -194,7 +198,8 @@ static bool choose_contact(struct desk *desk, struct way *way)
 	unsigned candidates = 0;
 	bool is_any_up = false;
 
-	FOR_CONTACTS(contact, desk) {
+	FOR_CONTACTS(contact, desk)
+	{
 		is_any_up |= contact->state == BEACON_OPEN;
 		if (serves(contact, way) && host_random(desk->host) % ++candidates == 0)
 			way->contact = contact;
@@ -240,7 +245,7 @@ static void clear(struct desk *desk)
 	for (unsigned i = 0; i < desk->way_count; i++)
 		drop_queue(desk, &desk->ways[i], BRANT_REASON_SHUTDOWN);
 	FOR_CONTACTS(contact, desk)
-		forget(desk, contact);
+	forget(desk, contact);
 }
 
 /* A timer of its own, since no handler may merge or close a route. */
@@ -263,8 +268,8 @@ static void review(struct timer *timer)
 	pthread_mutex_unlock(&desk->client->lock);
 	follow_peers(desk, &met);
 	FOR_CONTACTS(contact, desk)
-		if (contact->place)
-			review_contact(desk, contact, passed_ns);
+	if (contact->place)
+		review_contact(desk, contact, passed_ns);
 	for (unsigned i = 0; i < desk->way_count; i++)
 		if (desk->ways[i].queue)
 			review_queue(desk, &desk->ways[i], met.refusal);
@@ -284,7 +289,7 @@ static struct desk *ensure_desk(struct host *host, struct client_node *client)
 	desk->client = client;
 	desk->review.fire = review;
 	FOR_CONTACTS(contact, desk)
-		forget(desk, contact);
+	forget(desk, contact);
 	if (spawn_under(host, SLOT_NONE, &desk_actor,
 			&(brant_spawn_options){
 				.state = &desk, .placement = BRANT_PLACE_HERE, .is_system = true },

@@ -119,7 +119,7 @@ static void reception_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		brant_unhandled(ctx);
 	}
 	if (!self->count && !brant_is_nobody(self->closer)) {
-		brant_tell(ctx, self->closer, BRANT_ID(brant_reception_close), NULL, 0);
+		BRANT_TELL(ctx, self->closer, brant_reception_close, 0);
 		self->closer = BRANT_NOBODY;
 	}
 }
@@ -127,9 +127,8 @@ static void reception_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 static int reception_start(brant_ctx *ctx, void *state)
 {
 	(void)state;
-	return brant_schedule(ctx, &(brant_letter){ .type = BRANT_ID(brant_client_hello),
-						    .tag = TAG_TICK,
-						    .delay_ns = BEACON_PERIOD_NS,
+	return brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_client_hello, 0),
+						    .tag = TAG_TICK, .delay_ns = BEACON_PERIOD_NS,
 						    .period_ns = BEACON_PERIOD_NS });
 }
 
@@ -154,7 +153,7 @@ int reception_summon(brant_ctx *ctx)
 
 void reception_close(brant_node *node)
 {
-	brant_letter letter = { .type = BRANT_ID(brant_reception_close),
+	brant_letter letter = { BRANT_BODY(brant_reception_close, 0),
 				.timeout_ns = node->config->shutdown.timeout_ns };
 	const brant_msg *reply;
 	brant_ctx *ctx;

@@ -12,7 +12,8 @@
 struct acquaintances {
 	unsigned count;
 	uint64_t incarnations[CLIENT_PEERS_MAX];
-	brant_reason refusal; /* With none of them: what a seed has against this node, if anything. */
+	brant_reason
+		refusal; /* With none of them: what a seed has against this node, if anything. */
 };
 
 struct client_node {

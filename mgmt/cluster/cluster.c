@@ -231,7 +231,8 @@ static void depart(struct cluster *cluster)
 uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns)
 {
 	enum departure departure = atomic_load(&cluster->departure);
-	bool should_run = atomic_load(&cluster->node->phase) == NODE_SERVING && !cluster->node->client;
+	bool should_run =
+		atomic_load(&cluster->node->phase) == NODE_SERVING && !cluster->node->client;
 	uint64_t due_ns = TIME_NEVER, paths_due_ns, load_due_ns;
 
 	cluster->now_ns = now_ns;

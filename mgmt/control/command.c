@@ -6,8 +6,9 @@
 #include "dataplane/clock.h"
 
 static const struct command *const groups[] = {
-	node_commands,     message_commands, diagnosis_commands, peer_commands,   member_commands,
-	operator_commands, event_commands,   journal_commands,   survey_commands, import_commands, shard_commands
+	node_commands,   message_commands,  diagnosis_commands, peer_commands,
+	member_commands, operator_commands, event_commands,     journal_commands,
+	survey_commands, import_commands,   shard_commands
 };
 
 json_t *json_text(const char *text)

@@ -47,7 +47,8 @@ static void ask(brant_ctx *ctx, struct inquiry *inquiry)
 
 static void pause_for(brant_ctx *ctx, struct inquiry *inquiry, uint64_t delay_ns)
 {
-	if (brant_schedule(ctx, &(brant_letter){ .type = TYPE_RESUME, .tag = TAG_PAUSE,
+	if (brant_schedule(ctx, &(brant_letter){ .type = TYPE_RESUME,
+						 .tag = TAG_PAUSE,
 						 .delay_ns = delay_ns }) < 0)
 		fail_with(inquiry, BRANT_REASON_OVER_BUDGET);
 }

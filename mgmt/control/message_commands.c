@@ -117,7 +117,10 @@ static void send_item(struct stream *stream, brant_ctx *ctx, const struct frame 
 	} else {
 		rc = send_payload(stream, ctx, payload, size);
 		free(payload);
-		if (rc < 0)
+		if (rc == -EINVAL && strstr(stream->target, SHARDED_PREFIX))
+			answer_with_failure(answer, stream->connection, "bad_path",
+					    "write /sharded/TYPE/ID, with an id of 1 to 512 bytes");
+		else if (rc < 0)
 			answer_with_reason(answer, reason_for_refusal(rc));
 		else if (!stream->asks)
 			answer->is_known = true;

@@ -85,10 +85,10 @@ static bool read_identity(struct inquiry *inquiry, const brant_msg *msg)
 		 identity->path);
 	if (!path_parse(text, strlen(text), &path))
 		return read_refusal(inquiry, msg);
-	return inquiry_answer(inquiry,
-			      json_pack("{s:o, s:i, s:o}", "node",
-					json_field(path.node, path.node_size), "worker",
-					place_worker(identity->actor.place), "path", json_text(text)));
+	return inquiry_answer(inquiry, json_pack("{s:o, s:i, s:o}", "node",
+						 json_field(path.node, path.node_size), "worker",
+						 place_worker(identity->actor.place), "path",
+						 json_text(text)));
 }
 
 static bool read_types(struct inquiry *inquiry, const brant_msg *msg)
@@ -103,12 +103,13 @@ static bool read_types(struct inquiry *inquiry, const brant_msg *msg)
 		const struct type_row *row = &list->rows[i];
 
 		json_array_append_new(
-			rows, json_pack("{s:o, s:i, s:i, s:i, s:i, s:I, s:o}", "type",
-					JSON_FIELD(row->type), "shards", row->shards, "here",
-					row->hosted, "moving", row->moving, "unowned", row->unowned,
-					"oldest_version", (json_int_t)row->oldest_version, "refused",
-					json_text(row->refusal ? brant_reason_name(row->refusal)
-							       : NULL)));
+			rows,
+			json_pack(
+				"{s:o, s:i, s:i, s:i, s:i, s:I, s:o}", "type",
+				JSON_FIELD(row->type), "shards", row->shards, "here", row->hosted,
+				"moving", row->moving, "unowned", row->unowned, "oldest_version",
+				(json_int_t)row->oldest_version, "refused",
+				json_text(row->refusal ? brant_reason_name(row->refusal) : NULL)));
 	}
 	return inquiry_answer(inquiry, json_pack("{s:o}", "rows", rows));
 }
@@ -148,11 +149,10 @@ static bool read_hot_ids(struct inquiry *inquiry, const brant_msg *msg)
 	for (size_t i = 0; i < BRANT_TAIL_COUNT(msg, brant_hot_list); i++) {
 		const struct hot_row *row = &list->rows[i];
 
-		json_array_append_new(rows, json_pack("{s:i, s:o, s:i, s:I, s:o}", "shard",
-						      row->shard, "node", JSON_FIELD(row->node),
-						      "lcore", row->lcore, "load",
-						      (json_int_t)row->load, "id",
-						      JSON_FIELD(row->id)));
+		json_array_append_new(
+			rows, json_pack("{s:i, s:o, s:i, s:I, s:o}", "shard", row->shard, "node",
+					JSON_FIELD(row->node), "lcore", row->lcore, "load",
+					(json_int_t)row->load, "id", JSON_FIELD(row->id)));
 	}
 	return answer_with_census(inquiry, rows, list->silent);
 }
@@ -165,9 +165,9 @@ static bool read_drain(struct inquiry *inquiry, const brant_msg *msg)
 	if (!status)
 		return read_refusal(inquiry, msg);
 	if (order->is_undone || (status->is_draining && status->is_empty && !status->shards))
-		return inquiry_answer(inquiry, json_pack("{s:b, s:i}", "draining",
-							 status->is_draining, "shards",
-							 status->shards));
+		return inquiry_answer(inquiry,
+				      json_pack("{s:b, s:i}", "draining", status->is_draining,
+						"shards", status->shards));
 	order->only_asks = true;
 	error_format(&inquiry->why_late, "the node still has %u shards, and goes on draining",
 		     status->shards);
@@ -258,7 +258,8 @@ static void start_locate(struct connection *connection, const json_t *request)
 	} else if (path.is_sharded) {
 		locate_entity(&plan, request, &path);
 	} else {
-		compose(&plan, BRANT_ID(brant_identify), 0, read_identity);
+		compose(&plan, BRANT_ID(brant_identify), sizeof(struct brant_identify),
+			read_identity);
 		snprintf(plan.path, sizeof(plan.path), "%s", target);
 		inquiry_start(&plan, request);
 	}
@@ -268,7 +269,7 @@ static void start_types(struct connection *connection, const json_t *request)
 {
 	struct inquiry plan = { .connection = connection };
 
-	compose(&plan, BRANT_ID(brant_list_types), 0, read_types);
+	compose(&plan, BRANT_ID(brant_list_types), sizeof(struct brant_list_types), read_types);
 	ask_placement(&plan, request, "", 0);
 }
 
@@ -315,11 +316,17 @@ static void start_drain(struct connection *connection, const json_t *request)
 	ask_placement(&plan, request, node, strlen(node));
 }
 
-#define INQUIRY(name, start) { name, start, inquiry_advance, inquiry_interrupt, inquiry_end }
+#define INQUIRY(name, start)                                                 \
+	{                                                                    \
+		name, start, inquiry_advance, inquiry_interrupt, inquiry_end \
+	}
 
 const struct command shard_commands[] = {
-	INQUIRY("locate", start_locate), INQUIRY("types", start_types),
-	INQUIRY("shards", start_shards), INQUIRY("hot_ids", start_hot_ids),
-	INQUIRY("move", start_move),     INQUIRY("drain", start_drain),
+	INQUIRY("locate", start_locate),
+	INQUIRY("types", start_types),
+	INQUIRY("shards", start_shards),
+	INQUIRY("hot_ids", start_hot_ids),
+	INQUIRY("move", start_move),
+	INQUIRY("drain", start_drain),
 	{ 0 },
 };

@@ -90,11 +90,13 @@ void node_warn_of_no_journal(brant_node *node)
 {
 	unsigned index = 0;
 
-	if (node->config->journal || node->config->data_dir || node->client || node->platform->clock)
+	if (node->config->journal || node->config->data_dir || node->client ||
+	    node->platform->clock)
 		return;
 	for (const struct kind *kind; (kind = kinds_next(node->system, &index));)
 		if (kind_is_persistent(kind) && !kind->type.is_proxy)
 			log_write(node->log, BRANT_WARNING, "node",
-				  "the entities of %s are persistent, and will fail: " NO_JOURNAL_ADVICE,
+				  "the entities of %s are persistent, and will "
+				  "fail: " NO_JOURNAL_ADVICE,
 				  kind->name);
 }

@@ -12,6 +12,8 @@ int node_open_store(void *argument, struct store *store, brant_error *error);
 /** Name the entity types that need a journal, if the node has none. */
 void node_warn_of_no_journal(brant_node *node);
 
-#define NO_JOURNAL_ADVICE "this node has no journal; start it with --data-dir DIR or --journal memory:, or in a cluster with --journal postgresql://..."
+#define NO_JOURNAL_ADVICE                                                                       \
+	"this node has no journal; start it with --data-dir DIR or --journal memory:, or in a " \
+	"cluster with --journal postgresql://..."
 
 #endif

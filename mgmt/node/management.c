@@ -271,8 +271,10 @@ static int adopt_port(struct management *management)
 	int rc = uv_udp_getsockname(&management->socket, (struct sockaddr *)&address, &size);
 
 	management->node->has_any_port = true;
-	return rc ?: brant_config_set(management->node->config, "listen",
-				      net_address_format(from_socket_address(&address), text), NULL);
+	return rc
+		       ?: brant_config_set(management->node->config, "listen",
+					   net_address_format(from_socket_address(&address), text),
+					   NULL);
 }
 
 static int open_socket(struct management *management, const char *listen, brant_error *error)

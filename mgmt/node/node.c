@@ -109,7 +109,8 @@ static int create_system(brant_node *node, brant_error *error)
 			      config->delivery.retry_ns },
 		.sharding = { config->app_version, config->sharding.buffer,
 			      config->sharding.wait_ns, config->sharding.retire_ns,
-			      placement_summon, reception_summon, config->client ? client_find_route : NULL },
+			      placement_summon, reception_summon,
+			      config->client ? client_find_route : NULL },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
 		.configure_module = configure_module,
@@ -196,10 +197,10 @@ static int start_threads(brant_node *node, brant_error *error)
 static int assemble(brant_node *node, brant_error *error)
 {
 	int (*const steps[])(brant_node *, brant_error *) = {
-		check_config,          open_log,      choose_cpus,       read_layout,
-		node->platform->open,  create_system, open_modules,      node->platform->open_link,
-		network_open_remoting, client_open, cluster_open,  node_open_journal, cluster_open_witness,
-		start_threads,         start_modules,
+		check_config,          open_log,      choose_cpus,   read_layout,
+		node->platform->open,  create_system, open_modules,  node->platform->open_link,
+		network_open_remoting, client_open,   cluster_open,  node_open_journal,
+		cluster_open_witness,  start_threads, start_modules,
 	};
 	int rc = 0;
 

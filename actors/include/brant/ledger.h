@@ -49,9 +49,9 @@ typedef struct brant_system brant_system;
 	X(34, NO_OWNER, "no_owner", "no member took the entity's shard in time")                   \
 	X(35, OTHER_SHARDS, "other_shards", "this node's number of shards is not the cluster's")   \
 	X(36, LOCAL_JOURNAL, "local_journal",                                                      \
-	  "in a cluster, persistent entities need a shared journal, such as PostgreSQL") \
-	X(37, NO_CONTACT, "no_contact", "the client found no member with that type in time") \
-	X(38, WRONG_KEY, "wrong_key", "the client's key is not the cluster's") \
+	  "in a cluster, persistent entities need a shared journal, such as PostgreSQL")           \
+	X(37, NO_CONTACT, "no_contact", "the client found no member with that type in time")       \
+	X(38, WRONG_KEY, "wrong_key", "the client's key is not the cluster's")                     \
 	X(39, WRONG_CLUSTER, "wrong_cluster", "the client's seeds are in a cluster of another name")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),

@@ -81,7 +81,8 @@ static brant_ctx *form(uint64_t seed, unsigned host_bits, const char *seeds, con
 		   (const char *const[]){ "lcores", "2", NULL });
 	for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++)
 		REQUIRE(brant_config_set(config, settings[i][0], settings[i][1], NULL) == 0);
-	REQUIRE(brant_sim_add(crowd.sim, &(brant_sim_plan){ config }, &crowd.nodes[3], NULL) == 0);
+	REQUIRE(brant_sim_add(crowd.sim, &(brant_sim_plan){ .config = config }, &crowd.nodes[3],
+			      NULL) == 0);
 	brant_config_destroy(config);
 	return crowd_ctx(3);
 }
