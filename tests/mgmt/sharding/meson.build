@@ -1,1 +1,4 @@
 unit_tests += {'sharding': files('test_sharding.c', '../sim/crowd.c')}
+unit_tests += {'sharding_entities': files('test_entities.c', 'lodger.c')}
+unit_tests += {'sharding_regions': files('test_regions.c', 'lodger.c', '../sim/crowd.c')}
+unit_tests += {'sharding_heirlooms': files('test_heirlooms.c', 'lodger.c', '../sim/crowd.c')}
