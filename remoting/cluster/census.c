@@ -77,16 +77,17 @@ static size_t walk_bytes(bool ranks)
 
 static void visit(const struct host *host, struct walk *walk, struct resident *resident)
 {
-	struct id_figure *figure = walk->ranking ? ranking_insert(walk->ranking->figures,
-								  &walk->count, resident->messages)
-						 : NULL;
+	struct id_figure *figure = walk->ranking
+					   ? ranking_insert(walk->ranking->figures, &walk->count,
+							    resident->badge->messages)
+					   : NULL;
 
 	if (figure) {
-		*figure = (struct id_figure){ resident->messages, resident->shard, host->index,
-					      .id_size = resident->id_size };
+		*figure = (struct id_figure){ resident->badge->messages, resident->shard,
+					      host->index, .id_size = resident->id_size };
 		memcpy(figure->id, resident->id, resident->id_size);
 	}
-	resident->messages = 0;
+	resident->badge->messages = 0;
 }
 
 static void walk_on(struct host *host, void *argument, bool is_discarded)

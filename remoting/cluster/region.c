@@ -26,7 +26,6 @@ static void region_free(struct host *host, struct tie *tie)
 	}
 	pressure_discard(&region->dams);
 	timer_stop(&host->worker.timers, &region->sweep);
-	map_close(&region->residents, host_pool(host));
 	pool_free(host_pool(host), region->shards, tables_bytes(region->kind));
 	tie_free(host, tie);
 }
@@ -86,7 +85,7 @@ static struct region *region_create(struct host *host, const struct kind *kind)
 	region->host = host;
 	region->kind = kind;
 	region->actor = actor;
-	region->id_seed = host_random(host);
+	region->residents.seed = host_random(host);
 	region->shards = pool_alloc_zeroed(host_pool(host), tables_bytes(kind), NEED_PROMISED);
 	region->awaited = (uint64_t *)(region->shards + kind->type.shards);
 	TAILQ_INIT(&region->queue);

@@ -7,6 +7,7 @@
 
 #include "actors/sharded.h"
 #include "actors/tie.h"
+#include "remoting/cluster/badges.h"
 #include "remoting/cluster/sharding.h"
 
 #define REGION_SWEEP_NS BRANT_MS(250)
@@ -43,11 +44,8 @@ struct resident {
 	uint32_t shard;
 	bool is_moving;
 
-	/* All that a send touches. */
-	struct map_entry entry;
+	struct badge *badge;
 	uint64_t open_actor; /* `actor`, unless it closes. */
-	uint32_t used_tick;
-	uint32_t messages; /* By id. It wraps round. */
 	uint32_t id_size;
 	char id[]; /* Terminated. */
 };
@@ -82,8 +80,7 @@ struct region {
 	struct host *host;
 	const struct kind *kind;
 	brant_ref actor;
-	uint64_t id_seed;
-	struct map residents;
+	struct badges residents;
 	uint32_t tick; /* Counts the sweeps. */
 	brant_reason refusal;
 	struct shard *shards;

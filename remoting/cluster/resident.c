@@ -2,9 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "actors/lifecycle.h"
 #include "actors/persistence/entity.h"
 #include "actors/spawn.h"
@@ -17,45 +14,26 @@
 #define EVICTION_LOOKS_MAX 64
 #define RETIRE_AGAIN_NS BRANT_SECONDS(1)
 
-/* Should two ids ever share a keyed hash of 128 bits, the second is refused. */
-static struct map_key key_of(const struct region *region, const char *id, size_t size)
-{
-	XXH128_hash_t hash = XXH3_128bits_withSeed(id, size, region->id_seed);
-
-	return (struct map_key){ hash.high64, hash.low64 };
-}
-
-static struct resident *tenant_of(const struct region *region, struct map_key key)
-{
-	struct map_entry *entry = map_find(&region->residents, key);
-
-	return entry ? CONTAINER_OF(entry, struct resident, entry) : NULL;
-}
-
 struct resident *resident_find(const struct region *region, const char *id, size_t size)
 {
-	struct resident *resident = tenant_of(region, key_of(region, id, size));
-
-	return resident && resident->id_size == size && !memcmp(resident->id, id, size) ? resident
-											: NULL;
+	return badges_find(&region->residents, id, size);
 }
 
 struct resident *resident_add(struct region *region, uint32_t shard, const char *id, size_t size,
 			      enum need need)
 {
 	struct pool *pool = host_pool(region->host);
-	struct map_key key = key_of(region, id, size);
-	struct resident *resident = tenant_of(region, key)
-					    ? NULL
-					    : pool_alloc(pool, sizeof(*resident) + size + 1, need);
+	struct resident *resident = pool_alloc(pool, sizeof(*resident) + size + 1, need);
 
 	if (!resident)
 		return NULL;
-	*resident = (struct resident){
-		.region = region, .shard = shard, .entry.key = key, .id_size = size
-	};
+	*resident = (struct resident){ .region = region, .shard = shard, .id_size = size };
 	*(char *)mempcpy(resident->id, id, size) = '\0';
-	map_add(&region->residents, pool, &resident->entry);
+	/* Should two ids ever share a keyed hash of 119 bits, the second is refused. */
+	if (!badges_add(&region->residents, pool, resident)) {
+		pool_free(pool, resident, sizeof(*resident) + size + 1);
+		return NULL;
+	}
 	LIST_INSERT_HEAD(&region->shards[shard].residents, resident, in_shard);
 	TAILQ_INSERT_TAIL(&region->queue, resident, in_region);
 	return resident;
@@ -80,7 +58,7 @@ void resident_free(struct resident *resident)
 	drop_luggage(resident);
 	free(resident->heirloom);
 	parking_discard(region, &resident->parking);
-	map_remove(&region->residents, pool, &resident->entry);
+	badges_remove(&region->residents, pool, resident);
 	LIST_REMOVE(resident, in_shard);
 	TAILQ_REMOVE(resident->closing_ns ? &region->closing : &region->queue, resident, in_region);
 	pool_free(pool, resident, sizeof(*resident) + resident->id_size + 1);
@@ -107,6 +85,12 @@ static struct resident *rotate(struct resident_queue *queue)
 	return requeue(TAILQ_FIRST(queue), queue, queue);
 }
 
+static void set_open_actor(struct resident *resident, uint64_t actor)
+{
+	resident->region->open_count += (actor != 0) - (resident->open_actor != 0);
+	resident->open_actor = resident->badge->open_actor = actor;
+}
+
 static bool can_rest(const struct resident *resident)
 {
 	return resident->open_actor && !retirement_is_untimely(resident);
@@ -124,7 +108,8 @@ static bool make_room(struct region *region, unsigned more)
 	for (unsigned i = 0; i < (idlest ? EVICTION_LOOKS : EVICTION_LOOKS_MAX); i++) {
 		struct resident *resident = rotate(&region->queue);
 
-		if ((!idlest || resident->used_tick < idlest->used_tick) && can_rest(resident))
+		if ((!idlest || resident->badge->used_tick < idlest->badge->used_tick) &&
+		    can_rest(resident))
 			idlest = resident;
 	}
 	if (idlest)
@@ -182,10 +167,10 @@ int resident_wake(struct resident *resident)
 	cell_at(&host->cells, slot)->side->traits->resident = resident;
 	host->cells.kin[slot].path_size =
 		strlen(SHARDED_PREFIX) + region->kind->name_size + 1 + resident->id_size;
-	resident->actor = resident->open_actor = actor.cell;
-	resident->used_tick = region->tick;
+	resident->actor = actor.cell;
+	set_open_actor(resident, actor.cell);
+	resident->badge->used_tick = region->tick;
 	region->shards[resident->shard].live++;
-	region->open_count++;
 	if (resident->luggage && kind_is_persistent(region->kind))
 		bequeath(resident, resident->luggage);
 	else if (resident->luggage && resident->luggage->has_state)
@@ -200,8 +185,7 @@ void resident_retire(struct resident *resident)
 {
 	struct region *region = resident->region;
 
-	region->open_count -= resident->open_actor != 0;
-	resident->open_actor = 0;
+	set_open_actor(resident, 0);
 	if (!resident->closing_ns)
 		requeue(resident, &region->queue, &region->closing);
 	resident->closing_ns = resident->closing_ns ?: region->host->worker.now_ns ?: 1;
@@ -235,10 +219,10 @@ void resident_stopped(struct host *host, void *argument)
 
 	(void)host;
 	remembered_note_stop(resident);
-	region->open_count -= resident->open_actor != 0;
+	set_open_actor(resident, 0);
 	if (resident->closing_ns)
 		requeue(resident, &region->closing, &region->queue);
-	resident->actor = resident->open_actor = resident->closing_ns = 0;
+	resident->actor = resident->closing_ns = 0;
 	resident->is_moving = false;
 	shard->live--;
 	if (resident->parking.first)
@@ -283,7 +267,8 @@ void residents_sweep(struct region *region)
 	for (size_t left = looks; left && !TAILQ_EMPTY(&region->queue); left--) {
 		struct resident *resident = rotate(&region->queue);
 
-		if (region->tick - resident->used_tick > idle_ticks + 1 && can_rest(resident))
+		if (region->tick - resident->badge->used_tick > idle_ticks + 1 &&
+		    can_rest(resident))
 			resident_retire(resident);
 	}
 	while (looks-- && make_room(region, 0))

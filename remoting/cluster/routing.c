@@ -1,9 +1,6 @@
 /* From a type and an id to an entity, or to the lcore that has it. */
 #include <errno.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
 #include "actors/post.h"
@@ -81,19 +78,31 @@ static struct region *find_region(const struct host *host, const brant_entity_ty
 	return region;
 }
 
+static inline struct badge *find_badge(const struct region *region, const char *id, size_t size)
+{
+	const struct resident *resident;
+	struct badge *badge;
+
+	if (region->residents.count && id_is_short(id, size)) {
+		badge = badges_probe(&region->residents, short_key(id, size));
+		return badge_is_free(badge) ? NULL : badge;
+	}
+	resident = resident_find(region, id, size);
+	return resident ? resident->badge : NULL;
+}
+
 /* @return The entity's cell, or 0 if it is not open here. */
 static inline uint64_t use_entity(struct region *region, struct shard *shard, const char *id,
 				  size_t size)
 {
-	struct resident *resident =
-		shard->role == ROLE_HOST ? resident_find(region, id, size) : NULL;
+	struct badge *badge = shard->role == ROLE_HOST ? find_badge(region, id, size) : NULL;
 
-	if (!resident)
+	if (!badge)
 		return 0;
-	resident->used_tick = region->tick;
-	resident->messages++;
+	badge->used_tick = region->tick;
+	badge->messages++;
 	shard->messages++;
-	return resident->open_actor;
+	return badge->open_actor;
 }
 
 static uint64_t peek_entity(const struct region *region, const struct shard *shard, const char *id,
@@ -281,8 +290,9 @@ static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_en
 	return brant_send(ctx, letter);
 }
 
-int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id, size_t id_size,
-		      uint32_t message_type, const void *data, size_t size)
+__attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type,
+					       const char *id, size_t id_size,
+					       uint32_t message_type, const void *data, size_t size)
 {
 	struct host *host = host_of(ctx);
 	struct region *region = host_is_mine(host) ? find_region(host, type) : NULL;

@@ -61,8 +61,8 @@ static void obey(brant_ctx *ctx, struct lodger *self, enum deed deed, brant_ref 
 		lodging.children += brant_spawn(ctx, &child, NULL, NULL) == 0;
 	} else if (deed == DO_HOLD) {
 		self->is_holding = true;
-		brant_schedule(ctx, &(brant_letter){ BRANT_BODY(order, .deed = DO_RELEASE), .tag = 1,
-						     .delay_ns = BRANT_SECONDS(1) });
+		brant_schedule(ctx, &(brant_letter){ BRANT_BODY(order, .deed = DO_RELEASE),
+						     .tag = 1, .delay_ns = BRANT_SECONDS(1) });
 	} else if (deed == DO_RELEASE) {
 		self->is_holding = false;
 		brant_unstash_all(ctx);
@@ -143,14 +143,16 @@ const char *lodger_numbered(unsigned number)
 
 void lodger_tell(brant_ctx *ctx, const char *path, enum deed deed)
 {
-	REQUIRE(brant_send(ctx, &(brant_letter){ .path = path, BRANT_BODY(order, .deed = deed) }) == 0);
+	REQUIRE(brant_send(ctx, &(brant_letter){ .path = path, BRANT_BODY(order, .deed = deed) }) ==
+		0);
 }
 
 const brant_msg *lodger_ask(brant_ctx *ctx, const char *path)
 {
 	const brant_msg *answer;
 
-	REQUIRE(brant_ask_wait(ctx, &(brant_letter){ .path = path, BRANT_BODY(order, .deed = DO_READ) },
+	REQUIRE(brant_ask_wait(ctx,
+			       &(brant_letter){ .path = path, BRANT_BODY(order, .deed = DO_READ) },
 			       &answer) == 0);
 	return answer;
 }

@@ -44,8 +44,22 @@ static const char *id_in(const brant_msg *answer)
 TEST(an_id_is_any_text_up_to_the_limit)
 {
 	char longest[BRANT_ENTITY_ID_MAX + 2] = "";
-	const char *ids[] = { "a", "A",    "a/", "a/b", "/",     "..",
-			      "*", "a#1f", "$1", " \n", "ü\xff", longest };
+	const char *ids[] = { "12345678",
+			      "123456789",
+			      "1234567890123456",
+			      "12345678901234567",
+			      "a",
+			      "A",
+			      "a/",
+			      "a/b",
+			      "/",
+			      "..",
+			      "*",
+			      "a#1f",
+			      "$1",
+			      " \n",
+			      "ü\xff",
+			      longest };
 
 	begin((brant_entity_type){ 0 });
 	memset(longest, 'x', BRANT_ENTITY_ID_MAX);
@@ -58,9 +72,9 @@ TEST(an_id_is_any_text_up_to_the_limit)
 	CHECK_EQUAL(BRANT_TELL_ENTITY(ctx, &lodgers, longest, order, .deed = DO_COUNT), -EINVAL);
 	CHECK_EQUAL(BRANT_TELL_ENTITY(ctx, &lodgers, "", order, .deed = DO_COUNT), -EINVAL);
 	CHECK_EQUAL(brant_tell_entity(ctx, &lodgers, "a\0b", 3, BRANT_ID(order), "", 0), -EINVAL);
-	CHECK_EQUAL(
-		brant_send(ctx, &(brant_letter){ .path = lodger_path(""), BRANT_BODY(order, .deed = 0) }),
-		-EINVAL);
+	CHECK_EQUAL(brant_send(ctx, &(brant_letter){ .path = lodger_path(""),
+						     BRANT_BODY(order, .deed = 0) }),
+		    -EINVAL);
 	CHECK_EQUAL(lodger_failure(ctx, "/sharded/nobody/a", 0), BRANT_REASON_NO_SUCH_PATH);
 	finish(1);
 }
@@ -119,10 +133,10 @@ TEST(every_kind_of_send_reaches_an_entity)
 	REQUIRE(brant_spawn(ctx, NULL, &(brant_spawn_options){ .router = &group }, &router) == 0);
 	BRANT_TELL(ctx, router, order, .deed = DO_COUNT);
 	pass(BRANT_SECONDS(1));
-	REQUIRE(brant_ask_wait(
-			ctx,
-			&(brant_letter){ .path = lodger_path("a"), BRANT_BODY(order, .deed = DO_FORWARD) },
-			&answer) == 0);
+	REQUIRE(brant_ask_wait(ctx,
+			       &(brant_letter){ .path = lodger_path("a"),
+						BRANT_BODY(order, .deed = DO_FORWARD) },
+			       &answer) == 0);
 	CHECK_TEXT(id_in(answer), "next");
 	CHECK_EQUAL(BRANT_AS(answer, reading)->count, 4);
 	finish(0);
