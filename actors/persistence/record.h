@@ -18,6 +18,7 @@ enum record_kind {
 	RECORD_CONFIRMED,
 	RECORD_STREAM,
 	RECORD_SEEN,
+	RECORD_ROLL, /* Of remembered entities. */
 };
 
 /** Little-endian. The payload follows, and then the tags. The first two fields never move. */

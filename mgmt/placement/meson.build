@@ -1,2 +1,3 @@
 library_sources += files('agent.c', 'book.c', 'coordinator.c', 'desk.c', 'gauges.c', 'policy.c',
   'survey.c', 'wards.c', 'wishes.c')
+library_sources += files('singleton.c')

@@ -209,6 +209,9 @@ static void take_seat(struct region *region, struct shard *shard, const struct s
 	shard->owner = seat->owner;
 	shard->target = seat->target;
 	shard->since = seat->since;
+	/* First, since it adds luggage to what leaves, and takes some from what arrives. */
+	if (shard->role != before)
+		remembered_follow_role(region, shard, before);
 	if (shard->role == ROLE_SOURCE && (before != ROLE_SOURCE || !is_same_move))
 		move_out(region, shard);
 	else if (shard->role == ROLE_HOST && before != ROLE_HOST)
@@ -216,8 +219,6 @@ static void take_seat(struct region *region, struct shard *shard, const struct s
 	else if (shard->role < ROLE_HOST ||
 		 (shard->role == ROLE_TARGET && (before != ROLE_TARGET || !is_same_move)))
 		clear(shard);
-	if (shard->role != before)
-		remembered_follow_role(region, shard, before);
 	if (shard->role == ROLE_HOST || shard->role == ROLE_FORWARDER || region->refusal)
 		parking_release(region, &shard->parking);
 	if (seat->phase == SEAT_FREEZING && seat->owner && shard->role != ROLE_HOST &&

@@ -70,7 +70,8 @@ static const char *fault_of(const brant_entity_type *type)
 }
 
 /* Under the lock. */
-static int enlist(struct sharding *sharding, const brant_entity_type *type, struct kind **found)
+static int enlist(struct sharding *sharding, const brant_entity_type *type, const void *given,
+		  struct kind **found)
 {
 	unsigned count = atomic_load(&sharding->kind_count);
 	struct kind *kind;
@@ -78,13 +79,14 @@ static int enlist(struct sharding *sharding, const brant_entity_type *type, stru
 	for (unsigned i = 0; i < count; i++) {
 		*found = sharding->kinds[i];
 		if (strcmp((*found)->name, type->actor->name) == 0)
-			return (*found)->given == type ? 0 : -EEXIST;
+			return (*found)->given == given ? 0 : -EEXIST;
 	}
 	kind = count < KINDS_MAX ? malloc(sizeof(*kind)) : NULL;
 	if (!kind)
 		return count < KINDS_MAX ? -ENOMEM : -ENOSPC;
-	*kind = (struct kind){ type, *type, count, .name_size = strlen(type->actor->name) };
+	*kind = (struct kind){ given, *type, count, .name_size = strlen(type->actor->name) };
 	memcpy(kind->name, type->actor->name, kind->name_size);
+	kind->is_singleton = given != type;
 	kind->type.shards = type->shards ?: SHARDS_DEFAULT;
 	kind->type.idle_ns = type->idle_ns ?: type->is_remembered ? BRANT_NEVER : DEFAULT_IDLE_NS;
 	*found = sharding->kinds[count] = kind;
@@ -92,7 +94,8 @@ static int enlist(struct sharding *sharding, const brant_entity_type *type, stru
 	return 0;
 }
 
-int kinds_add(struct host *host, const brant_entity_type *type, brant_error *error)
+static int add(struct host *host, const brant_entity_type *type, const void *given,
+	       brant_error *error)
 {
 	struct sharding *sharding = ensure_sharding(host->system);
 	struct kind *kind = NULL;
@@ -103,7 +106,7 @@ int kinds_add(struct host *host, const brant_entity_type *type, brant_error *err
 	if (!sharding)
 		return error_set(error, -ENOMEM, "there is no memory for sharding");
 	pthread_mutex_lock(&sharding->lock);
-	rc = enlist(sharding, type, &kind);
+	rc = enlist(sharding, type, given, &kind);
 	pthread_mutex_unlock(&sharding->lock);
 	if (rc < 0)
 		return error_set(error, rc, "cannot add the entity type %s: %s", type->actor->name,
@@ -112,6 +115,17 @@ int kinds_add(struct host *host, const brant_entity_type *type, brant_error *err
 						 : strerror(-rc));
 	atomic_store(&kind->incarnation, system_incarnation(host->system));
 	return 0;
+}
+
+int kinds_add(struct host *host, const brant_entity_type *type, brant_error *error)
+{
+	return add(host, type, type, error);
+}
+
+int kinds_add_singleton(struct host *host, const brant_entity_type *type, const void *given,
+			brant_error *error)
+{
+	return add(host, type, given, error);
 }
 
 struct kind *kinds_next(brant_system *system, unsigned *index)

@@ -1,3 +1,4 @@
 library_sources += files('census.c', 'extraction.c', 'hand_off.c', 'kinds.c', 'parking.c', 'region.c',
   'remembered.c',
   'resident.c', 'retirement.c', 'routing.c')
+library_sources += files('roll.c', 'roll_format.c', 'roll_store.c')

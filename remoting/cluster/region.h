@@ -42,6 +42,7 @@ struct resident {
 	uint32_t hurried_tick;
 	uint32_t shard;
 	bool is_moving;
+	bool has_retired; /* It stops on request, and not of its own accord. */
 
 	/* All that a send touches. */
 	struct map_entry entry;

@@ -239,7 +239,7 @@ void resident_stopped(struct host *host, void *argument)
 	if (resident->closing_ns)
 		requeue(resident, &region->closing, &region->queue);
 	resident->actor = resident->open_actor = resident->closing_ns = 0;
-	resident->is_moving = false;
+	resident->is_moving = resident->has_retired = false;
 	shard->live--;
 	if (resident->parking.first)
 		serve_parked(resident, shard);
@@ -259,11 +259,13 @@ static void hurry(struct resident *resident)
 	uint32_t slot = slot_of(&host->cells, resident->actor);
 
 	/* A restart may have lost the request, and one that only fails must not hold its shard. */
-	if (waited_ns > RETIRE_AGAIN_NS && retirement_is_lost(resident))
+	if (waited_ns > RETIRE_AGAIN_NS && retirement_is_lost(resident)) {
 		resident_retire(resident);
-	else if (waited_ns > region_settings(resident->region)->wait_ns &&
-		 cell_phase(&host->cells, slot) != PHASE_RUNNING)
+	} else if (waited_ns > region_settings(resident->region)->wait_ns &&
+		   cell_phase(&host->cells, slot) != PHASE_RUNNING) {
+		resident->has_retired = true;
 		actor_stop(host, slot);
+	}
 }
 
 void residents_sweep(struct region *region)
@@ -312,7 +314,10 @@ int brant_passivate(brant_ctx *ctx)
 {
 	struct resident *resident = resident_of(ctx);
 
-	if (resident && resident->open_actor)
+	if (!resident)
+		return -EPERM;
+	resident->is_moving = false;
+	if (resident->open_actor)
 		resident_retire(resident);
-	return resident ? 0 : -EPERM;
+	return 0;
 }

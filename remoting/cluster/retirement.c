@@ -123,6 +123,7 @@ static void retire(struct host *host, uint32_t slot, struct resident *resident)
 		pack_persistent(host, resident, entity);
 	else if (resident->is_moving && (kind->type.is_flat || kind->type.save))
 		pack(host, resident, cell_state(cell_at(&host->cells, slot)));
+	resident->has_retired = true;
 	actor_stop(host, slot);
 }
 

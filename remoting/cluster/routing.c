@@ -28,6 +28,23 @@ uint32_t kind_shard_of(const struct kind *kind, const char *id, size_t size)
 	return shard_of(kind, id, size);
 }
 
+static bool is_for_region(const struct parcel *parcel)
+{
+	return parcel->type == BRANT_ID(brant_shard_marker) ||
+	       parcel->type == BRANT_ID(brant_shard_cargo);
+}
+
+/* It has one id, which its path may leave out. */
+static brant_reason address_singleton(const struct parcel *parcel, struct address *address)
+{
+	if (!address->id && !is_for_region(parcel))
+		*address = (struct address){ address->kind, SINGLETON_ID, strlen(SINGLETON_ID) };
+	return !address->id || (address->id_size == strlen(SINGLETON_ID) &&
+				!memcmp(address->id, SINGLETON_ID, address->id_size))
+		       ? BRANT_REASON_NONE
+		       : BRANT_REASON_NO_SUCH_PATH;
+}
+
 static brant_reason read_address(struct host *host, const struct parcel *parcel,
 				 struct address *address)
 {
@@ -42,7 +59,8 @@ static brant_reason read_address(struct host *host, const struct parcel *parcel,
 		*address = (struct address){ .id = slash + 1, .id_size = end - slash - 1 };
 	while ((address->kind = kinds_next(host->system, &index)))
 		if (address->kind->name_size == size && !memcmp(address->kind->name, name, size))
-			return BRANT_REASON_NONE;
+			return address->kind->is_singleton ? address_singleton(parcel, address)
+							   : BRANT_REASON_NONE;
 	return BRANT_REASON_NO_SUCH_PATH;
 }
 
@@ -112,10 +130,9 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 	struct shard *shard;
 	uint64_t cell;
 
-	if (!region)
+	if (reason || !region)
 		return reason ?: POST_MUST_WAIT;
-	if (!address.id && (parcel->type == BRANT_ID(brant_shard_marker) ||
-			    parcel->type == BRANT_ID(brant_shard_cargo)))
+	if (!address.id && is_for_region(parcel))
 		return route_home(host, region->actor.cell, parcel, route);
 	if (region->refusal || !address.id)
 		return region->refusal ?: POST_MUST_WAIT;

@@ -76,6 +76,9 @@ struct brant_shard_echo {
 };
 BRANT_MESSAGE(brant_shard_echo, 0x74);
 
+/* The version of luggage with no state that names a remembered entity which is not to start. */
+#define LUGGAGE_FORGOTTEN UINT32_MAX
+
 /** The state follows, and then the id, each padded to 8 bytes. */
 struct luggage {
 	uint32_t state_size;

@@ -7,14 +7,16 @@
 
 #define SHARDS_DEFAULT 1000
 #define KINDS_MAX 256
+#define SINGLETON_ID "singleton"
 
 /** An entity type that the node has registered. It lasts as long as the system. */
 struct kind {
-	const brant_entity_type *given;
+	const void *given;      /* The user's brant_entity_type or brant_singleton. */
 	brant_entity_type type; /* With no default left open. */
 	unsigned index;
 	_Atomic uint64_t incarnation; /* The last that registered it. */
 	size_t name_size;
+	bool is_singleton;
 	char name[TYPE_NAME_BYTES];
 };
 
@@ -23,6 +25,9 @@ struct kind {
  * @return 0, -EINVAL, -EEXIST or -ENOMEM.
  */
 int kinds_add(struct host *host, const brant_entity_type *type, brant_error *error);
+/** The same for a singleton, which @p given identifies. @p type is only borrowed. */
+int kinds_add_singleton(struct host *host, const brant_entity_type *type, const void *given,
+			brant_error *error);
 /** The next of the present incarnation's, from `*index` on, or NULL. Thread: any. */
 struct kind *kinds_next(brant_system *system, unsigned *index);
 bool kind_is_persistent(const struct kind *kind);
