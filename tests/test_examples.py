@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.clusters import Cluster
 from support.nodes import BUILD, ROOT, wait_for
 
 EXAMPLES = BUILD / "docs/examples"
@@ -73,6 +74,18 @@ def test_the_journal_keeps_off_the_cpu_of_the_lcore(site):
 def test_the_till_meets_a_failing_journal_under_the_test_kit(site):
     assert output_of(site, EXAMPLES / "till_test").split() == [
         "1", "write_failed", "write_failed", "journal_unavailable", "301"]
+
+
+def test_a_session_keeps_its_readings_when_its_node_leaves(site):
+    first, second = Cluster(site, "ab", "--module", EXAMPLES / "sessions.so").form()
+    devices = [f"/sharded/session/boiler-{number}" for number in range(8)]
+
+    for device in devices:
+        assert first.ask(device, "reading", celsius=61.5) == {"readings": 1, "warmer": 0}
+        assert second.ask(device, "reading", celsius=64.5) == {"readings": 2, "warmer": 0}
+    first.stop()
+    for device in devices:
+        assert second.ask(device, "reading", celsius=62) == {"readings": 3, "warmer": 1}
 
 
 @pytest.mark.parametrize("page", ["actors.md", "persistence.md", "remoting.md", "testing.md"])

@@ -15,3 +15,5 @@ executable('delivery_test', 'delivery_test.c', dependencies: brant)
 shared_module('takings', 'takings.c', name_prefix: '', dependencies: brant,
   gnu_symbol_visibility: 'hidden')
 executable('till_test', 'till_test.c', 'till.c', dependencies: brant)
+shared_module('sessions', 'sessions.c', name_prefix: '', dependencies: brant,
+  gnu_symbol_visibility: 'hidden')
