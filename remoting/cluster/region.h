@@ -43,6 +43,7 @@ struct resident {
 	uint32_t hurried_tick;
 	uint32_t shard;
 	bool is_moving;
+	bool has_retired; /* It stops on request, and not of its own accord. */
 
 	struct badge *badge;
 	uint64_t open_actor; /* `actor`, unless it closes. */
