@@ -1,9 +1,6 @@
 /* From a type and an id to an entity, or to the lcore that has it. */
 #include <errno.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
 #include "actors/post.h"
@@ -28,6 +25,23 @@ uint32_t kind_shard_of(const struct kind *kind, const char *id, size_t size)
 	return shard_of(kind, id, size);
 }
 
+static bool is_for_region(const struct parcel *parcel)
+{
+	return parcel->type == BRANT_ID(brant_shard_marker) ||
+	       parcel->type == BRANT_ID(brant_shard_cargo);
+}
+
+/* It has one id, which its path may leave out. */
+static brant_reason address_singleton(const struct parcel *parcel, struct address *address)
+{
+	if (!address->id && !is_for_region(parcel))
+		*address = (struct address){ address->kind, SINGLETON_ID, strlen(SINGLETON_ID) };
+	return !address->id || (address->id_size == strlen(SINGLETON_ID) &&
+				!memcmp(address->id, SINGLETON_ID, address->id_size))
+		       ? BRANT_REASON_NONE
+		       : BRANT_REASON_NO_SUCH_PATH;
+}
+
 static brant_reason read_address(struct host *host, const struct parcel *parcel,
 				 struct address *address)
 {
@@ -42,7 +56,8 @@ static brant_reason read_address(struct host *host, const struct parcel *parcel,
 		*address = (struct address){ .id = slash + 1, .id_size = end - slash - 1 };
 	while ((address->kind = kinds_next(host->system, &index)))
 		if (address->kind->name_size == size && !memcmp(address->kind->name, name, size))
-			return BRANT_REASON_NONE;
+			return address->kind->is_singleton ? address_singleton(parcel, address)
+							   : BRANT_REASON_NONE;
 	return BRANT_REASON_NO_SUCH_PATH;
 }
 
@@ -81,19 +96,31 @@ static struct region *find_region(const struct host *host, const brant_entity_ty
 	return region;
 }
 
+static inline struct badge *find_badge(const struct region *region, const char *id, size_t size)
+{
+	const struct resident *resident;
+	struct badge *badge;
+
+	if (region->residents.count && id_is_short(id, size)) {
+		badge = badges_probe(&region->residents, short_key(id, size));
+		return badge_is_free(badge) ? NULL : badge;
+	}
+	resident = resident_find(region, id, size);
+	return resident ? resident->badge : NULL;
+}
+
 /* @return The entity's cell, or 0 if it is not open here. */
 static inline uint64_t use_entity(struct region *region, struct shard *shard, const char *id,
 				  size_t size)
 {
-	struct resident *resident =
-		shard->role == ROLE_HOST ? resident_find(region, id, size) : NULL;
+	struct badge *badge = shard->role == ROLE_HOST ? find_badge(region, id, size) : NULL;
 
-	if (!resident)
+	if (!badge)
 		return 0;
-	resident->used_tick = region->tick;
-	resident->messages++;
+	badge->used_tick = region->tick;
+	badge->messages++;
 	shard->messages++;
-	return resident->open_actor;
+	return badge->open_actor;
 }
 
 static uint64_t peek_entity(const struct region *region, const struct shard *shard, const char *id,
@@ -112,10 +139,9 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 	struct shard *shard;
 	uint64_t cell;
 
-	if (!region)
+	if (reason || !region)
 		return reason ?: POST_MUST_WAIT;
-	if (!address.id && (parcel->type == BRANT_ID(brant_shard_marker) ||
-			    parcel->type == BRANT_ID(brant_shard_cargo)))
+	if (!address.id && is_for_region(parcel))
 		return route_home(host, region->actor.cell, parcel, route);
 	if (region->refusal || !address.id)
 		return region->refusal ?: POST_MUST_WAIT;
@@ -281,8 +307,9 @@ static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_en
 	return brant_send(ctx, letter);
 }
 
-int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id, size_t id_size,
-		      uint32_t message_type, const void *data, size_t size)
+__attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type,
+					       const char *id, size_t id_size,
+					       uint32_t message_type, const void *data, size_t size)
 {
 	struct host *host = host_of(ctx);
 	struct region *region = host_is_mine(host) ? find_region(host, type) : NULL;
