@@ -193,7 +193,7 @@ const struct cli_command cli_shard_commands[] = {
 	{ "locate", "TARGET", 1, "Show where an actor or an entity lives", run_locate },
 	{ "shards", "[TYPE]", 1, "Show the entity types, or one's shards", run_shards },
 	{ "entities", "[TYPE] [--top [N]]", 1, "Show the hottest shards and ids", run_entities },
-	{ "move", "TYPE SHARD NODE [--lcore N]", 3, "Move a shard, and pin it there", run_move },
+	{ "move", "TYPE SHARD NODE [--lcore N]", 3, "Move a shard and pin it", run_move },
 	{ "unpin", "TYPE SHARD", 2, "Let a moved shard be rebalanced again", run_move },
 	{ "drain", "[NODE] [--undo]", 1, "Empty a member, or this node, of shards", run_drain },
 	{ 0 },

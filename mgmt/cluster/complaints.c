@@ -106,7 +106,7 @@ void cluster_explain(const struct cluster *cluster, brant_error *why)
 		error_format(why, "no data path from it worked, so it waits before it joins again; "
 				  "check its data ports");
 	else if (!cluster->membership)
-		error_format(why, "it is starting");
+		error_format(why, cluster->node->client ? "it is a client" : "it is starting");
 	else if (cluster->save_due_ns)
 		error_format(why, "it cannot store the member list; see its log");
 	else if (status <= BRANT_MEMBER_JOINING && envoy_failure(cluster->envoy))

@@ -116,6 +116,11 @@ static void start_join(struct connection *connection, const json_t *request)
 		connection_fail(connection, "bad_address", "0.0.0.0 is no node's address");
 		return;
 	}
+	if (node->client) {
+		connection_fail(connection, "refused",
+				"a client joins no cluster; start it without client = true");
+		return;
+	}
 	net_address_format(address, subject.address);
 	/* If it is in a cluster already, advance_join() sees whether that is the right one. */
 	if (begin_order(connection, request, &subject) &&

@@ -154,6 +154,21 @@ TEST(it_finds_the_one_member_with_the_type_even_if_that_is_no_seed)
 	crowd_finish();
 }
 
+TEST(owners_that_are_no_seeds_reply_directly_and_at_once)
+{
+	brant_ctx *client = form(1, 7, "127.0.0.1:7000", "");
+	uint64_t began_ns = brant_now(client);
+	char path[32];
+
+	for (unsigned id = 0; id < ENTITIES; id++) {
+		snprintf(path, sizeof(path), "/sharded/ticker/%u", id);
+		CHECK_TEXT(read_entity(client, path, NULL), "");
+	}
+	CU_ASSERT(brant_now(client) - began_ns < BRANT_MS(100));
+	CU_ASSERT(strstr(brant_sim_log(crowd.sim), "c remoting: met client-") != NULL);
+	crowd_finish();
+}
+
 TEST(without_a_contact_it_says_why)
 {
 	CHECK_TEXT(read_entity(form(1, 7, "127.0.0.8:7000", ""), "/sharded/ticker/a", NULL),
