@@ -84,8 +84,9 @@ static void scribe_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	for (const struct region *region = host_of(ctx)->regions; region; region = region->next)
 		is_behind |= region->remembered && roll_store_is_behind(region->remembered);
 	if (!is_behind ||
-	    brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_leave, BRANT_LEAVE_HAND_OVER),
-						 .tag = 1, .delay_ns = ROLL_TICK_NS }) < 0)
+	    brant_schedule(ctx,
+			   &(brant_letter){ BRANT_BODY(brant_leave, .phase = BRANT_LEAVE_HAND_OVER),
+					    .tag = 1, .delay_ns = ROLL_TICK_NS }) < 0)
 		brant_leave_done(ctx, BRANT_LEAVE_HAND_OVER);
 }
 

@@ -17,7 +17,7 @@ void rolls_rouse(struct remembered *self)
 
 static struct map_key key_of(const struct remembered *self, const char *id, size_t size)
 {
-	XXH128_hash_t hash = XXH3_128bits_withSeed(id, size, self->region->id_seed);
+	XXH128_hash_t hash = XXH3_128bits_withSeed(id, size, self->region->residents.seed);
 
 	return (struct map_key){ hash.high64, hash.low64 };
 }
