@@ -7,6 +7,7 @@
 
 #include "actors/sharded.h"
 #include "actors/tie.h"
+#include "remoting/cluster/badges.h"
 #include "remoting/cluster/sharding.h"
 
 #define REGION_SWEEP_NS BRANT_MS(250)
@@ -44,11 +45,8 @@ struct resident {
 	bool is_moving;
 	bool has_retired; /* It stops on request, and not of its own accord. */
 
-	/* All that a send touches. */
-	struct map_entry entry;
+	struct badge *badge;
 	uint64_t open_actor; /* `actor`, unless it closes. */
-	uint32_t used_tick;
-	uint32_t messages; /* By id. It wraps round. */
 	uint32_t id_size;
 	char id[]; /* Terminated. */
 };
@@ -83,8 +81,7 @@ struct region {
 	struct host *host;
 	const struct kind *kind;
 	brant_ref actor;
-	uint64_t id_seed;
-	struct map residents;
+	struct badges residents;
 	uint32_t tick; /* Counts the sweeps. */
 	brant_reason refusal;
 	struct shard *shards;
