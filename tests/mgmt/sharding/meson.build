@@ -3,3 +3,10 @@ trail = files('trail.c', 'entities.c', 'judge.c', '../sim/fleet.c', '../sim/stri
   '../sim/cheap_keys.c')
 unit_tests += {'sharding_storms': files('test_storms.c') + trail}
 unit_tests += {'sharding_failures': files('test_failures.c') + trail}
+unit_tests += {'client': files('test_client.c', '../sim/crowd.c')}
+unit_tests += {'sharding_entities': files('test_entities.c', 'lodger.c')}
+unit_tests += {'sharding_regions': files('test_regions.c', 'lodger.c', '../sim/crowd.c')}
+unit_tests += {'sharding_heirlooms': files('test_heirlooms.c', 'lodger.c', '../sim/crowd.c')}
+unit_tests += {
+  'remembered': files('test_remembered.c', 'test_singleton.c', '../sim/crowd.c'),
+}
