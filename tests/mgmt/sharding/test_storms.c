@@ -103,10 +103,11 @@ static void pause_in_writes(unsigned node)
 	for (unsigned entity = TRAIL_DIARIST; entity < TRAIL_ENTITIES; entity++)
 		trail_send(node, entity);
 	fleet_run(roll(BRANT_US(200)));
-	brant_sim_pause(machine(node), BRANT_SECONDS(3) + roll(BRANT_SECONDS(4)));
+	brant_sim_pause(machine(node), BRANT_SECONDS(5) + roll(BRANT_SECONDS(2)));
 	fleet_run(BRANT_SECONDS(3));
 	for (unsigned entity = TRAIL_DIARIST; entity < TRAIL_ENTITIES; entity++)
 		trail_peek(roll(fleet.count), entity);
+	fleet_run(BRANT_SECONDS(2));
 }
 
 static void do_harm(bool is_in_move)
@@ -121,7 +122,7 @@ static void do_harm(bool is_in_move)
 		force_moves();
 		pass(roll(8 * delay_ns));
 	}
-	if (roll(10) == 0) {
+	if (roll(8) == 0) {
 		pause_in_writes(node);
 		return;
 	}

@@ -18,6 +18,7 @@ struct trail trail;
 
 static unsigned thread_senders[TRAIL_NODES_MAX];
 static bool are_pinned[TRAIL_ENTITIES];
+static unsigned last_moved;
 
 struct caller {
 	unsigned node;
@@ -74,6 +75,14 @@ static int await_step(brant_ctx *ctx, const struct caller *self)
 		       : 0;
 }
 
+/* Only a sender's second step to one entity can overtake its first. */
+static unsigned pick_entity(const struct caller *self)
+{
+	if (trail.focus)
+		return trail.focus;
+	return self->hurried_steps && self->sender % 4 ? last_moved : roll(TRAIL_ENTITIES);
+}
+
 static void caller_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	const struct progress *progress = BRANT_AS(msg, progress);
@@ -87,7 +96,7 @@ static void caller_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (brant_tag(ctx) == TAG_STEP && trail.calm_ns) {
 		enum form form = roll(FORM_ASK + 1);
 
-		send_step(ctx, self->sender, trail.focus ?: roll(TRAIL_ENTITIES), form);
+		send_step(ctx, self->sender, pick_entity(self), form);
 		trail.asks[self->node] += form == FORM_ASK;
 		self->hurried_steps -= self->hurried_steps != 0;
 		await_step(ctx, self);
@@ -131,6 +140,7 @@ void trail_begin(uint64_t seed, unsigned seed_count, const char *settings)
 {
 	trail = (struct trail){ 0 };
 	memset(are_pinned, 0, sizeof(are_pinned));
+	last_moved = seed % TRAIL_ENTITIES;
 	judge_begin();
 	fleet_begin(seed, seed_count, settings);
 	sprintf(strchr(fleet.settings, '\0'), " journal=postgresql://db/brant");
@@ -195,6 +205,7 @@ void trail_move(unsigned entity, unsigned node)
 
 	if (!ctx || !fleet_node(node))
 		return;
+	last_moved = entity;
 	move.has_lcore = roll(2);
 	move.lcore = roll(brant_system_lcores(fleet_node(node)->system));
 	are_pinned[entity] |= brant_send(ctx, &letter) == 0;
