@@ -61,6 +61,7 @@ struct sharding_config {
 	uint64_t retire_ns; /* How long an entity that is to stop may await replies. */
 	/** Starts the placement agent, when another node's asks for it. Thread: an lcore. */
 	int (*summon)(brant_ctx *ctx);
+	uint64_t hot_rate; /* Of an lcore whose load is worth spreading; 0 for none. */
 };
 
 struct delivery_config {

@@ -90,6 +90,7 @@ struct brant_config {
 		uint64_t buffer;
 		uint64_t wait_ns;
 		uint64_t retire_ns;
+		uint64_t hot_rate;
 	} sharding;
 	struct {
 		uint64_t timeout_ns;

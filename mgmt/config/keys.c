@@ -189,6 +189,8 @@ const struct config_key config_keys[] = {
 
 	{ "sharding.buffer", COUNT(sharding.buffer, SHARDING_DEFAULT_BUFFER_MAX, 1, 1U << 30),
 	  .help = "The most messages that wait for their shards, for one type on one lcore" },
+	{ "sharding.hot_rate", COUNT(sharding.hot_rate, 10000, 0, UINT32_MAX),
+	  .help = "The messages a second at which an lcore sheds load; 0 moves nothing for load" },
 	{ "sharding.wait",
 	  DURATION(sharding.wait_ns, SHARDING_DEFAULT_WAIT_NS, BRANT_SECONDS(1), BRANT_SECONDS(86400)),
 	  .help = "How long a message waits for its shard" },

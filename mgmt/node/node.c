@@ -107,7 +107,7 @@ static int create_system(brant_node *node, brant_error *error)
 			      config->delivery.retry_ns },
 		.sharding = { config->app_version, config->sharding.buffer,
 			      config->sharding.wait_ns, config->sharding.retire_ns,
-			      placement_summon },
+			      placement_summon, config->sharding.hot_rate },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
 		.configure_module = configure_module,

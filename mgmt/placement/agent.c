@@ -109,8 +109,8 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 		agent->has_news |= agent->ward_count != 0;
 		if (brant_tag(ctx) == TAG_TICK)
 			gauges_tick(ctx, agent);
-		if (agent_coordinates(agent))
-			coordinator_poll(ctx, agent);
+		if (brant_tag(ctx) == TAG_TICK && agent_coordinates(agent))
+			coordinator_tick(ctx, agent);
 		break;
 	case BRANT_ID(brant_placement_poll):
 		if (is_from_coordinator(agent, msg))
@@ -121,6 +121,7 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 			coordinator_take_report(ctx, agent, msg);
 		break;
 	case BRANT_ID(brant_placement_figures):
+		coordinator_take_figures(agent, msg);
 		break;
 	case BRANT_ID(brant_placement_table):
 		if (is_from_coordinator(agent, msg))

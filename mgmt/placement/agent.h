@@ -58,10 +58,14 @@ struct ward {
 struct witness {
 	uint64_t incarnation;
 	bool has_sent_tables;
+	struct strain strain;
 };
 
 struct coordinator {
 	bool has_recovered;
+	bool has_news; /* Since it last advanced. */
+	bool has_ticked;
+	struct balancer balancer;
 	unsigned witness_count;
 	struct witness *witnesses; /* One for each member of the view, in its order. */
 	struct book *books;
@@ -157,8 +161,9 @@ struct book **coordinator_find_book(struct coordinator *coordinator,
 				    const char type[TYPE_NAME_BYTES]);
 void coordinator_follow_view(brant_ctx *ctx, struct agent *agent);
 void coordinator_take_report(brant_ctx *ctx, struct agent *agent, const brant_msg *msg);
-/** Poll those who have not reported. */
-void coordinator_poll(brant_ctx *ctx, struct agent *agent);
+void coordinator_take_figures(struct agent *agent, const brant_msg *msg);
+/** Once a second. It polls those who have not reported. */
+void coordinator_tick(brant_ctx *ctx, struct agent *agent);
 /** Decide what can be decided, and send the tables. */
 void coordinator_advance(brant_ctx *ctx, struct agent *agent);
 

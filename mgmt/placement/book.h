@@ -6,6 +6,19 @@
 #include "actors/system.h"
 #include "mgmt/placement/protocol.h"
 
+/** The load on a member's lcores, from all types. */
+struct strain {
+	uint64_t rates[SYSTEM_LCORES_MAX];
+	uint8_t busy_percent[REPORT_LCORES];
+};
+_Static_assert(SYSTEM_LCORES_MAX <= REPORT_LCORES, "a report covers every lcore");
+
+/** The load on a shard. */
+struct heat {
+	uint32_t rate; /* Messages a second, smoothed. */
+	uint32_t life; /* Ticks until it is forgotten. */
+};
+
 /** A member that has the type. */
 struct party {
 	uint64_t incarnation;
@@ -24,6 +37,11 @@ struct party {
 	uint32_t count;
 	uint32_t loose_count; /* Open, and not pinned. */
 	uint16_t lcore_counts[SYSTEM_LCORES_MAX];
+
+	/* The balancer's own. */
+	struct strain *strain; /* Set before each tick. */
+	uint64_t untried;      /* Bits of lcores, like the next. */
+	uint64_t relieved;
 };
 
 struct book {
@@ -32,6 +50,7 @@ struct book {
 	struct party *parties; /* In the order of their incarnations. */
 	bool has_changed;      /* Since `table->version`. */
 	struct brant_placement_table *table;
+	struct heat *heats; /* One for each shard. */
 };
 
 static inline uint64_t lcore_bit(uint64_t place)
@@ -62,5 +81,20 @@ void policy_place(struct book *book);
 unsigned policy_idlest_lcore(const struct party *party);
 /** The highest version among the parties that stay. Shards go to no other. */
 uint64_t policy_newest_version(const struct book *book);
+
+/* balance.c */
+
+/** Zero is the start. */
+struct balancer {
+	unsigned settling_ticks;
+	unsigned uneven_ticks; /* In a row. */
+	unsigned even_ticks;   /* Since the last round. */
+	unsigned rounds;       /* Since the load was last even for long. */
+};
+
+/** That member has measured a shard's messages a second. */
+void balance_note(struct book *book, uint64_t incarnation, struct shard_figure figure);
+/** Once a second: call book_move() if the load has been uneven for long enough. */
+void balance_tick(struct balancer *balancer, struct book *books, uint64_t hot_rate);
 
 #endif

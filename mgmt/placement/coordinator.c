@@ -53,6 +53,7 @@ void coordinator_follow_view(brant_ctx *ctx, struct agent *agent)
 	struct coordinator *coordinator = &agent->coordinator;
 
 	list_witnesses(ctx, agent);
+	coordinator->has_news = true;
 	if (agent_coordinates(agent))
 		return;
 	coordinator->has_recovered = false;
@@ -61,8 +62,9 @@ void coordinator_follow_view(brant_ctx *ctx, struct agent *agent)
 		remove_book(ctx, &coordinator->books);
 }
 
-void coordinator_poll(brant_ctx *ctx, struct agent *agent)
+void coordinator_tick(brant_ctx *ctx, struct agent *agent)
 {
+	agent->coordinator.has_news = agent->coordinator.has_ticked = true;
 	for (unsigned i = 0; !agent->view_is_old && i < agent->coordinator.witness_count; i++)
 		if (!agent->coordinator.witnesses[i].has_sent_tables)
 			poll(ctx, &agent->view->members[i]);
@@ -72,7 +74,7 @@ static struct book *add_book(brant_ctx *ctx, struct book **link,
 			     const struct report_section *section)
 {
 	size_t bytes = sizeof(struct book) + sizeof(struct brant_placement_table) +
-		       section->shards * sizeof(struct seat);
+		       section->shards * (sizeof(struct seat) + sizeof(struct heat));
 	struct book *book = brant_alloc(ctx, bytes);
 
 	if (!book)
@@ -82,6 +84,7 @@ static struct book *add_book(brant_ctx *ctx, struct book **link,
 	book->table = (void *)(book + 1);
 	memcpy(book->table->type, section->type, TYPE_NAME_BYTES - 1);
 	book->table->shards = section->shards;
+	book->heats = (void *)(book->table->seats + section->shards);
 	book->has_changed = true;
 	return *link = book;
 }
@@ -110,6 +113,11 @@ static struct book *find_book(brant_ctx *ctx, struct coordinator *coordinator,
 	return add_book(ctx, link, section);
 }
 
+static const struct seat *seats_of(const struct report_section *section)
+{
+	return (const void *)((const struct arrival *)(section + 1) + section->arrival_count);
+}
+
 static struct party *ensure_party(brant_ctx *ctx, struct book *book, uint64_t incarnation)
 {
 	struct party *party = book_party(book, place_make(incarnation, 0));
@@ -126,6 +134,40 @@ static struct party *ensure_party(brant_ctx *ctx, struct book *book, uint64_t in
 		*party = party[-1];
 	*party = (struct party){ .incarnation = incarnation };
 	return party;
+}
+
+/* @return Whether it says anything new. */
+static bool update_party(struct party *party, const struct brant_placement_report *report,
+			 const struct report_section *section)
+{
+	bool is_draining = report->flags & REPORT_IS_DRAINING;
+	bool is_new = !party->sent || party->lcores != section->lcores ||
+		      party->app_version != report->app_version ||
+		      party->is_draining != is_draining || party->settled != section->settled;
+
+	party->lcores = section->lcores;
+	party->app_version = report->app_version;
+	party->is_draining = is_draining;
+	party->keeps_state = section->flags & SECTION_KEEPS_STATE;
+	party->settled = section->settled;
+	return is_new;
+}
+
+/*
+ * A table that comes after the recovery is from a member that had only begun to join under the last
+ * coordinator. It hosts nothing, and needs a version that it will take.
+ */
+static void take_newer_table(const struct coordinator *coordinator, struct book *book,
+			     const struct report_section *section)
+{
+	if (coordinator->has_recovered) {
+		book->has_changed = true;
+		book->table->version = section->version;
+	} else if (section->seat_count) {
+		book->table->version = section->version;
+		memcpy(book->table->seats, seats_of(section),
+		       section->seat_count * sizeof(struct seat));
+	}
 }
 
 /* @return false without memory. */
@@ -148,17 +190,10 @@ static bool take_section(brant_ctx *ctx, struct agent *agent, const brant_member
 	party = book ? ensure_party(ctx, book, from->incarnation) : NULL;
 	if (!party)
 		return false;
-	party->lcores = section->lcores;
-	party->app_version = report->app_version;
-	party->is_draining = report->flags & REPORT_IS_DRAINING;
-	party->keeps_state = section->flags & SECTION_KEEPS_STATE;
-	party->settled = section->settled;
-	if (section->seat_count && section->version > book->table->version &&
-	    !agent->coordinator.has_recovered) {
-		book->table->version = section->version;
-		memcpy(book->table->seats, arrivals + section->arrival_count,
-		       section->seat_count * sizeof(struct seat));
-	}
+	if (section->version > book->table->version)
+		take_newer_table(&agent->coordinator, book, section);
+	agent->coordinator.has_news |=
+		update_party(party, report, section) || section->arrival_count;
 	for (uint32_t i = 0; agent->coordinator.has_recovered && i < section->arrival_count; i++)
 		book_note_arrival(book, from->incarnation, arrivals[i]);
 	return true;
@@ -171,7 +206,9 @@ static bool is_sound(const struct report_section *section, size_t room)
 	       (!section->seat_count || section->seat_count == section->shards) &&
 	       sizeof(*section) + (size_t)section->arrival_count * sizeof(struct arrival) +
 			       (size_t)section->seat_count * sizeof(struct seat) <=
-		       section->size;
+		       section->size &&
+	       section->version <= VERSION_MAX && section->settled <= section->version &&
+	       seats_are_sound(seats_of(section), section->seat_count);
 }
 
 void coordinator_take_report(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
@@ -195,6 +232,16 @@ void coordinator_take_report(brant_ctx *ctx, struct agent *agent, const brant_ms
 		at += section->size;
 	}
 	witness->has_sent_tables |= report->flags & REPORT_HAS_TABLES;
+	memcpy(witness->strain.busy_percent, report->busy_percent, sizeof(report->busy_percent));
+}
+
+void coordinator_take_figures(struct agent *agent, const brant_msg *msg)
+{
+	const struct brant_placement_figures *sheet = BRANT_AS(msg, brant_placement_figures);
+	struct book *book = sheet ? *coordinator_find_book(&agent->coordinator, sheet->type) : NULL;
+
+	for (size_t i = 0; book && i < BRANT_TAIL_COUNT(msg, brant_placement_figures); i++)
+		balance_note(book, place_incarnation(msg->sender.place), sheet->figures[i]);
 }
 
 static void review_parties(const struct agent *agent, struct book *book)
@@ -253,13 +300,25 @@ static bool has_heard_all(const struct coordinator *coordinator)
 	return true;
 }
 
+/* Every party is a member by now, and so a witness. */
+static void balance(brant_ctx *ctx, struct coordinator *coordinator)
+{
+	for (struct book *book = coordinator->books; book; book = book->next)
+		for (struct party *at = book->parties; at < book->parties + book->party_count; at++)
+			at->strain = &find_witness(coordinator, at->incarnation)->strain;
+	balance_tick(&coordinator->balancer, coordinator->books,
+		     brant_system_of(ctx)->config.sharding.hot_rate);
+}
+
 void coordinator_advance(brant_ctx *ctx, struct agent *agent)
 {
 	struct coordinator *coordinator = &agent->coordinator;
 
-	if (agent->view_is_old || (!coordinator->has_recovered && !has_heard_all(coordinator)))
+	if (agent->view_is_old ||
+	    !(coordinator->has_recovered ? coordinator->has_news : has_heard_all(coordinator)))
 		return;
 	coordinator->has_recovered = true;
+	coordinator->has_news = false;
 	for (struct book **link = &coordinator->books; *link;) {
 		review_parties(agent, *link);
 		if ((*link)->party_count)
@@ -268,6 +327,9 @@ void coordinator_advance(brant_ctx *ctx, struct agent *agent)
 			remove_book(ctx, link);
 	}
 	wishes_pursue(ctx, agent);
+	if (coordinator->has_ticked)
+		balance(ctx, coordinator);
+	coordinator->has_ticked = false;
 	for (struct book *book = coordinator->books; book; book = book->next) {
 		book_advance(book);
 		send_tables(ctx, agent, book);

@@ -1,2 +1,2 @@
-library_sources += files('agent.c', 'book.c', 'coordinator.c', 'desk.c', 'gauges.c', 'policy.c',
+library_sources += files('agent.c', 'balance.c', 'book.c', 'coordinator.c', 'desk.c', 'gauges.c', 'policy.c',
   'survey.c', 'wards.c', 'wishes.c')

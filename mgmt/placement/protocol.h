@@ -30,6 +30,14 @@ BRANT_MESSAGE(brant_placement_table, 0x76, BRANT_TAIL(brant_placement_table, sea
 #define REPORT_LCORES 64
 #define VERSION_MAX (UINT64_C(1) << 62) /* Of a table, so that none wraps round. */
 
+static inline bool seats_are_sound(const struct seat *seats, size_t count)
+{
+	for (const struct seat *at = seats; at < seats + count; at++)
+		if (at->phase > SEAT_MOVING || (at->phase == SEAT_OPEN) != !at->target)
+			return false;
+	return true;
+}
+
 enum {
 	REPORT_HAS_TABLES = 1,
 	REPORT_IS_DRAINING = 2,

@@ -129,7 +129,8 @@ static void take_table(brant_ctx *ctx, struct agent *agent,
 		if (ward->other_shards == table->shards)
 			return;
 		ward->other_shards = table->shards;
-	} else if (seat_count == table->shards && table->version > ward->table->version) {
+	} else if (seat_count == table->shards && table->version > ward->table->version &&
+		   table->version <= VERSION_MAX && seats_are_sound(table->seats, seat_count)) {
 		ward->other_shards = 0;
 		memcpy(ward->table, table, sizeof(*table) + seat_count * sizeof(struct seat));
 	} else {

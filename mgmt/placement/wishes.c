@@ -27,6 +27,7 @@ void wishes_add(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 		desk_refuse(ctx, msg->sender, -EAGAIN, "there is no room for another move now");
 		return;
 	}
+	agent->coordinator.has_news = true;
 	**link = (struct wish){ .asker = msg->sender,
 				.request = *BRANT_AS(msg, brant_move_shard),
 				.expires_ns = brant_now(ctx) + WISH_PATIENCE_NS };

@@ -1,1 +1,3 @@
 unit_tests += {'sharding': files('test_sharding.c', '../sim/crowd.c')}
+unit_tests += {'placement': files('test_placement.c', '../sim/crowd.c')}
+unit_tests += {'placement_policy': files('test_placement_policy.c')}
