@@ -21,6 +21,7 @@ static const struct bench_case cases[] = {
 	{ "scatter_no_hook/1", case_scatter_no_hook, .lcores = 1 },
 	{ "entities/1", case_entities, .lcores = 1 },
 	{ "shard_move", case_move, .lcores = 1, .in_milliseconds = true },
+	{ "skew/2", case_skew, .lcores = 2, .in_milliseconds = true },
 	{ "spawn/2", case_spawn, .lcores = 2, .in_milliseconds = true },
 	{ "footprint", case_footprint, .lcores = 1, .in_milliseconds = true },
 	{ "remote/memif", case_remote_memif, .lcores = 1 },

@@ -13,6 +13,7 @@ void case_scatter(struct bench *bench);
 void case_scatter_no_hook(struct bench *bench);
 void case_entities(struct bench *bench);
 void case_move(struct bench *bench);
+void case_skew(struct bench *bench);
 void case_spawn(struct bench *bench);
 void case_footprint(struct bench *bench);
 void case_remote_memif(struct bench *bench);

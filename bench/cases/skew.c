@@ -46,7 +46,7 @@ static const brant_entity_type spinners = { &spinner, SHARDS, shard_of, .is_flat
 static struct sighting look(struct stage *stage)
 {
 	brant_letter letter = { .path = "/system/placement",
-				BRANT_BODY(brant_list_shards, "spinner") };
+				BRANT_BODY(brant_list_shards, .type = "spinner") };
 	const struct brant_shard_list *list = NULL;
 	struct sighting sighting = { 0 };
 	const brant_msg *reply;

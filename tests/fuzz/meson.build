@@ -6,6 +6,7 @@ fuzz_targets += {'control': files('clear_cipher.c')}
 fuzz_targets += {'conversation': [files('clear_cipher.c'), lab]}
 fuzz_targets += {'tcp': []}
 fuzz_targets += {'delivery': []}
+fuzz_targets += {'placement': []}
 fuzz_targets += {'gossip': files('../mgmt/membership/world.c')}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.

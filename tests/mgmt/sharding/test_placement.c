@@ -64,7 +64,7 @@ static const char *refusal(const brant_msg *reply)
 /* @return How many shards have another owner than at the last look. */
 static unsigned look(unsigned node)
 {
-	const brant_msg *reply = ASK(node, brant_list_shards, "cell");
+	const brant_msg *reply = ASK(node, brant_list_shards, .type = "cell");
 	const struct brant_shard_list *list = BRANT_AS(reply, brant_shard_list);
 	unsigned moved = 0;
 
@@ -131,7 +131,8 @@ TEST(a_moved_shard_stays_even_when_the_coordinator_is_lost)
 
 	form(2, &cells_module);
 	for (unsigned shard = 0; shard < 6; shard++)
-		CHECK_TEXT(refusal(ASK(shard % 3, brant_move_shard, "cell", "c", shard, 1, true)),
+		CHECK_TEXT(refusal(ASK(shard % 3, brant_move_shard, .type = "cell", "c", shard, 1,
+				       true)),
 			   "");
 	REQUIRE(brant_sim_crash(crowd.nodes[0], NULL) == 0);
 	crowd_run(BRANT_SECONDS(10));
@@ -143,7 +144,7 @@ TEST(a_moved_shard_stays_even_when_the_coordinator_is_lost)
 		       brant_shard_row);
 	CHECK_EQUAL(row->shard, 5);
 	CHECK_TEXT(row->node, "c");
-	row = BRANT_AS(ASK(2, brant_move_shard, "cell", .shard = 5), brant_shard_row);
+	row = BRANT_AS(ASK(2, brant_move_shard, .type = "cell", .shard = 5), brant_shard_row);
 	CU_ASSERT(!row->is_pinned);
 	crowd_finish();
 }
@@ -151,14 +152,15 @@ TEST(a_moved_shard_stays_even_when_the_coordinator_is_lost)
 TEST(a_bad_request_is_refused_with_its_cause)
 {
 	form(3, &cells_module);
-	CHECK_TEXT(refusal(ASK(1, brant_move_shard, "cell", "z")), "z is not a member");
-	CHECK_TEXT(refusal(ASK(1, brant_move_shard, "cell", "a", SHARDS)),
+	CHECK_TEXT(refusal(ASK(1, brant_move_shard, .type = "cell", "z")), "z is not a member");
+	CHECK_TEXT(refusal(ASK(1, brant_move_shard, .type = "cell", "a", SHARDS)),
 		   "cell has the shards 0 to 59");
-	CHECK_TEXT(refusal(ASK(1, brant_move_shard, "cell", "a", 0, 2, true)),
+	CHECK_TEXT(refusal(ASK(1, brant_move_shard, .type = "cell", "a", 0, 2, true)),
 		   "a has no such lcore for entities");
-	CHECK_TEXT(refusal(ASK(1, brant_move_shard, "cel", "a")),
+	CHECK_TEXT(refusal(ASK(1, brant_move_shard, .type = "cel", "a")),
 		   "the cluster has no entity type 'cel'");
-	CHECK_TEXT(refusal(ASK(1, brant_list_shards, "")), "this node has no entity type ''");
+	CHECK_TEXT(refusal(ASK(1, brant_list_shards, .type = "")),
+		   "this node has no entity type ''");
 	CHECK_TEXT(refusal(ASK(1, brant_list_hot_ids, "cell", 101)),
 		   "from 1 to 100 ids can be listed");
 	CHECK_TEXT(refusal(ASK(1, brant_locate_entity, "cell")),
@@ -168,7 +170,7 @@ TEST(a_bad_request_is_refused_with_its_cause)
 
 static struct brant_drain_status drain(unsigned node, bool is_undone)
 {
-	ASK(node, brant_drain, is_undone);
+	ASK(node, brant_drain, .is_undone = is_undone);
 	crowd_run(BRANT_MS(100));
 	return *BRANT_AS(ASK(node, brant_drain, .only_asks = true), brant_drain_status);
 }
@@ -246,7 +248,7 @@ TEST(the_hottest_shards_and_ids_are_listed_from_any_node)
 	form(6, &cells_module);
 	REQUIRE(brant_spawn(crowd_ctx(0), &beater, NULL, NULL) == 0);
 	crowd_run(BRANT_SECONDS(3));
-	shards = BRANT_AS(ASK(1, brant_list_shards, "cell", 2), brant_shard_list);
+	shards = BRANT_AS(ASK(1, brant_list_shards, .type = "cell", 2), brant_shard_list);
 	CHECK_EQUAL(shards->rows[0].shard, 7);
 	CHECK_EQUAL(shards->rows[0].entities, 2);
 	CU_ASSERT(shards->rows[0].load >= 76 && shards->rows[0].load <= 84);
@@ -280,5 +282,46 @@ TEST(load_on_one_lcore_spreads_over_all_and_then_rests)
 		CHECK_EQUAL(loads[lane], 40);
 	run_load(weights, 20);
 	CHECK_EQUAL(look(0), 0);
+	crowd_finish();
+}
+
+static void upgrade(unsigned node)
+{
+	const brant_module *modules[] = { &cells_module, NULL };
+	brant_config *config = brant_config_create();
+	char listen[32], name[] = { (char)('a' + node), 0 };
+	const char *settings[][2] = { { "name", name },
+				      { "listen", listen },
+				      { "seeds", "127.0.0.1:7000,127.0.0.2:7000,127.0.0.3:7000" },
+				      { "lcores", "2" },
+				      { "app_version", "2" } };
+
+	sprintf(listen, "127.0.0.%u:7000", node + 1);
+	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++)
+		REQUIRE(brant_config_set(config, settings[i][0], settings[i][1], NULL) == 0);
+	REQUIRE(brant_sim_stop(crowd.nodes[node], NULL) == 0);
+	REQUIRE(brant_sim_restart(crowd.nodes[node], &(brant_sim_plan){ config, modules }, NULL) ==
+		0);
+	brant_config_destroy(config);
+	crowd_run(BRANT_SECONDS(5));
+}
+
+static uint32_t oldest_version(void)
+{
+	return BRANT_AS(ASK(0, brant_list_types, 0), brant_type_list)->rows[0].oldest_version;
+}
+
+TEST(a_rolling_upgrade_favours_the_newer_nodes_and_ends_even)
+{
+	form(8, &cells_module);
+	upgrade(0);
+	CHECK_EQUAL(oldest_version(), 0);
+	ASK(1, brant_drain, .is_undone = false);
+	crowd_run(BRANT_MS(100));
+	check_spread(0, (unsigned[]){ 20, 0, 10 });
+	upgrade(1);
+	upgrade(2);
+	check_spread(0, (unsigned[]){ 10, 10, 10 });
+	CHECK_EQUAL(oldest_version(), 2);
 	crowd_finish();
 }
