@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "../../mgmt/placement/operator.h"
 #include "cases.h"
-#include "mgmt/placement/operator.h"
 
 #define SHARDS 64
 #define LCORES 2
