@@ -12,6 +12,7 @@ void case_fanin(struct bench *bench);
 void case_scatter(struct bench *bench);
 void case_scatter_no_hook(struct bench *bench);
 void case_entities(struct bench *bench);
+void case_entities_no_hook(struct bench *bench);
 void case_move(struct bench *bench);
 void case_spawn(struct bench *bench);
 void case_footprint(struct bench *bench);

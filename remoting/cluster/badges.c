@@ -5,7 +5,7 @@
 
 #define CAPACITY_MIN 16
 
-static struct badge_key key_of(const struct badges *table, const char *id, size_t size)
+struct badge_key badges_key(const struct badges *table, const char *id, size_t size)
 {
 	XXH128_hash_t hash;
 
@@ -67,7 +67,7 @@ static void resize(struct badges *table, struct pool *pool, size_t capacity)
 
 bool badges_add(struct badges *table, struct pool *pool, struct resident *resident)
 {
-	struct badge badge = { .key = key_of(table, resident->id, resident->id_size) };
+	struct badge badge = { .key = badges_key(table, resident->id, resident->id_size) };
 	struct badge *place;
 
 	if (2 * table->count >= table->capacity)
@@ -103,7 +103,7 @@ void badges_remove(struct badges *table, struct pool *pool, struct resident *res
 struct resident *badges_find(const struct badges *table, const char *id, size_t size)
 {
 	const struct badge *badge =
-		table->count ? badges_probe(table, key_of(table, id, size)) : NULL;
+		table->count ? badges_probe(table, badges_key(table, id, size)) : NULL;
 	struct resident *resident;
 
 	if (!badge || badge_is_free(badge))

@@ -44,6 +44,8 @@ void badges_remove(struct badges *table, struct pool *pool, struct resident *res
 /** @p id may be any bytes, but not none. @return NULL if there is no such resident. */
 struct resident *badges_find(const struct badges *table, const char *id, size_t size);
 
+struct badge_key badges_key(const struct badges *table, const char *id, size_t size);
+
 /** Whether the id is its own key. A NUL at either end would make it another's. */
 static inline bool id_is_short(const char *id, size_t size)
 {

@@ -325,3 +325,18 @@ __attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entit
 	return tell_by_path(ctx, type, id, id_size,
 			    &(brant_letter){ .type = message_type, .data = data, .size = size });
 }
+
+__attribute__((flatten)) void brant_prefetch_entity(const brant_ctx *ctx,
+						    const brant_entity_type *type, const char *id,
+						    size_t id_size)
+{
+	const struct host *host = host_of(ctx);
+	const struct region *region = host_is_mine(host) ? find_region(host, type) : NULL;
+	const struct badges *table = region ? &region->residents : NULL;
+	struct badge_key key;
+
+	if (!table || !table->count || !id_size || id_size > BRANT_ENTITY_ID_MAX)
+		return;
+	key = id_is_short(id, id_size) ? short_key(id, id_size) : badges_key(table, id, id_size);
+	__builtin_prefetch(&table->badges[badges_home(table, key)], 1);
+}

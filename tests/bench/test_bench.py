@@ -13,7 +13,7 @@ RATE = ["items_per_second"]
 COUNTERS = {
     "pairs/1": RATE, "pairs/2": RATE, "crosspairs/2": RATE, "pingpong/1": RATE, "ring/1": RATE,
     "fanin/2": RATE, "scatter/1": RATE, "scatter/2": RATE, "scatter_no_hook/1": RATE,
-    "entities/1": RATE, "shard_move": ["p50_us", "max_us"],
+    "entities/1": RATE, "entities_no_hook/1": RATE, "shard_move": ["p50_us", "max_us"],
     "spawn/2": ["real_time"], "footprint": ["empty_node_bytes"],
     "remote/memif": RATE, "remote/udp": RATE,
     "rtt/memif": ["p50_us", "p99_us"], "rtt/udp": ["p50_us", "p99_us"],

@@ -35,8 +35,8 @@ typedef struct brant_entity_type {
 	uint64_t idle_ns; /* With no message by id for this long, it stops; 2 minutes by default. */
 	uint32_t entities_max; /* On one node. Past it, those that have long been idle stop. */
 
-	bool is_remembered; /* One that runs comes back, with no message, after a move or a crash.
-			     */
+	/* One that runs comes back, with no message, after a move or a crash. */
+	bool is_remembered;
 
 	/*
 	 * Without these three, an entity that is not persistent starts afresh after a move. One
@@ -76,6 +76,13 @@ BRANT_API int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type, c
 #define BRANT_TELL_ENTITY(ctx, type, id, tag, ...)                                                \
 	brant_tell_entity(ctx, type, id, strlen(id), BRANT_ID(tag), &(struct tag){ __VA_ARGS__ }, \
 			  BRANT_HEAD_SIZE_(tag))
+
+/**
+ * Advice, for an actor type's `prefetch` hook: that entity is about to be told. The hook has no
+ * context, so the actor keeps its own in its state.
+ */
+BRANT_API void brant_prefetch_entity(const brant_ctx *ctx, const brant_entity_type *type,
+				     const char *id, size_t id_size);
 
 /** As brant_forward(), and -EINVAL for an id that is empty or too long. */
 BRANT_API int brant_forward_to_entity(brant_ctx *ctx, const brant_entity_type *type, const char *id,
