@@ -69,6 +69,7 @@ struct sharding_config {
 	/** On a client, it stands in for the hook `find`. */
 	brant_reason (*find_contact)(struct host *host, struct parcel *parcel,
 				     struct route **route);
+	uint64_t hot_rate; /* Of an lcore whose load is worth spreading; 0 for none. */
 };
 
 struct delivery_config {

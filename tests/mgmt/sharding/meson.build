@@ -3,6 +3,8 @@ trail = files('trail.c', 'entities.c', 'judge.c', '../sim/fleet.c', '../sim/stri
   '../sim/cheap_keys.c')
 unit_tests += {'sharding_storms': files('test_storms.c') + trail}
 unit_tests += {'sharding_failures': files('test_failures.c') + trail}
+unit_tests += {'placement': files('test_placement.c', '../sim/crowd.c')}
+unit_tests += {'placement_policy': files('test_placement_policy.c')}
 unit_tests += {'client': files('test_client.c', '../sim/crowd.c')}
 unit_tests += {'sharding_entities': files('test_entities.c', 'lodger.c')}
 unit_tests += {'sharding_regions': files('test_regions.c', 'lodger.c', '../sim/crowd.c')}
