@@ -1,9 +1,7 @@
 /* The kit: a simulated system, with its log in a file in memory. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/members.h"
 #include "actors/persistence/desk.h"
 #include "actors/system.h"
 #include "actors/testkit/faulty.h"
@@ -97,26 +95,6 @@ static int open_system(brant_kit *kit, const brant_kit_options *options, brant_e
 				  ?: system_start(kit->system, error);
 }
 
-/* A cluster of one, which is what entities are placed in. */
-static int publish_view(brant_kit *kit, const char *name, brant_error *error)
-{
-	struct member_view *view = malloc(member_view_bytes(1));
-	bool is_published = false;
-
-	if (view) {
-		view->count = 1;
-		view->members[0] = (brant_member){ .incarnation = system_incarnation(kit->system),
-						   .status = BRANT_MEMBER_UP,
-						   .is_reachable = true,
-						   .is_leader = true,
-						   .is_self = true };
-		snprintf(view->members[0].name, sizeof(view->members[0].name), "%s", name);
-		is_published = members_publish(kit->system, view);
-	}
-	free(view);
-	return is_published ? 0 : error_set(error, -ENOMEM, "there is no memory for the kit");
-}
-
 int brant_kit_create_sized(const brant_kit_options *given, brant_kit **created, brant_error *error,
 			   brant_message_list messages, size_t options_size)
 {
@@ -136,7 +114,7 @@ int brant_kit_create_sized(const brant_kit_options *given, brant_kit **created, 
 			    .steps_max = options.steps_max,
 			    .seed = options.seed,
 			    .store = { .before = fail_before, .after = fail_after, .owner = kit } };
-	rc = open_log(kit, &options, error) ?: open_system(kit, &options, error) ?: publish_view(kit, options.name, error);
+	rc = open_log(kit, &options, error) ?: open_system(kit, &options, error);
 	if (rc == 0)
 		rc = type_registry_add(system_types(kit->system), "test", messages, error);
 	if (rc == 0 && brant_attach(kit->system, &kit->ctx) < 0)

@@ -1,9 +1,11 @@
 /* A node's entity types. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <brant/persistence.h>
 
+#include "actors/members.h"
 #include "actors/signal.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
@@ -94,6 +96,28 @@ static int enlist(struct sharding *sharding, const brant_entity_type *type, cons
 	return 0;
 }
 
+/* The test kit has no management plane, so its first entity type makes it a cluster of one. */
+static bool ensure_view(brant_system *system)
+{
+	bool entered = rcu_enter();
+	bool has_view = system->config.sharding.summon || members_view(system)->count;
+	struct member_view *view = has_view ? NULL : malloc(member_view_bytes(1));
+
+	rcu_leave(entered);
+	if (!view)
+		return has_view;
+	view->count = 1;
+	view->members[0] = (brant_member){ .incarnation = system_incarnation(system),
+					   .status = BRANT_MEMBER_UP,
+					   .is_reachable = true,
+					   .is_leader = true,
+					   .is_self = true };
+	snprintf(view->members[0].name, sizeof(view->members[0].name), "%s", system->config.name);
+	has_view = members_publish(system, view);
+	free(view);
+	return has_view;
+}
+
 static int add(struct host *host, const brant_entity_type *type, const void *given,
 	       brant_error *error)
 {
@@ -103,7 +127,7 @@ static int add(struct host *host, const brant_entity_type *type, const void *giv
 
 	if (fault_of(type))
 		return error_set(error, -EINVAL, "an entity type %s", fault_of(type));
-	if (!sharding)
+	if (!sharding || !ensure_view(host->system))
 		return error_set(error, -ENOMEM, "there is no memory for sharding");
 	pthread_mutex_lock(&sharding->lock);
 	rc = enlist(sharding, type, given, &kind);
