@@ -2,6 +2,7 @@
 #include <brant/behaviour.h>
 
 #include "actors/ref.h"
+#include "dataplane/util.h"
 #include "tests/mgmt/sharding/lodger.h"
 #include "tests/mgmt/sim/crowd.h"
 
@@ -228,5 +229,26 @@ TEST(a_node_that_was_cut_off_hosts_again_as_a_new_incarnation)
 	CHECK_EQUAL(lodger_failure(crowd_ctx(2), lodger_numbered(0), 0), BRANT_REASON_NONE);
 	CU_ASSERT(hosted_by(2) != NULL);
 	CHECK_EQUAL(lodging.starts - lodging.stops <= LODGERS, true);
+	crowd_finish();
+}
+
+TEST(a_move_waits_on_no_timer)
+{
+	uint64_t longest_ns = 0;
+
+	form(3, (brant_entity_type){ 0 }, NULL);
+	REQUIRE(brant_sim_stop(crowd.nodes[2], NULL) == 0);
+	check_all(0);
+	REQUIRE(brant_sim_restart(crowd.nodes[2], NULL, NULL) == 0);
+	lodging.stops = 0;
+	for (unsigned rounds = 0; rounds < 2; rounds += lodging.stops != 0) {
+		uint64_t began_ns = brant_sim_now(crowd.sim);
+
+		check_all(0);
+		longest_ns = MAX(longest_ns, brant_sim_now(crowd.sim) - began_ns);
+	}
+	/* For all of them in turn. */
+	CU_ASSERT(longest_ns < BRANT_MS(10));
+	CU_ASSERT(hosted_by(2) != NULL);
 	crowd_finish();
 }
