@@ -282,10 +282,12 @@ static struct desk *ensure_desk(struct host *host, struct client_node *client)
 {
 	struct desk *desk = client->desks[host->index] ?: calloc(1, sizeof(*desk));
 
+	if (!desk)
+		return NULL;
 	client->desks[host->index] = desk;
-	if (!desk || desk->actor.place == host->ctx.self.place)
-		return desk;
 	desk->host = host;
+	if (desk->actor.place == host->ctx.self.place)
+		return desk;
 	desk->client = client;
 	desk->review.fire = review;
 	FOR_CONTACTS(contact, desk)
