@@ -63,13 +63,15 @@ def form(site, database, *arguments):
     return cluster
 
 
-def await_even_spread(nodes, *types):
-    def is_even():
-        counts = [node.ask("/system/placement", "brant_drain", only_asks=True)["shards"]
-                  for node in nodes]
-        return sum(counts) == SHARDS * len(types) and max(counts) - min(counts) <= len(types)
+def await_even_spread(nodes):
+    shares = SHARDS // len(nodes), SHARDS // len(nodes) + 1
 
-    wait_for(lambda: is_even() or time.sleep(LOOK_INTERVAL_S))
+    def has_its_share(node):
+        types = node.query("shards")
+        return types and all(row["here"] in shares and not row["moving"] and not row["unowned"]
+                             for row in types)
+
+    wait_for(lambda: all(map(has_its_share, nodes)) or time.sleep(LOOK_INTERVAL_S))
 
 
 @needs_postgresql
@@ -80,7 +82,7 @@ def test_the_entities_of_a_killed_node_answer_again_with_their_totals(site, data
     dead = cluster.nodes[victim]
     survivors = cluster.without(dead)
     loads = [Load(node, "counter") for node in survivors]
-    await_even_spread(cluster.nodes, "counter")
+    await_even_spread(cluster.nodes)
     for load in loads:
         load.await_writes(3)
     dead.stop(signal.SIGKILL)
@@ -91,7 +93,7 @@ def test_the_entities_of_a_killed_node_answer_again_with_their_totals(site, data
     # Only an ask that had gone to the dead node fails.
     assert {counter["failed"] for counter in counters} == {0, 1}
     assert int(database.sql("SELECT count(*) FROM brant_events")) == tally(counters, "total")
-    await_even_spread(survivors, "counter")
+    await_even_spread(survivors)
 
 
 @needs_postgresql
@@ -99,7 +101,7 @@ def test_the_entities_of_a_killed_node_answer_again_with_their_totals(site, data
 def test_an_owner_that_was_frozen_through_a_failover_acknowledges_nothing_stale(site, database):
     cluster = form(site, database, "--module", "counter")
     frozen, *survivors = cluster.nodes
-    await_even_spread(cluster.nodes, "counter")
+    await_even_spread(cluster.nodes)
     paths = [f"/sharded/counter/{number}" for number in range(12)]
     # These clients are connected, so what they send is waiting for the node as it wakes.
     clients = {(path, amount): frozen.pipe("--json", "ask", path, "add", "-")
@@ -147,7 +149,7 @@ def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, datab
     sleepers = [f"/sharded/{name}/sleeper" for name in types]
     for path in sleepers:
         assert [add(first, path, 2) for _ in range(4)] == [2, 4, 6, 8]
-    await_even_spread(cluster.nodes, *types)
+    await_even_spread(cluster.nodes)
     loads = {node: Load(node, *types) for node in cluster.nodes}
 
     for node in cluster.nodes:
@@ -162,7 +164,7 @@ def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, datab
         assert ([counter["first"] for counter in loads[node].await_writes()]
                 == [counter["total"] for counter in left])
 
-    await_even_spread(cluster.nodes, *types)
+    await_even_spread(cluster.nodes)
     for load in loads.values():
         load.await_writes()
         assert not tally(load.stop(), "failed")
