@@ -40,6 +40,13 @@ static void ignore(brant_ctx *ctx, void *state, const brant_msg *msg)
 static const brant_actor_type cell = { "cell", sizeof(uint64_t), .receive = ignore };
 static const brant_entity_type cells = { &cell, SHARDS, .is_flat = true };
 
+static brant_kit *kit;
+
+static void finish(void)
+{
+	brant_kit_finish(kit, NULL); /* Its log may well hold errors. */
+}
+
 static void fill(uint64_t *words, size_t size, uint32_t type, unsigned fills, brant_ref member)
 {
 	struct report_section *section = (void *)((struct brant_placement_report *)words)->sections;
@@ -59,7 +66,7 @@ static void fill(uint64_t *words, size_t size, uint32_t type, unsigned fills, br
 	}
 }
 
-static void take_step(brant_kit *kit, brant_ref member, struct fuzz_input *input)
+static void take_step(brant_ref member, struct fuzz_input *input)
 {
 	uint32_t type = types[fuzz_number(input, 1) % (sizeof(types) / sizeof(*types))];
 	unsigned fills = fuzz_number(input, 1);
@@ -81,20 +88,21 @@ static void take_step(brant_kit *kit, brant_ref member, struct fuzz_input *input
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static uint64_t inputs;
-	static brant_kit *kit;
 	static brant_ref member;
 	struct fuzz_input input = { data, size };
 	const brant_msg *reply;
 
+	if (!inputs)
+		atexit(finish); /* The leak check cannot see into an actor's cell. */
 	if (inputs++ % INPUTS_PER_KIT == 0) {
-		brant_kit_finish(kit, NULL); /* Its log may well hold errors. */
+		finish();
 		FUZZ_CHECK(brant_kit_create(NULL, &kit, NULL) == 0 &&
 			   brant_shard(brant_kit_ctx(kit), &cells) == 0 &&
 			   brant_spawn(brant_kit_ctx(kit), &cell, NULL, &member) == 0 &&
 			   brant_kit_settle(kit, NULL) == 0);
 	}
 	for (unsigned i = 0; i < STEPS_MAX && input.size; i++)
-		take_step(kit, member, &input);
+		take_step(member, &input);
 	FUZZ_CHECK(brant_ask_wait(brant_kit_ctx(kit),
 				  &(brant_letter){ .path = AGENT, BRANT_BODY(brant_list_types, 0) },
 				  &reply) == 0 &&
