@@ -59,6 +59,7 @@ static struct net_address own_address(const brant_config *config)
 int profile_read(struct cluster *cluster, brant_error *error)
 {
 	const brant_config *config = cluster->node->config;
+	char heartbeat[QUANTITY_TEXT_BYTES], pause[QUANTITY_TEXT_BYTES];
 	size_t length = 0;
 
 	cluster->address = address_key(own_address(config));
@@ -73,9 +74,10 @@ int profile_read(struct cluster *cluster, brant_error *error)
 				    error);
 	snprintf(cluster->terms, sizeof(cluster->terms),
 		 "membership.strategy = %s\nmembership.quorum_size = %" PRIu64
-		 "\nmembership.heartbeat = %" PRIu64 "us\nmembership.pause = %" PRIu64 "us\n",
+		 "\nmembership.heartbeat = %s\nmembership.pause = %s\n",
 		 config_key_find("membership.strategy", NULL)->words[config->membership.strategy],
-		 config->membership.quorum_size, config->membership.heartbeat_ns / BRANT_US(1),
-		 config->membership.pause_ns / BRANT_US(1));
+		 config->membership.quorum_size,
+		 quantity_format(QUANTITY_DURATION, config->membership.heartbeat_ns, heartbeat),
+		 quantity_format(QUANTITY_DURATION, config->membership.pause_ns, pause));
 	return 0;
 }

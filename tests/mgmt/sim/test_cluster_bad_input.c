@@ -70,9 +70,9 @@ TEST(every_setting_that_differs_is_named_at_both_ends)
 	check_refusal("membership.strategy=static-quorum membership.quorum_size=2 "
 		      "membership.heartbeat=100ms membership.pause=2s",
 		      "membership.strategy = static-quorum, membership.quorum_size = 2, "
-		      "membership.heartbeat = 100000us, membership.pause = 2000000us;",
+		      "membership.heartbeat = 100ms, membership.pause = 2s;",
 		      "membership.strategy = keep-majority, membership.quorum_size = 0, "
-		      "membership.heartbeat = 200000us, membership.pause = 1300000us;");
+		      "membership.heartbeat = 200ms, membership.pause = 1300ms;");
 }
 
 typedef void sender(brant_node *node, struct net_address to, const void *data, size_t size);
