@@ -12,7 +12,7 @@
 #define CONTACTS_PER_PROBE_PERIOD 16 /* With more, the period is longer. */
 #define ANSWER_LIFE_PERIODS 4
 #define ATTEMPT_PERIODS 6
-#define CLOSED_BEATS 3
+#define RECALL_BEATS 3 /* Within these a cluster calls a seed that has restarted. */
 /* A new cluster's first epoch is above any that the old one can have reached without a trace. */
 #define FOUNDING_EPOCHS 2
 
@@ -207,6 +207,18 @@ static bool is_pledged(const struct membership *node)
 	return node->recollection.pledge.founder && !has_witness(node);
 }
 
+/* It has nobody to ask whether its old cluster still runs. */
+static bool is_clueless(const struct membership *node)
+{
+	return !node->forming.contact_count && !node->recollection.rank.epoch && !has_witness(node);
+}
+
+static bool awaits_recall(const struct membership *node)
+{
+	return is_clueless(node) && !node->forming.is_seedless &&
+	       node->now_ns - node->entered_ns < RECALL_BEATS * node->config.beat_ns;
+}
+
 static bool should_try(const struct membership *node)
 {
 	const struct forming *forming = &node->forming;
@@ -218,7 +230,7 @@ static bool should_try(const struct membership *node)
 		if (is_free(node, &forming->contacts[i]) &&
 		    outranks(node, forming->contacts[i].rank, forming->contacts[i].address))
 			return false;
-	return (is_entitled || forming->is_ordered) && !is_pledged(node) &&
+	return (is_entitled || forming->is_ordered) && !is_pledged(node) && !awaits_recall(node) &&
 	       node->now_ns >= forming->quiet_until_ns && has_backing(node, &is_unanimous);
 }
 
@@ -277,9 +289,9 @@ static uint64_t pursue_attempt(struct membership *node)
 	forming->ripe = forming->attempt;
 	if (has_witness(node))
 		return TIME_NEVER;
-	/* It has asked nobody. Its old cluster may yet call, and it can go back only alone. */
-	if (!forming->contact_count && !node->recollection.rank.epoch)
-		forming->opens_ns = node->now_ns + CLOSED_BEATS * node->config.beat_ns;
+	/* It has not waited. Its old cluster may yet call, and it can go back only alone. */
+	if (is_clueless(node) && forming->is_seedless)
+		forming->opens_ns = node->now_ns + RECALL_BEATS * node->config.beat_ns;
 	forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
 	return TIME_NEVER;
 }
@@ -301,6 +313,18 @@ uint64_t forming_tick(struct membership *node)
 		probe_all(node);
 	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
 	return MIN(due_ns, forming->due_ns);
+}
+
+/* An invitation may be a replay, so it only leads to a fresh question. */
+void forming_take_invitation(struct membership *node, const struct gossip *gossip)
+{
+	if (node->standing != STANDING_FREE) {
+		merging_take_invitation(node, gossip);
+		return;
+	}
+	node->forming.hint = node->forming.hint ?: gossip->from;
+	if (!find_contact(&node->forming, gossip->from))
+		probe(node, gossip->from);
 }
 
 static void set_pledge(struct membership *node, struct pledge pledge)
@@ -339,7 +363,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)
 		return;
 	if (request->flag) {
-		merging_take_invitation(node, request);
+		forming_take_invitation(node, request);
 		return;
 	}
 	if (terms_agree(node, request) && node->standing == STANDING_FREE && request->attempt)

@@ -223,9 +223,12 @@ static void receive_in_cluster(struct membership *node, const struct gossip *gos
 /* A cluster that still counts on this node's predecessor is as good as inviting it. */
 static void receive_for_another(struct membership *node, const struct gossip *gossip)
 {
+	bool has_nobody =
+		node->standing == STANDING_FREE ? !node->forming.contact_count : is_alone(node);
+
 	membership_complain(node, PROBLEM_STALE, gossip->from, "for another incarnation");
-	if (is_alone(node) && gossip->cluster)
-		merging_take_invitation(node, gossip);
+	if (has_nobody && gossip->cluster)
+		forming_take_invitation(node, gossip);
 }
 
 void membership_receive(struct membership *node, const void *data, size_t size, uint64_t now_ns)
@@ -304,6 +307,7 @@ void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsign
 
 	forming->has_seeds = true;
 	forming->has_all_seeds = is_complete;
+	forming->is_seedless = !count;
 	forming->seed_count = 0;
 	for (unsigned i = 0; i < count && forming->seed_count < MEMBERSHIP_SEEDS_MAX; i++) {
 		unsigned at = 0;

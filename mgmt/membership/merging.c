@@ -71,7 +71,6 @@ void merging_call_late_leader(struct membership *node)
 		invite(node, leader->address);
 }
 
-/* An invitation may be a replay, so it only leads to a fresh question. */
 void merging_take_invitation(struct membership *node, const struct gossip *probe)
 {
 	if (node->standing != STANDING_MEMBER || probe->cluster == node->cluster)

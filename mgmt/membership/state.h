@@ -31,6 +31,7 @@ struct contact {
 struct forming {
 	bool has_seeds;
 	bool has_all_seeds;
+	bool is_seedless; /* It was given none, and so is its own. */
 	unsigned seed_count;
 	uint64_t seeds[MEMBERSHIP_SEEDS_MAX];
 	uint64_t hint;             /* A leader, or where an operator pointed. */
@@ -209,6 +210,7 @@ void epoch_replace(struct membership *node, struct roster *roster);
 /* forming.c */
 
 void forming_receive(struct membership *node, const struct gossip *gossip);
+void forming_take_invitation(struct membership *node, const struct gossip *gossip);
 uint64_t forming_tick(struct membership *node);
 /** Call when the seeds or the hint have changed. */
 void forming_list_contacts(struct membership *node);

@@ -303,7 +303,6 @@ TEST(a_sole_seed_that_restarts_with_no_memory_takes_nobody_into_a_second_cluster
 		world->seed_count = 1;
 		world_form(world);
 		world_run(world, BRANT_MS(53) * i);
-		world->skips_checks = true; /* For a moment the seed is a cluster of one. */
 		if (i % 2) {
 			leave(world, A, membership_exit);
 			leave(world, B, membership_exit);
@@ -315,6 +314,39 @@ TEST(a_sole_seed_that_restarts_with_no_memory_takes_nobody_into_a_second_cluster
 			world_start(world, node);
 		}
 		CU_ASSERT(world_converge(world, BRANT_SECONDS(15)) != TIME_NEVER);
+		world_destroy(world);
+	}
+}
+
+/* The world fails the test if two clusters serve. */
+TEST(a_sole_seed_that_is_killed_and_remembers_nothing_is_never_up_alone)
+{
+	for (unsigned i = 0; i < 3 * 40; i++) {
+		struct world *world = world_create(i, 2 + i % 3, majority);
+
+		world->seed_count = 1;
+		world_form(world);
+		world_run(world, BRANT_MS(17) * i);
+		world_crash(world, A);
+		world_run(world, BRANT_MS(4) * (i / 3) * (i / 3));
+		world->peers[A].disk = (struct recollection){ 0 };
+		world_start(world, A);
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(15)) != TIME_NEVER);
+		world_destroy(world);
+	}
+}
+
+TEST(a_sole_seed_waits_three_beats_and_a_node_with_no_seeds_does_not)
+{
+	for (unsigned seeds = 0; seeds <= 1; seeds++) {
+		struct world *world = world_create(1, 1, majority);
+
+		world->seed_count = seeds;
+		world_start(world, A);
+		world_run(world, BRANT_MS(1));
+		CHECK_TEXT(world_serving(world), seeds ? "" : "A");
+		world_run(world, BRANT_MS(650));
+		CHECK_TEXT(world_serving(world), "A");
 		world_destroy(world);
 	}
 }
