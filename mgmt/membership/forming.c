@@ -358,6 +358,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 				 .nonce = request->nonce,
 				 .rank = node->recollection.rank,
 				 .stamp = node->now_ns,
+				 .total = node->roster.count,
 				 .flag = forming_is_seed(node, request->from) };
 
 	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)

@@ -8,7 +8,7 @@
 
 /* The numbers are on the wire. An unknown kind is ignored. */
 enum gossip_kind {
-	/* Forming and joining. */
+	/* Forming and joining. A total is the size of the sender's cluster. */
 	GOSSIP_PROBE = 1, /* nonce, rank; attempt: asks for a pledge; flag: invites; the terms */
 	/* nonce, rank, leader, stamp, attempt; echo: the pledged one; flag: to a seed; the terms */
 	GOSSIP_ANSWER,

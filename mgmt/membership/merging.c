@@ -1,6 +1,7 @@
 /*
- * A member that is alone gives its cluster up for another: one that an operator names, or one that
- * lists it as a seed, as when it has restarted with no seeds and no memory.
+ * A member that is alone gives its cluster up for another: one that an operator names, a larger one
+ * that has a seed of its own, or one that lists it as a seed, as when it has restarted with no
+ * seeds and no memory.
  */
 #include "mgmt/membership/state.h"
 
@@ -14,9 +15,11 @@ static void court(struct membership *node, uint64_t address)
 	membership_say(node, address, 0, &probe);
 }
 
-static void invite(struct membership *node, uint64_t seed)
+static void invite(struct membership *node, uint64_t address)
 {
-	membership_say(node, seed, 0, &(struct gossip){ .kind = GOSSIP_PROBE, .flag = true });
+	struct gossip probe = { .kind = GOSSIP_PROBE, .flag = true, .total = node->roster.count };
+
+	membership_say(node, address, 0, &probe);
 }
 
 static bool is_courting(const struct membership *node)
@@ -75,18 +78,21 @@ void merging_take_invitation(struct membership *node, const struct gossip *probe
 {
 	if (node->standing != STANDING_MEMBER || probe->cluster == node->cluster)
 		return;
-	if (!is_alone(node)) {
+	if (is_alone(node)) {
+		renew_nonce(node);
+		court(node, probe->from);
+	} else if (probe->total == 1) {
+		invite(node, probe->from);
+	} else {
 		membership_complain(node, PROBLEM_RIVAL, probe->from, "");
-		return;
 	}
-	renew_nonce(node);
-	court(node, probe->from);
 }
 
 void merging_take_answer(struct membership *node, const struct gossip *answer)
 {
 	struct forming *forming = &node->forming;
-	bool is_wanted = answer->flag || node->now_ns < forming->courting_ends_ns;
+	bool is_wanted = answer->flag || node->now_ns < forming->courting_ends_ns ||
+			 (answer->total > 1 && forming_is_seed(node, answer->from));
 
 	if (!is_alone(node) || node->wish != WISH_STAY || !is_wanted || !answer->leader ||
 	    answer->cluster == node->cluster || !terms_agree(node, answer))

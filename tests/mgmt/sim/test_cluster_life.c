@@ -97,6 +97,53 @@ TEST(an_operator_joins_a_lone_member_to_a_cluster)
 	fleet_end();
 }
 
+/* C lists A as a seed, but is told to found a cluster while it cannot reach it. */
+static void found_apart(void)
+{
+	fleet_begin(1, 1, "");
+	fleet.may_split = true;
+	fleet_form(2);
+	fleet_start(C, "");
+	fleet_split("AB|C");
+	fleet_run(BRANT_SECONDS(1));
+	CHECK_EQUAL(cluster_join(fleet_cluster(C), fleet_address(C)), 0);
+	fleet_run(BRANT_SECONDS(1));
+	CHECK_TEXT(fleet_serving(), "ABC");
+}
+
+TEST(a_lone_member_joins_the_larger_cluster_that_its_seed_is_in)
+{
+	found_apart();
+	fleet_heal();
+	CONVERGES(1000);
+	for (unsigned node = A; node <= C; node++)
+		CHECK_EQUAL(fleet.nodes[node].starts, 1);
+	CU_ASSERT(!fleet_logged("n0", "two_clusters"));
+	fleet_end();
+}
+
+TEST(two_larger_clusters_stay_apart_and_are_reported)
+{
+	found_apart();
+	fleet_start(D, "seeds=127.0.0.3:7000");
+	fleet_run(BRANT_SECONDS(1));
+	fleet_heal();
+	fleet_run(BRANT_SECONDS(5));
+	for (unsigned node = A; node <= D; node++) {
+		CHECK_EQUAL(cluster_view(fleet_cluster(node))->count, 2);
+		CHECK_EQUAL(fleet.nodes[node].starts, 1);
+	}
+	CU_ASSERT(fleet_logged("n0", "127.0.0.3:7000: two_clusters"));
+
+	/* As the report advises. */
+	for (unsigned node = C; node <= D; node++)
+		fleet_stop(node);
+	for (unsigned node = C; node <= D; node++)
+		fleet_start(node, "");
+	CONVERGES(2000);
+	fleet_end();
+}
+
 static bool has_given_up(void *argument)
 {
 	(void)argument;
