@@ -1,4 +1,5 @@
 /* From membership's roster to the view that the workers and the operator see. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "mgmt/cluster/state.h"
@@ -18,8 +19,8 @@ static void describe(const struct cluster *cluster, const struct member *member,
 	description->is_self = member->address == cluster->address;
 	description->is_reachable = description->is_self || member_is_reachable(member);
 	description->is_leader = member->address == membership_roster(cluster->membership)->leader;
-	strcpy(description->name, member->name);
-	strcpy(description->roles, member->roles);
+	snprintf(description->name, sizeof(description->name), "%s", member->name);
+	snprintf(description->roles, sizeof(description->roles), "%s", member->roles);
 	net_address_format(address_of_key(member->address), description->address);
 }
 

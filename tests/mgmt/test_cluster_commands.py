@@ -85,7 +85,8 @@ def test_a_member_is_described(site):
                      node.ctl("members").stdout.decode(), re.MULTILINE)
     assert status["membership"] == {"status": "up", "why_not_up": None, "members": 1,
                                     "unreachable": 0, "leader": "a", "refused_gossip": []}
-    assert node.ctl("events").stdout.decode().endswith(f"Z  a at {node.address} is up, the leader\n")
+    events = node.ctl("events").stdout.decode()
+    assert events.endswith(f"Z  a at {node.address} is up, the leader\n")
     assert node.failure("down", "nobody") == node.failure("leave", "nobody") == "unknown_node"
     assert node.failure("join", "0.0.0.0:1") == "bad_address"
 

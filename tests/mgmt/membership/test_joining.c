@@ -350,3 +350,27 @@ TEST(a_sole_seed_waits_three_beats_and_a_node_with_no_seeds_does_not)
 		world_destroy(world);
 	}
 }
+
+/* Each leader hands over as it goes, so a farewell has to reach the next ones too. */
+TEST(a_cluster_that_was_stopped_at_once_waits_out_no_lease)
+{
+	for (unsigned seed = 0; seed < 100; seed++) {
+		struct world *world = world_create(seed, 5, majority);
+
+		world->jitter_ns = BRANT_MS(2);
+		world_form(world);
+		for (unsigned node = A; node <= E; node++)
+			leave(world, node, membership_leave);
+		for (unsigned i = 0; i < 5; i++) {
+			world_run(world, world_roll(world, BRANT_MS(8)));
+			leave(world, (seed + i * (1 + seed / 5 % 4)) % 5, membership_exit);
+		}
+		world_run(world, BRANT_SECONDS(1));
+		for (unsigned node = A; node <= E; node++) {
+			CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
+			world_start(world, node);
+		}
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+		world_destroy(world);
+	}
+}
