@@ -403,12 +403,13 @@ void membership_give_up(struct membership *node)
 		membership_enter(node, STANDING_CUT_OFF);
 }
 
+/* Any voter may be the leader by the time that this node can be removed. */
 void membership_farewell(struct membership *node)
 {
-	struct member *leader = roster_find(&node->roster, node->roster.leader);
-
-	if (node->standing > STANDING_MEMBER && leader && leader != node->self)
-		membership_tell(node, leader, &(struct gossip){ .kind = GOSSIP_FAREWELL });
+	ROSTER_FOREACH(member, &node->roster)
+		if (node->standing > STANDING_MEMBER && member_votes(member) &&
+		    member->address != node->config.address)
+			membership_tell(node, member, &(struct gossip){ .kind = GOSSIP_FAREWELL });
 }
 
 enum standing membership_standing(const struct membership *node)
