@@ -234,6 +234,7 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 			report_refusal(handshake, from, &control, outcome);
 		return;
 	}
+	handshake->due_ns = 0;
 	outcome = keyring_read(&handshake->keys, data, size, &control);
 	if (!address_is_unicast(from) ||
 	    (outcome == ACCEPTED && control.kind == CONTROL_HELLO && size < CONTROL_HELLO_BYTES))
@@ -251,6 +252,7 @@ static void serve_request(const struct request *request, void *argument)
 	struct handshake *handshake = argument;
 	struct peer *peer;
 
+	handshake->due_ns = 0;
 	switch (request->kind) {
 	case REQUEST_DIAL:
 		caller_dial(handshake, request->address);
@@ -280,10 +282,14 @@ uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns)
 		return TIME_NEVER;
 	handshake->now_ns = now_ns;
 	directory_take_requests(handshake->config.directory, serve_request, handshake);
+	/* A tick follows gossip too, which comes from every member and changes nothing here. */
+	if (now_ns < handshake->due_ns)
+		return handshake->due_ns;
 	roster_due_ns = roster_tick(handshake);
 	caller_due_ns = caller_tick(handshake);
 	search_due_ns = search_tick(handshake);
-	return MIN(MIN(roster_due_ns, caller_due_ns), search_due_ns);
+	handshake->due_ns = MIN(MIN(roster_due_ns, caller_due_ns), search_due_ns);
+	return handshake->due_ns;
 }
 
 void handshake_set_keys(struct handshake *handshake, const struct keyring *keys, uint64_t now_ns)
@@ -292,6 +298,7 @@ void handshake_set_keys(struct handshake *handshake, const struct keyring *keys,
 	struct peer *peer;
 
 	handshake->now_ns = now_ns;
+	handshake->due_ns = 0;
 	handshake->keys = *keys;
 	TAILQ_FOREACH(peer, &handshake->peers, in_roster)
 		if (peer_is_active(peer))
@@ -319,6 +326,7 @@ struct refusal_status handshake_read_rebuff(const struct handshake *handshake)
 void handshake_dial(struct handshake *handshake, struct net_address address, uint64_t now_ns)
 {
 	handshake->now_ns = now_ns;
+	handshake->due_ns = 0;
 	caller_dial(handshake, address);
 }
 

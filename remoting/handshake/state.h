@@ -127,6 +127,7 @@ struct handshake {
 	bool has_left;
 	struct notice shut_out; /* The last, until it has been repeated. */
 	uint64_t now_ns;
+	uint64_t due_ns;   /* Of the next walk. Whatever changes a peer or a contact makes it 0. */
 	uint64_t meetings; /* Counts sessions, and so orders them with cookies and hellos. */
 	uint64_t quiet_until_ns[REMOTING_COUNTER_COUNT]; /* For the log. */
 	struct refusal_status refusals[REMOTING_COUNTER_COUNT];

@@ -90,6 +90,7 @@ int handshake_quarantine(struct handshake *handshake, uint64_t incarnation, uint
 	if (incarnation == handshake->config.profile.incarnation)
 		return -EINVAL;
 	handshake->now_ns = now_ns;
+	handshake->due_ns = 0;
 	if (fates_is_quarantined(handshake, incarnation))
 		fate.until_ns = MAX(fate.until_ns, last.until_ns);
 	if (!fates_record(handshake, FATE_NAMED, incarnation, fate))
@@ -113,6 +114,7 @@ void handshake_release(struct handshake *handshake, uint64_t incarnation)
 
 	if (!peer)
 		return;
+	handshake->due_ns = 0;
 	peer->is_released = true;
 	roster_keep_calling(handshake, peer);
 }
@@ -142,6 +144,7 @@ void handshake_renew(struct handshake *handshake, uint64_t incarnation, uint64_t
 	struct peer *peer;
 
 	handshake->now_ns = now_ns;
+	handshake->due_ns = 0;
 	handshake->has_left = false;
 	fates_replace(handshake, handshake->config.profile.incarnation);
 	handshake->config.profile.incarnation = incarnation;

@@ -1,7 +1,7 @@
 /* Peers that are idle, active, gated and quarantined, and the way back from each. */
 #include <errno.h>
 
-#include "remoting/handshake/handshake.h"
+#include "remoting/handshake/state.h"
 #include "tests/remoting/dice.h"
 #include "tests/remoting/observer.h"
 #include "tests/remoting/pair.h"
@@ -288,16 +288,18 @@ static void bare_shut_out(void *argument, const char *by)
 	shut_outs++;
 }
 
-TEST(the_hook_hears_of_a_quarantine_once)
+static struct directory directory;
+static struct aead *aead;
+
+static void begin_bare(void)
 {
-	struct directory directory = { 0 };
-	struct aead *aead = aead_create();
-	struct counts counts = { 0 };
-	struct keyring keys;
+	static struct counts counts;
+	static struct keyring keys;
 
 	lab = lab_create(12);
 	lab_start(lab, A, DEFAULTS);
-	quarantine(77, TIME_NEVER);
+	aead = aead_create();
+	directory = (struct directory){ 0 };
 	REQUIRE(directory_open(&directory) && keyring_open(&keys, aead, NULL, NULL, NULL) == 0);
 	bare = handshake_create(
 		&(struct handshake_config){ { .cluster_name = REMOTING_DEFAULT_CLUSTER_NAME,
@@ -317,13 +319,43 @@ TEST(the_hook_hears_of_a_quarantine_once)
 					    &directory,
 					    &counts,
 					    NULL });
+}
+
+static void end_bare(void)
+{
+	lab_destroy(lab);
+	handshake_destroy(bare);
+	directory_close(&directory);
+	free(aead);
+}
+
+TEST(the_hook_hears_of_a_quarantine_once)
+{
+	begin_bare();
+	quarantine(77, TIME_NEVER);
 	lab->tap = bare_receive;
 	for (unsigned i = 0; i < 5; i++)
 		lab->clock.now_ns = handshake_tick(bare, lab->clock.now_ns);
 	CHECK_EQUAL(lab_counter(lab, A, REMOTING_QUARANTINED), 5);
 	CHECK_EQUAL(shut_outs, 1);
-	lab_destroy(lab);
-	handshake_destroy(bare);
-	directory_close(&directory);
-	free(aead);
+	end_bare();
+}
+
+/* A walk dates any contact that has no date. */
+TEST(gossip_costs_no_walk_of_the_roster)
+{
+	struct contact *seed;
+	uint64_t due_ns;
+
+	begin_bare();
+	seed = TAILQ_FIRST(&bare->contacts);
+	due_ns = handshake_tick(bare, lab->clock.now_ns);
+	seed->since_ns = 0;
+	lab->tap = bare_receive;
+	remoting_send_gossip(lab->nodes[A].remoting, lab->nodes[D].address, "hi", 2);
+	CHECK_EQUAL(handshake_tick(bare, due_ns - 1), due_ns);
+	CHECK_EQUAL(seed->since_ns, 0);
+	handshake_tick(bare, due_ns);
+	CHECK_EQUAL(seed->since_ns, due_ns);
+	end_bare();
 }
