@@ -7,9 +7,12 @@ void electorate_of(const struct roster *roster, struct electorate *electorate)
 
 	electorate->count = 0;
 	electorate->oldest = oldest ? oldest->address : 0;
-	ROSTER_FOREACH(member, roster)
-		if (member_votes(member))
-			electorate->addresses[electorate->count++] = member->address;
+	ROSTER_FOREACH(member, roster) {
+		if (!member_votes(member))
+			continue;
+		electorate->joined_epochs[electorate->count] = member->joined_epoch;
+		electorate->addresses[electorate->count++] = member->address;
+	}
 	electorate->has_others = electorate->count < roster->count;
 }
 
@@ -73,6 +76,7 @@ static void begin_epoch(struct membership *node, bool was_leader, uint64_t lease
 		recollection->rank = (struct rank){ node->roster.epoch, 0 };
 		electorate_of(&node->roster, &recollection->committed);
 		recollection->proposed.count = 0;
+		recollection->former = 0;
 		recollection->pledge = (struct pledge){ 0 };
 		epoch_remember(node);
 	}

@@ -4,8 +4,6 @@
  * one founder at a time, and never to one that remembers less than it does. With a witness the
  * charter says whose pledges it takes, and settles between founders.
  */
-#include <stdlib.h>
-
 #include "mgmt/membership/state.h"
 
 #define PROBES_PER_BEAT 2
@@ -23,57 +21,6 @@ static int compare_ranks(struct rank a, struct rank b)
 	return (a.accepted > b.accepted) - (a.accepted < b.accepted);
 }
 
-static int compare_contacts(const void *a, const void *b)
-{
-	uint64_t left = ((const struct contact *)a)->address;
-	uint64_t right = ((const struct contact *)b)->address;
-
-	return (left > right) - (left < right);
-}
-
-static struct contact *find_contact(const struct forming *forming, uint64_t address)
-{
-	if (!forming->contact_count)
-		return NULL;
-	return bsearch(&(struct contact){ .address = address }, forming->contacts,
-		       forming->contact_count, sizeof(struct contact), compare_contacts);
-}
-
-static void add_contacts(struct forming *forming, const uint64_t *addresses, unsigned count)
-{
-	for (unsigned i = 0; i < count; i++)
-		forming->contacts[forming->contact_count++] =
-			(struct contact){ .address = addresses[i] };
-}
-
-void forming_list_contacts(struct membership *node)
-{
-	const struct recollection *last = &node->recollection;
-	const struct charter *charter = &node->witness.charter;
-	struct forming *forming = &node->forming;
-	struct contact *contacts = reallocarray(forming->contacts,
-						1 + forming->seed_count + last->committed.count +
-							last->proposed.count + charter->count,
-						sizeof(*contacts));
-	unsigned kept = 0;
-
-	forming->attempt = forming->due_ns = 0;
-	if (!contacts)
-		return;
-	forming->contacts = contacts;
-	forming->contact_count = 0;
-	add_contacts(forming, forming->seeds, forming->seed_count);
-	add_contacts(forming, last->committed.addresses, last->committed.count);
-	add_contacts(forming, last->proposed.addresses, last->proposed.count);
-	add_contacts(forming, charter->addresses, charter->count);
-	qsort(contacts, forming->contact_count, sizeof(*contacts), compare_contacts);
-	for (unsigned i = 0; i < forming->contact_count; i++)
-		if (contacts[i].address != node->config.address &&
-		    (!kept || contacts[i].address != contacts[kept - 1].address))
-			contacts[kept++] = contacts[i];
-	forming->contact_count = kept;
-}
-
 static uint64_t period_ns(const struct membership *node)
 {
 	return node->config.beat_ns / PROBES_PER_BEAT *
@@ -87,7 +34,7 @@ static void probe(struct membership *node, uint64_t address)
 				  .nonce = forming->nonces[0],
 				  .rank = node->recollection.rank,
 				  .attempt =
-					  find_contact(forming, address) ? forming->attempt : 0 };
+					  contacts_find(forming, address) ? forming->attempt : 0 };
 
 	terms_write(node, &request.body);
 	membership_say(node, address, 0, &request);
@@ -104,7 +51,7 @@ static void probe_all(struct membership *node)
 	for (unsigned i = 0; i < forming->contact_count; i++)
 		probe(node, forming->contacts[i].address);
 	for (unsigned i = 0; i < ARRAY_COUNT(others); i++)
-		if (others[i] && !find_contact(forming, others[i]))
+		if (others[i] && !contacts_find(forming, others[i]))
 			probe(node, others[i]);
 }
 
@@ -114,21 +61,45 @@ static bool is_free(const struct membership *node, const struct contact *contact
 	       node->now_ns - contact->answered_ns <= ANSWER_LIFE_PERIODS * period_ns(node);
 }
 
-static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
-				       unsigned count, uint64_t oldest, bool must_remember)
+static bool is_backer(const struct membership *node, const struct contact *contact)
 {
 	uint64_t attempt = node->forming.attempt;
+
+	return contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
+}
+
+static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
+				       unsigned count)
+{
 	struct ballot_box box = { 0 };
 
-	for (unsigned i = 0; i < count; i++) {
-		const struct contact *contact = find_contact(&node->forming, addresses[i]);
-		bool agrees =
-			contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
+	for (unsigned i = 0; i < count; i++)
+		ballot_box_add(&box,
+			       addresses[i] == node->config.address ||
+				       is_backer(node, contacts_find(&node->forming, addresses[i])),
+			       false);
+	return box;
+}
 
-		agrees = agrees && (contact->rank.epoch || !must_remember);
-		ballot_box_add(&box, agrees || addresses[i] == node->config.address,
-			       addresses[i] == oldest);
+static struct ballot_box count_voters(const struct membership *node, const struct electorate *list)
+{
+	struct contact self = { .address = node->config.address,
+				.rank = node->recollection.rank,
+				.former = node->recollection.former };
+	int own_seat = contact_seat(&self, list);
+	bool agrees[MEMBERS_MAX] = { 0 };
+	struct ballot_box box = { 0 };
+
+	for (unsigned i = 0; i < node->forming.contact_count; i++) {
+		const struct contact *contact = &node->forming.contacts[i];
+		int seat = is_backer(node, contact) ? contact_seat(contact, list) : -1;
+
+		if (seat >= 0 && (contact->rank.epoch || !node->witness.charter.stamp))
+			agrees[seat] = true;
 	}
+	for (unsigned i = 0; i < list->count; i++)
+		ballot_box_add(&box, agrees[i] || (int)i == own_seat,
+			       list->addresses[i] == list->oldest);
 	return box;
 }
 
@@ -139,9 +110,7 @@ static bool has_last_voters(const struct membership *node, bool *is_unanimous)
 
 	*is_unanimous = true;
 	for (unsigned i = 0; i < ARRAY_COUNT(lists); i++) {
-		struct ballot_box box =
-			count_backers(node, lists[i]->addresses, lists[i]->count, lists[i]->oldest,
-				      node->witness.charter.stamp);
+		struct ballot_box box = count_voters(node, lists[i]);
 
 		if (!box.voters)
 			continue;
@@ -162,7 +131,7 @@ static bool may_replace_charter(const struct membership *node)
 {
 	const struct recollection *last = &node->recollection;
 	const struct charter *charter = &node->witness.charter;
-	struct ballot_box box = count_backers(node, charter->addresses, charter->count, 0, false);
+	struct ballot_box box = count_backers(node, charter->addresses, charter->count);
 	bool is_unanimous;
 
 	return box.voters - box.ayes <= 1 ||
@@ -183,8 +152,7 @@ static bool has_backing(const struct membership *node, bool *is_unanimous)
 	if (node->witness.charter.stamp)
 		return may_replace_charter(node);
 	return forming->has_all_seeds && has_last_voters(node, is_unanimous) &&
-	       ballot_box_has_majority(
-		       count_backers(node, forming->seeds, forming->seed_count, 0, false));
+	       ballot_box_has_majority(count_backers(node, forming->seeds, forming->seed_count));
 }
 
 static bool outranks(const struct membership *node, struct rank rank, uint64_t address)
@@ -323,7 +291,7 @@ void forming_take_invitation(struct membership *node, const struct gossip *gossi
 		return;
 	}
 	node->forming.hint = node->forming.hint ?: gossip->from;
-	if (!find_contact(&node->forming, gossip->from))
+	if (!contacts_find(&node->forming, gossip->from))
 		probe(node, gossip->from);
 }
 
@@ -336,10 +304,22 @@ static void set_pledge(struct membership *node, struct pledge pledge)
 	node->forming.nonces[1] = 0;
 }
 
+static uint64_t seat_of(const struct gossip *gossip)
+{
+	return gossip->former ?: gossip->from;
+}
+
+/* A pledge names a seat, so that it still binds, and can still end, when the founder has moved. */
+static bool is_from_founder(const struct pledge *pledge, const struct gossip *gossip)
+{
+	return pledge->founder == seat_of(gossip) &&
+	       (!gossip->former || gossip->rank.epoch == pledge->rank.epoch);
+}
+
 static void consider_pledge(struct membership *node, const struct gossip *request)
 {
 	const struct pledge *pledge = &node->recollection.pledge;
-	bool is_bound = is_pledged(node) && pledge->founder != request->from &&
+	bool is_bound = is_pledged(node) && !is_from_founder(pledge, request) &&
 			request->rank.epoch < pledge->rank.epoch + FOUNDING_EPOCHS;
 
 	if (is_bound || pledge->attempt == request->attempt ||
@@ -348,7 +328,7 @@ static void consider_pledge(struct membership *node, const struct gossip *reques
 	    (node->forming.attempt && !outranks(node, request->rank, request->from)))
 		return;
 	node->forming.attempt = 0;
-	set_pledge(node, (struct pledge){ request->from, request->attempt, request->rank });
+	set_pledge(node, (struct pledge){ seat_of(request), request->attempt, request->rank });
 }
 
 static void answer_probe(struct membership *node, const struct gossip *request)
@@ -367,12 +347,19 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 		forming_take_invitation(node, request);
 		return;
 	}
-	if (terms_agree(node, request) && node->standing == STANDING_FREE && request->attempt)
-		consider_pledge(node, request);
+	if (terms_agree(node, request) && node->standing == STANDING_FREE) {
+		if (request->attempt)
+			consider_pledge(node, request);
+		if (request->former && (node->recollection.rank.epoch || is_pledged(node)))
+			contacts_learn(node, request->from);
+		/* Those that have moved may know only the seeds, and any may be the one to found.
+		 */
+		answer.index = contacts_pick_moved(node);
+	}
 	if (node->standing == STANDING_MEMBER)
 		answer.leader = node->roster.leader;
 	answer.attempt = node->forming.attempt;
-	answer.echo = pledge->founder == request->from ? pledge->attempt : 0;
+	answer.echo = is_from_founder(pledge, request) ? pledge->attempt : 0;
 	terms_write(node, &answer.body);
 	membership_say(node, request->from, request->from_incarnation, &answer);
 }
@@ -399,7 +386,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 static void take_answer(struct membership *node, const struct gossip *answer)
 {
 	const struct pledge *pledge = &node->recollection.pledge;
-	struct contact *contact = find_contact(&node->forming, answer->from);
+	struct contact *contact = contacts_find(&node->forming, answer->from);
 
 	if (!answer->nonce ||
 	    (answer->nonce != node->forming.nonces[0] && answer->nonce != node->forming.nonces[1]))
@@ -415,15 +402,21 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 		return;
 	}
 	/* A founder that got through would remember more than it did. */
-	if (answer->from == pledge->founder && answer->attempt != pledge->attempt &&
+	if (is_from_founder(pledge, answer) && answer->attempt != pledge->attempt &&
 	    compare_ranks(answer->rank, pledge->rank) <= 0)
 		set_pledge(node, (struct pledge){ 0 });
 	if (!contact || !terms_agree(node, answer))
 		return;
 	contact->answered_ns = node->now_ns;
 	contact->rank = answer->rank;
+	/* Another node has come to the address, and has pledged nothing. */
+	if (contact->former != answer->former)
+		contact->pledged = 0;
+	contact->former = answer->former;
 	if (answer->echo && answer->echo == node->forming.attempt)
 		contact->pledged = answer->echo;
+	if (node->recollection.rank.epoch)
+		contacts_learn(node, answer->index);
 }
 
 void forming_receive(struct membership *node, const struct gossip *gossip)

@@ -16,7 +16,7 @@ static const uint16_t offsets[] = {
 	NUMBER(10, rank.accepted), NUMBER(11, leader),      NUMBER(12, stamp),
 	NUMBER(13, echo),          NUMBER(14, duration_ns), NUMBER(15, ballot),
 	NUMBER(16, attempt),       NUMBER(17, index),       NUMBER(18, total),
-	NUMBER(19, flag),
+	NUMBER(19, flag),          NUMBER(20, former),
 };
 
 static_assert(ARRAY_COUNT(offsets) * (FIELD_HEAD_BYTES + 8) + ENTRIES_MAX_BYTES <= GOSSIP_MAX_BYTES,
@@ -81,6 +81,6 @@ bool gossip_read(const uint8_t *bytes, size_t size, struct gossip *gossip)
 		size -= FIELD_HEAD_BYTES + length;
 	}
 	return gossip->from && gossip->from >> 8 * ADDRESS_BYTES == 0 && gossip->from_incarnation &&
-	       gossip->leader >> 8 * ADDRESS_BYTES == 0 &&
+	       (gossip->leader | gossip->former) >> 8 * ADDRESS_BYTES == 0 &&
 	       (!carries_entries(gossip->kind) || entries_are_sound(&gossip->body));
 }

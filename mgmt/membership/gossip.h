@@ -11,7 +11,7 @@ enum gossip_kind {
 	/* Forming and joining. A total is the size of the sender's cluster. */
 	GOSSIP_PROBE = 1, /* nonce, rank; attempt: asks for a pledge; flag: invites; the terms */
 	/* nonce, rank, leader, stamp, attempt; echo: the pledged one; flag: to a seed; the terms */
-	GOSSIP_ANSWER,
+	GOSSIP_ANSWER,     /* Also index: where a node that has moved is now */
 	GOSSIP_JOIN,       /* echo of the leader's stamp; the member */
 	GOSSIP_NAME_TAKEN, /* The same echo */
 
@@ -63,6 +63,7 @@ struct gossip {
 	uint64_t index;
 	uint64_t total;
 	uint64_t flag;
+	uint64_t former; /* As in the sender's recollection. */
 	struct entries_block body;
 };
 

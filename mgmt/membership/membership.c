@@ -18,6 +18,7 @@ void membership_say(struct membership *node, uint64_t to, uint64_t incarnation,
 	gossip->to_incarnation = incarnation;
 	gossip->cluster = node->cluster;
 	gossip->epoch = node->roster.epoch;
+	gossip->former = node->recollection.former;
 	node->config.effects->send(node->config.argument, to, bytes, gossip_write(gossip, bytes));
 }
 
@@ -319,7 +320,7 @@ void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsign
 	}
 	if (!count)
 		forming->seeds[forming->seed_count++] = node->config.address;
-	forming_list_contacts(node);
+	contacts_list(node);
 }
 
 void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
@@ -337,7 +338,7 @@ void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
 		return;
 	}
 	node->forming.hint = address;
-	forming_list_contacts(node);
+	contacts_list(node);
 }
 
 bool membership_down(struct membership *node, uint64_t address)

@@ -28,6 +28,7 @@ struct electorate {
 	bool has_others; /* The roster also had members who do not vote. */
 	uint64_t oldest;
 	uint64_t addresses[MEMBERS_MAX];
+	uint64_t joined_epochs[MEMBERS_MAX];
 };
 
 /** What must outlive an incarnation, so that a restart founds no second cluster. Zero is nothing.
@@ -37,10 +38,11 @@ struct recollection {
 	struct electorate committed;
 	struct electorate proposed; /* What the accepted amendment would make of it. */
 	struct pledge {
-		uint64_t founder; /* The only one whose founding this node backs, or 0. */
+		uint64_t founder; /* The seat of the only one whose founding it backs, or 0. */
 		uint64_t attempt;
 		struct rank rank; /* The founder's. */
 	} pledge;
+	uint64_t former; /* This node's address in those lists, if it has moved since; or 0. */
 };
 
 enum membership_problem {

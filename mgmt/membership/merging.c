@@ -101,6 +101,6 @@ void merging_take_answer(struct membership *node, const struct gossip *answer)
 	forming->abandoned = node->cluster;
 	forming->courting_ends_ns = 0;
 	forming->quiet_until_ns = node->now_ns + node->lease_length_ns;
-	forming_list_contacts(node);
+	contacts_list(node);
 	membership_return_to_free(node);
 }

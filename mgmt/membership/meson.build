@@ -3,6 +3,7 @@ library_sources += files(
   'catching_up.c',
   'charter.c',
   'consensus.c',
+  'contacts.c',
   'downing.c',
   'epoch.c',
   'forming.c',

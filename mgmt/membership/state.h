@@ -6,6 +6,7 @@
 #include "mgmt/membership/membership.h"
 
 #define HISTORY_EPOCHS 64
+#define EARLY_EPOCHS 4
 #define ROUNDS_KEPT 8
 #define RECENT_BEATS 3
 #define APPLICANTS_MAX 64
@@ -25,6 +26,7 @@ struct contact {
 	uint64_t address;
 	uint64_t answered_ns; /* As a free node on the same terms, or 0. */
 	struct rank rank;
+	uint64_t former;
 	uint64_t pledged; /* The attempt of this node's that it backs. */
 };
 
@@ -57,6 +59,11 @@ struct catching_up {
 	uint64_t lent_ns;
 	struct roster borrowed; /* As much of another's as has come. */
 	uint64_t due_ns;        /* No new request before this. */
+	struct early_commit {
+		uint64_t cluster;
+		uint64_t epoch; /* That it leads to. */
+		struct amendment amendment;
+	} early[EARLY_EPOCHS];
 };
 
 /** This epoch's Paxos. Ballot 0 is the leader's, and needs no promises. */
@@ -207,13 +214,24 @@ bool epoch_amend(struct membership *node, const struct amendment *amendment);
 /** Move on to @p roster, and take it over. */
 void epoch_replace(struct membership *node, struct roster *roster);
 
+/* contacts.c */
+
+/** Call when the seeds or the hint have changed. */
+void contacts_list(struct membership *node);
+/** @return NULL if there is none. */
+struct contact *contacts_find(const struct forming *forming, uint64_t address);
+/** Probe a node that has moved as well, until the next contacts_list(). Any number is safe. */
+void contacts_learn(struct membership *node, uint64_t address);
+/** The address of a random one that has moved, or 0. */
+uint64_t contacts_pick_moved(struct membership *node);
+/** Its place in @p list, or -1. */
+int contact_seat(const struct contact *contact, const struct electorate *list);
+
 /* forming.c */
 
 void forming_receive(struct membership *node, const struct gossip *gossip);
 void forming_take_invitation(struct membership *node, const struct gossip *gossip);
 uint64_t forming_tick(struct membership *node);
-/** Call when the seeds or the hint have changed. */
-void forming_list_contacts(struct membership *node);
 void forming_found(struct membership *node, uint64_t epoch);
 /** Found a cluster on an operator's word. */
 void forming_obey(struct membership *node);

@@ -189,7 +189,7 @@ bool witness_hear(struct membership *node, const struct charter *found)
 		forming_found(node, found->epoch);
 	} else if (has_changed) {
 		/* This also ends any attempt to found, whose pledges are older than the charter. */
-		forming_list_contacts(node);
+		contacts_list(node);
 	}
 	return true;
 }

@@ -11,7 +11,7 @@
 #define VERSION_BYTES 4
 #define CHECKSUM_BYTES 8
 
-static_assert(sizeof(struct recollection) == 48 + 2 * (16 + 8 * MEMBERS_MAX),
+static_assert(sizeof(struct recollection) == 56 + 2 * (16 + 16 * MEMBERS_MAX),
 	      "a new field needs a place in the file, and so a new version");
 
 struct reader {
@@ -48,6 +48,12 @@ static void put_electorate(uint8_t **at, const struct electorate *electorate)
 		put_address(at, electorate->addresses[i]);
 }
 
+static void put_joinings(uint8_t **at, const struct electorate *electorate)
+{
+	for (unsigned i = 0; i < electorate->count; i++)
+		put(at, electorate->joined_epochs[i], 8);
+}
+
 size_t member_file_write(const struct member_file_owner *owner,
 			 const struct recollection *recollection,
 			 uint8_t bytes[MEMBER_FILE_MAX_BYTES])
@@ -58,13 +64,15 @@ size_t member_file_write(const struct member_file_owner *owner,
 	put(&at, MEMBER_FILE_VERSION, VERSION_BYTES);
 	put(&at, name_size, 1);
 	at = mempcpy(at, owner->cluster, name_size);
-	put_address(&at, owner->address);
+	put_address(&at, recollection->former ?: owner->address);
 	put_rank(&at, recollection->rank);
 	put(&at, recollection->pledge.founder, 8);
 	put(&at, recollection->pledge.attempt, 8);
 	put_rank(&at, recollection->pledge.rank);
 	put_electorate(&at, &recollection->committed);
 	put_electorate(&at, &recollection->proposed);
+	put_joinings(&at, &recollection->committed);
+	put_joinings(&at, &recollection->proposed);
 	put(&at, XXH64(bytes, at - bytes, 0), CHECKSUM_BYTES);
 	return at - bytes;
 }
@@ -111,6 +119,14 @@ static void take_electorate(struct reader *reader, struct electorate *electorate
 		electorate->addresses[i] = take_address(reader);
 }
 
+/* The first version does not say, but no voter joined after the epoch that the list is from. */
+static void take_joinings(struct reader *reader, uint64_t version, uint64_t epoch,
+			  struct electorate *electorate)
+{
+	for (unsigned i = 0; i < electorate->count; i++)
+		electorate->joined_epochs[i] = version > 1 ? take(reader, 8) : epoch;
+}
+
 static void take_owner(struct reader *reader, struct member_file_owner *owner)
 {
 	size_t name_size = take_up_to(reader, 1, REMOTING_NAME_MAX);
@@ -147,5 +163,7 @@ int member_file_read(const uint8_t *bytes, size_t size, struct member_file_owner
 	take_rank(&reader, &recollection->pledge.rank);
 	take_electorate(&reader, &recollection->committed);
 	take_electorate(&reader, &recollection->proposed);
+	take_joinings(&reader, version, recollection->rank.epoch, &recollection->committed);
+	take_joinings(&reader, version, recollection->rank.epoch, &recollection->proposed);
 	return reader.has_failed || reader.at != reader.end ? -EBADMSG : 0;
 }

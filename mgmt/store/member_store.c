@@ -93,27 +93,16 @@ static ssize_t read_list(struct member_store *store)
 	return size;
 }
 
-static bool lists_another(const struct electorate *electorate, uint64_t address)
-{
-	return electorate->has_others || electorate->count > 1 ||
-	       (electorate->count && electorate->addresses[0] != address);
-}
-
-/* At a new address the node is no voter of its last cluster, which counts only if it had others. */
 static int check_owner(const struct member_store *store, const struct member_file_owner *owner,
 		       struct recollection *recollection, brant_error *error)
 {
-	bool was_alone = recollection->committed.count &&
-			 !lists_another(&recollection->committed, owner->address) &&
-			 !lists_another(&recollection->proposed, owner->address);
-
 	if (strcmp(owner->cluster, store->owner.cluster) != 0)
 		return error_set(error, -EEXIST,
 				 "%s/" LIST_NAME " belongs to the cluster '%s', not '%s'; correct "
 				 "cluster or data_dir, or remove the file to leave that cluster",
 				 store->folder, owner->cluster, store->owner.cluster);
-	if (owner->address != store->owner.address && was_alone)
-		memset(recollection, 0, sizeof(*recollection));
+	if (owner->address != store->owner.address && recollection->rank.epoch)
+		recollection->former = owner->address;
 	return 0;
 }
 

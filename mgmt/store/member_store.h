@@ -11,8 +11,8 @@ struct member_store;
 
 /**
  * Lock @p folder, which must exist, until the store is closed, and load @p recollection. It is
- * empty if there is no file, or if the node was alone at another address. The strings are copied,
- * and @p address is an address_key().
+ * empty if there is no file, and has a former address if the file is from another. The strings are
+ * copied, and @p address is an address_key().
  *
  * @return 0; -EBUSY if the folder is in use; -EBADMSG for a damaged file; -EPROTONOSUPPORT for a
  * newer one; -EEXIST for another cluster's; or the system's error. The file is then

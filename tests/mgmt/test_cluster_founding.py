@@ -125,6 +125,19 @@ def test_a_member_at_a_new_address_still_waits_for_its_last_cluster(site, crashe
     await_members([a, b, c])
 
 
+@pytest.mark.lasts(6)
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
+def test_the_same_folders_at_new_addresses_form_again(site, end):
+    cluster = Cluster(site, "abc")
+    cluster.keep_lists()
+    for node in cluster.form():
+        node.process.send_signal(end)
+    for node in cluster.nodes:
+        node.process.wait()
+        node.address = f"127.0.0.1:{site.reserve_ports()}"
+    assert_all_talk(cluster.form())
+
+
 def test_a_node_that_was_alone_may_move_and_its_folder_is_made(site):
     for node in (site.node("here"), site.node("there")):
         node.start("--data-dir", "var/lib/my data")

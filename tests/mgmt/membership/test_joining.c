@@ -374,3 +374,70 @@ TEST(a_cluster_that_was_stopped_at_once_waits_out_no_lease)
 		world_destroy(world);
 	}
 }
+
+/* Five nodes form, and their disks then go to the first five addresses, of which some are seeds. */
+static struct world *form_and_move(unsigned seed, unsigned seed_count, bool is_graceful)
+{
+	struct world *world = world_create(seed, 10, majority);
+
+	for (unsigned node = 5; node < 10; node++) {
+		world_start(world, node);
+		membership_join(world->peers[node].membership, world_address(5), world->now_ns);
+	}
+	REQUIRE(world_converge(world, BRANT_SECONDS(5)) != TIME_NEVER);
+	for (unsigned node = 5; is_graceful && node < 10; node++)
+		leave(world, node, membership_exit);
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned node = A; node <= E; node++)
+		world_swap_disks(world, node, 5 + (node + seed) % 5);
+	world->seed_count = seed_count;
+	return world;
+}
+
+TEST(the_same_disks_at_new_addresses_form_again)
+{
+	for (unsigned i = 0; i < 5 * 5 * 2; i++) {
+		struct world *world = form_and_move(i, 1 + i / 5 % 5, i / 25);
+
+		/* So that the seed is not always the lowest of equals. */
+		world->peers[E].disk.rank.accepted += i % 2;
+		for (unsigned node = A; node <= E; node++)
+			world_start(world, node);
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(6)) != TIME_NEVER);
+		CHECK_EQUAL(world->peers[A].disk.former, 0);
+		world_destroy(world);
+	}
+}
+
+TEST(a_minority_that_has_moved_founds_nothing)
+{
+	struct world *world = form_and_move(0, 1, false);
+
+	world_start(world, A);
+	world_start(world, B);
+	world_run(world, BRANT_SECONDS(30));
+	CHECK_TEXT(world_serving(world), "");
+	world_start(world, E);
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(6)) != TIME_NEVER);
+	world_destroy(world);
+}
+
+TEST(a_node_that_has_moved_cannot_vote_for_its_successor_at_the_old_address)
+{
+	struct world *world = world_create(1, 4, majority);
+
+	world->seed_count = 2;
+	for (unsigned node = A; node <= C; node++)
+		world_start(world, node);
+	REQUIRE(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	world_swap_disks(world, C, D);
+	world_start(world, C);
+	REQUIRE(world_converge(world, BRANT_SECONDS(10)) != TIME_NEVER);
+	world_split(world, "AD|BC");
+	world->seed_count = 1;
+	world_start(world, A);
+	world_start(world, D);
+	world_run(world, BRANT_SECONDS(30));
+	CHECK_TEXT(world_serving(world), "BC");
+	world_destroy(world);
+}

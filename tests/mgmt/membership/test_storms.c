@@ -66,6 +66,15 @@ static void strike_at_commit(struct world *world, unsigned from, unsigned to, co
 		world_cut(world, to, other);
 }
 
+/* Every node goes down, and comes back at any of the addresses. */
+static void shuffle_disks(struct world *world)
+{
+	for (unsigned i = 1; i < world->count; i++)
+		world_swap_disks(world, i, world_roll(world, i));
+	for (unsigned i = 0; i < world->count; i++)
+		world_start(world, i);
+}
+
 static void run_seed(uint64_t seed)
 {
 	struct policy policy = { seed % 3, 1 + seed / 3 % 5 };
@@ -82,6 +91,8 @@ static void run_seed(uint64_t seed)
 		/* Short waits catch a change half made, and long ones let it finish. */
 		world_run(world, world_roll(world, BRANT_SECONDS(9) >> 2 * world_roll(world, 4)));
 		strike(world);
+		if (seed % 4 == 0 && i == FAULTS / 2)
+			shuffle_disks(world);
 	}
 	world_run(world, world_roll(world, BRANT_SECONDS(8)));
 	world->tap = NULL;

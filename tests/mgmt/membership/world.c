@@ -174,6 +174,7 @@ static void send_gossip(void *argument, uint64_t address, const void *data, size
 static void copy_electorate(struct electorate *to, const struct electorate *from)
 {
 	memcpy(to, from, offsetof(struct electorate, addresses) + from->count * sizeof(uint64_t));
+	memcpy(to->joined_epochs, from->joined_epochs, from->count * sizeof(uint64_t));
 }
 
 static void write_disk(void *argument, const struct recollection *recollection)
@@ -182,6 +183,7 @@ static void write_disk(void *argument, const struct recollection *recollection)
 
 	disk->rank = recollection->rank;
 	disk->pledge = recollection->pledge;
+	disk->former = recollection->former;
 	copy_electorate(&disk->committed, &recollection->committed);
 	copy_electorate(&disk->proposed, &recollection->proposed);
 }
@@ -240,6 +242,25 @@ void world_crash(struct world *world, unsigned index)
 	peer->membership = NULL;
 	peer->paused_until_ns = 0;
 	timer_stop(&world->timers, &peer->timer);
+}
+
+static void carry(struct recollection *disk, unsigned from, unsigned to)
+{
+	uint64_t seat = disk->former ?: world_address(from);
+
+	disk->former = disk->rank.epoch && seat != world_address(to) ? seat : 0;
+}
+
+void world_swap_disks(struct world *world, unsigned a, unsigned b)
+{
+	struct recollection first = world->peers[a].disk;
+
+	world_crash(world, a);
+	world_crash(world, b);
+	world->peers[a].disk = world->peers[b].disk;
+	world->peers[b].disk = first;
+	carry(&world->peers[a].disk, b, a);
+	carry(&world->peers[b].disk, a, b);
 }
 
 struct world *world_create(uint64_t seed, unsigned count, struct policy policy)

@@ -48,6 +48,8 @@ uint64_t world_address(unsigned index);
 
 void world_start(struct world *world, unsigned index);
 void world_crash(struct world *world, unsigned index);
+/** Crash both, so that each starts with what the other stored. */
+void world_swap_disks(struct world *world, unsigned a, unsigned b);
 /** Start all in turn, so that the first is the oldest, and let them agree. */
 void world_form(struct world *world);
 /** Call after acting on a node's membership. */

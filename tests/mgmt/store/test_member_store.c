@@ -16,7 +16,8 @@
 #include "remoting/wire/bytes.h"
 #include "tests/support/suite.h"
 
-#define SAMPLE_PATH "tests/mgmt/store/members-1.bin" /* From the build folder. */
+#define SAMPLE_PATH "tests/mgmt/store/members-2.bin" /* From the build folder. */
+#define FIRST_SAMPLE_PATH "tests/mgmt/store/members-1.bin"
 #define NODE(n) ((UINT64_C(0x0a000000) + (n)) << 16 | 7470)
 #define NOBODY 65534
 #define SKIPPED_STATUS 77
@@ -25,8 +26,8 @@
 static const struct recollection nothing;
 static const struct recollection sample = {
 	.rank = { 41, 3 },
-	.committed = { 3, true, NODE(2), { NODE(1), NODE(2), NODE(3) } },
-	.proposed = { 2, false, NODE(3), { NODE(1), NODE(3) } },
+	.committed = { 3, true, NODE(2), { NODE(1), NODE(2), NODE(3) }, { 9, 2, 5 } },
+	.proposed = { 2, false, NODE(3), { NODE(1), NODE(3) }, { 9, 5 } },
 	.pledge = { NODE(2), 0x1122334455667788, { 40, 2 } },
 };
 
@@ -105,7 +106,8 @@ static void mend_checksum(size_t size)
 static bool electorates_match(const struct electorate *a, const struct electorate *b)
 {
 	return a->count == b->count && a->has_others == b->has_others && a->oldest == b->oldest &&
-	       !memcmp(a->addresses, b->addresses, sizeof(a->addresses));
+	       !memcmp(a->addresses, b->addresses, sizeof(a->addresses)) &&
+	       !memcmp(a->joined_epochs, b->joined_epochs, sizeof(a->joined_epochs));
 }
 
 static bool has_loaded(const struct recollection *expected)
@@ -138,7 +140,22 @@ TEST(a_missing_file_is_an_empty_list)
 	end();
 }
 
-TEST(the_first_version_is_read_and_written_to_the_byte)
+TEST(the_first_version_is_read)
+{
+	static struct recollection expected;
+
+	expected = sample;
+	for (unsigned i = 0; i < sample.committed.count; i++)
+		expected.committed.joined_epochs[i] = sample.rank.epoch;
+	for (unsigned i = 0; i < sample.proposed.count; i++)
+		expected.proposed.joined_epochs[i] = sample.rank.epoch;
+	begin();
+	REQUIRE(open_bytes(read_file(FIRST_SAMPLE_PATH, bytes)) == 0);
+	CU_ASSERT(has_loaded(&expected));
+	end();
+}
+
+TEST(the_present_version_is_read_and_written_to_the_byte)
 {
 	static uint8_t written[sizeof(bytes)];
 	size_t size = read_file(SAMPLE_PATH, bytes);
@@ -231,33 +248,28 @@ TEST(the_file_of_another_cluster_is_refused)
 	end();
 }
 
-static void store_and_move(const struct recollection *recollection)
+static void open_at(unsigned node)
 {
-	REQUIRE(reopen() == 0 && member_store_save(store, recollection, &error) == 0);
 	close_store();
-	REQUIRE(member_store_open(folder, "shop", NODE(9), &loaded, &store, &error) == 0);
+	REQUIRE(member_store_open(folder, "shop", NODE(node), &loaded, &store, &error) == 0);
 }
 
-TEST(at_a_new_address_a_list_is_kept_unless_the_node_was_alone_in_it)
+TEST(a_node_that_moves_keeps_its_former_address_until_it_has_a_new_list)
 {
-	static struct recollection list = { .rank = { 7, 0 },
-					    .committed = { 1, false, NODE(1), { NODE(1) } } };
-
 	begin();
-	store_and_move(&sample);
-	CU_ASSERT(has_loaded(&sample));
-	store_and_move(&list);
-	CU_ASSERT(has_loaded(&nothing));
-
-	list.committed.has_others = true;
-	store_and_move(&list);
-	CU_ASSERT(has_loaded(&list));
-
-	/* The other may have become a voter just as this node stopped. */
-	list.committed.has_others = false;
-	list.proposed = sample.proposed;
-	store_and_move(&list);
-	CU_ASSERT(has_loaded(&list));
+	REQUIRE(reopen() == 0 && member_store_save(store, &sample, &error) == 0);
+	for (unsigned node = 8; node <= 9; node++) {
+		open_at(node);
+		CU_ASSERT(has_loaded(&sample));
+		CHECK_EQUAL(loaded.former, NODE(1));
+		CHECK_EQUAL(member_store_save(store, &loaded, &error), 0);
+	}
+	open_at(1);
+	CHECK_EQUAL(loaded.former, 0);
+	open_at(9);
+	CHECK_EQUAL(member_store_save(store, &sample, &error), 0);
+	open_at(9);
+	CHECK_EQUAL(loaded.former, 0);
 	end();
 }
 
