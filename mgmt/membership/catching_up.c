@@ -95,10 +95,28 @@ static bool take_page(struct membership *node, const struct gossip *page)
 	return true;
 }
 
+static bool take_next_commit(struct membership *node)
+{
+	uint64_t epoch = node->roster.epoch + 1;
+	const struct early_commit *next = &node->catching_up.early[epoch % EARLY_EPOCHS];
+
+	return node->standing <= STANDING_MEMBER && next->cluster == node->cluster &&
+	       next->epoch == epoch && epoch_amend(node, &next->amendment);
+}
+
+/* One that overtakes another is kept, since a leader that has left cannot be asked again. */
 static bool take_commit(struct membership *node, const struct gossip *commit)
 {
-	return node->roster.epoch && commit->attempt == node->roster.epoch + 1 &&
-	       epoch_amend(node, &(struct amendment){ commit->leader, commit->body });
+	uint64_t epoch = node->roster.epoch;
+
+	if (!epoch || commit->attempt <= epoch || commit->attempt - epoch > EARLY_EPOCHS)
+		return false;
+	node->catching_up.early[commit->attempt % EARLY_EPOCHS] = (struct early_commit){
+		node->cluster, commit->attempt, { commit->leader, commit->body }
+	};
+	while (take_next_commit(node))
+		;
+	return node->roster.epoch > epoch;
 }
 
 void catching_up_receive(struct membership *node, const struct gossip *gossip)
