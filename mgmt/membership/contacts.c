@@ -5,6 +5,8 @@
  * all that the voter accepted and pledged, and which one process holds at a time. So a node that
  * has moved votes in its former seat, and in no other. An address may have changed hands, but an
  * earlier holder remembers no epoch since the voter joined, and a later one outranks the founder.
+ * So once any node is known to have moved, a vote counts only from one that remembers such an
+ * epoch.
  */
 #include <stdlib.h>
 
@@ -95,8 +97,6 @@ int contact_seat(const struct contact *contact, const struct electorate *list)
 	uint64_t address = contact->former ?: contact->address;
 	const uint64_t *found =
 		bsearch(&address, list->addresses, list->count, sizeof(address), compare_addresses);
-	int seat = found ? (int)(found - list->addresses) : -1;
 
-	return found && contact->former && contact->rank.epoch < list->joined_epochs[seat] ? -1
-											   : seat;
+	return found ? (int)(found - list->addresses) : -1;
 }

@@ -87,15 +87,18 @@ static struct ballot_box count_voters(const struct membership *node, const struc
 				.rank = node->recollection.rank,
 				.former = node->recollection.former };
 	int own_seat = contact_seat(&self, list);
-	bool agrees[MEMBERS_MAX] = { 0 };
+	bool is_strict = self.former, agrees[MEMBERS_MAX] = { 0 };
 	struct ballot_box box = { 0 };
 
+	for (unsigned i = 0; i < node->forming.contact_count; i++)
+		is_strict |= node->forming.contacts[i].former != 0;
 	for (unsigned i = 0; i < node->forming.contact_count; i++) {
 		const struct contact *contact = &node->forming.contacts[i];
 		int seat = is_backer(node, contact) ? contact_seat(contact, list) : -1;
 
-		if (seat >= 0 && (contact->rank.epoch || !node->witness.charter.stamp))
-			agrees[seat] = true;
+		if (seat < 0 || (is_strict && contact->rank.epoch < list->joined_epochs[seat]))
+			continue;
+		agrees[seat] |= contact->rank.epoch || !node->witness.charter.stamp;
 	}
 	for (unsigned i = 0; i < list->count; i++)
 		ballot_box_add(&box, agrees[i] || (int)i == own_seat,
@@ -264,25 +267,6 @@ static uint64_t pursue_attempt(struct membership *node)
 	return TIME_NEVER;
 }
 
-uint64_t forming_tick(struct membership *node)
-{
-	struct forming *forming = &node->forming;
-	bool is_due = node->now_ns >= forming->due_ns;
-	uint64_t due_ns;
-
-	if (!forming->has_seeds && !forming->hint && !forming->is_ordered)
-		return TIME_NEVER;
-	if (is_due && !forming->attempt && should_try(node)) {
-		forming->attempt = random_next(&node->random_state) | 1;
-		forming->attempt_ends_ns = node->now_ns + ATTEMPT_PERIODS * period_ns(node);
-		forming->backed_ns = 0;
-	}
-	if (is_due)
-		probe_all(node);
-	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
-	return MIN(due_ns, forming->due_ns);
-}
-
 /* An invitation may be a replay, so it only leads to a fresh question. */
 void forming_take_invitation(struct membership *node, const struct gossip *gossip)
 {
@@ -304,16 +288,47 @@ static void set_pledge(struct membership *node, struct pledge pledge)
 	node->forming.nonces[1] = 0;
 }
 
-static uint64_t seat_of(const struct gossip *gossip)
-{
-	return gossip->former ?: gossip->from;
-}
-
-/* A pledge names a seat, so that it still binds, and can still end, when the founder has moved. */
+/* A pledge follows the founder's recollection, or stays at its address should that be lost. */
 static bool is_from_founder(const struct pledge *pledge, const struct gossip *gossip)
 {
-	return pledge->founder == seat_of(gossip) &&
-	       (!gossip->former || gossip->rank.epoch == pledge->rank.epoch);
+	if (!gossip->former && gossip->from == pledge->founder)
+		return true;
+	return (gossip->former ?: gossip->from) == (pledge->former ?: pledge->founder) &&
+	       gossip->rank.epoch == pledge->rank.epoch;
+}
+
+/* A founder that got through would remember more than it did. */
+static void review_pledge(struct membership *node, const struct gossip *answer)
+{
+	const struct pledge *pledge = &node->recollection.pledge;
+
+	if (is_from_founder(pledge, answer) && answer->attempt != pledge->attempt &&
+	    compare_ranks(answer->rank, pledge->rank) <= 0)
+		set_pledge(node, (struct pledge){ 0 });
+}
+
+uint64_t forming_tick(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	bool is_due = node->now_ns >= forming->due_ns;
+	uint64_t due_ns;
+
+	if (!forming->has_seeds && !forming->hint && !forming->is_ordered)
+		return TIME_NEVER;
+	/* After a move this node may itself be the founder, by its recollection or its address. */
+	if (is_due)
+		review_pledge(node, &(struct gossip){ .from = node->config.address,
+						      .former = node->recollection.former,
+						      .rank = node->recollection.rank });
+	if (is_due && !forming->attempt && should_try(node)) {
+		forming->attempt = random_next(&node->random_state) | 1;
+		forming->attempt_ends_ns = node->now_ns + ATTEMPT_PERIODS * period_ns(node);
+		forming->backed_ns = 0;
+	}
+	if (is_due)
+		probe_all(node);
+	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
+	return MIN(due_ns, forming->due_ns);
 }
 
 static void consider_pledge(struct membership *node, const struct gossip *request)
@@ -328,7 +343,8 @@ static void consider_pledge(struct membership *node, const struct gossip *reques
 	    (node->forming.attempt && !outranks(node, request->rank, request->from)))
 		return;
 	node->forming.attempt = 0;
-	set_pledge(node, (struct pledge){ seat_of(request), request->attempt, request->rank });
+	set_pledge(node, (struct pledge){ request->from, request->attempt, request->rank,
+					  request->former });
 }
 
 static void answer_probe(struct membership *node, const struct gossip *request)
@@ -352,8 +368,7 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 			consider_pledge(node, request);
 		if (request->former && (node->recollection.rank.epoch || is_pledged(node)))
 			contacts_learn(node, request->from);
-		/* Those that have moved may know only the seeds, and any may be the one to found.
-		 */
+		/* Any that has moved may be the one to found, and may know only the seeds. */
 		answer.index = contacts_pick_moved(node);
 	}
 	if (node->standing == STANDING_MEMBER)
@@ -385,7 +400,6 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 
 static void take_answer(struct membership *node, const struct gossip *answer)
 {
-	const struct pledge *pledge = &node->recollection.pledge;
 	struct contact *contact = contacts_find(&node->forming, answer->from);
 
 	if (!answer->nonce ||
@@ -401,10 +415,7 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 		approach_cluster(node, answer);
 		return;
 	}
-	/* A founder that got through would remember more than it did. */
-	if (is_from_founder(pledge, answer) && answer->attempt != pledge->attempt &&
-	    compare_ranks(answer->rank, pledge->rank) <= 0)
-		set_pledge(node, (struct pledge){ 0 });
+	review_pledge(node, answer);
 	if (!contact || !terms_agree(node, answer))
 		return;
 	contact->answered_ns = node->now_ns;

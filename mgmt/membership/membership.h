@@ -38,9 +38,10 @@ struct recollection {
 	struct electorate committed;
 	struct electorate proposed; /* What the accepted amendment would make of it. */
 	struct pledge {
-		uint64_t founder; /* The seat of the only one whose founding it backs, or 0. */
+		uint64_t founder; /* The only one whose founding this node backs, or 0. */
 		uint64_t attempt;
 		struct rank rank; /* The founder's. */
+		uint64_t former;  /* The founder's. */
 	} pledge;
 	uint64_t former; /* This node's address in those lists, if it has moved since; or 0. */
 };

@@ -11,7 +11,7 @@
 #define VERSION_BYTES 4
 #define CHECKSUM_BYTES 8
 
-static_assert(sizeof(struct recollection) == 56 + 2 * (16 + 16 * MEMBERS_MAX),
+static_assert(sizeof(struct recollection) == 64 + 2 * (16 + 16 * MEMBERS_MAX),
 	      "a new field needs a place in the file, and so a new version");
 
 struct reader {
@@ -73,6 +73,7 @@ size_t member_file_write(const struct member_file_owner *owner,
 	put_electorate(&at, &recollection->proposed);
 	put_joinings(&at, &recollection->committed);
 	put_joinings(&at, &recollection->proposed);
+	put(&at, recollection->pledge.former, 8);
 	put(&at, XXH64(bytes, at - bytes, 0), CHECKSUM_BYTES);
 	return at - bytes;
 }
@@ -165,5 +166,6 @@ int member_file_read(const uint8_t *bytes, size_t size, struct member_file_owner
 	take_electorate(&reader, &recollection->proposed);
 	take_joinings(&reader, version, recollection->rank.epoch, &recollection->committed);
 	take_joinings(&reader, version, recollection->rank.epoch, &recollection->proposed);
+	recollection->pledge.former = version > 1 ? take(&reader, 8) : 0;
 	return reader.has_failed || reader.at != reader.end ? -EBADMSG : 0;
 }

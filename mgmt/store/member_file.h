@@ -11,6 +11,7 @@
  *       the committed electorate and then the proposed one, each:
  *         2 count, 1 has_others, 8 oldest, and 6 for each address
  *   8   for each of those addresses, the epoch in which it joined (not in version 1)
+ *   8   the pledged founder's former address (not in version 1)
  *   8   XXH64, with seed 0, of all that comes before
  */
 #ifndef MGMT_STORE_MEMBER_FILE_H
@@ -21,7 +22,7 @@
 
 #define MEMBER_FILE_VERSION 2
 #define MEMBER_FILE_MAX_BYTES \
-	(8 + 4 + 1 + REMOTING_NAME_MAX + 6 + 16 + 32 + 2 * (11 + 14 * MEMBERS_MAX) + 8)
+	(8 + 4 + 1 + REMOTING_NAME_MAX + 6 + 16 + 32 + 2 * (11 + 14 * MEMBERS_MAX) + 8 + 8)
 
 struct member_file_owner {
 	char cluster[REMOTING_NAME_MAX + 1];

@@ -120,3 +120,8 @@ TEST(no_fault_leaves_two_clusters_and_every_healed_one_converges)
 	for (uint64_t seed = first; seed <= last; seed++)
 		run_seed(seed);
 }
+
+TEST(a_blank_node_at_the_former_address_of_a_founder_frees_nobody_of_a_pledge)
+{
+	run_seed(796);
+}

@@ -28,7 +28,7 @@ static const struct recollection sample = {
 	.rank = { 41, 3 },
 	.committed = { 3, true, NODE(2), { NODE(1), NODE(2), NODE(3) }, { 9, 2, 5 } },
 	.proposed = { 2, false, NODE(3), { NODE(1), NODE(3) }, { 9, 5 } },
-	.pledge = { NODE(2), 0x1122334455667788, { 40, 2 } },
+	.pledge = { NODE(2), 0x1122334455667788, { 40, 2 }, NODE(4) },
 };
 
 static char folder[64];
@@ -145,6 +145,7 @@ TEST(the_first_version_is_read)
 	static struct recollection expected;
 
 	expected = sample;
+	expected.pledge.former = 0;
 	for (unsigned i = 0; i < sample.committed.count; i++)
 		expected.committed.joined_epochs[i] = sample.rank.epoch;
 	for (unsigned i = 0; i < sample.proposed.count; i++)
