@@ -167,6 +167,16 @@ TEST(members_leave_in_steps_down_to_the_last)
 	world_destroy(world);
 }
 
+static void check_all_leave_and_return(struct world *world)
+{
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned node = A; node <= E; node++) {
+		CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
+		world_start(world, node);
+	}
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+}
+
 TEST(all_may_leave_at_once_and_form_again)
 {
 	struct world *world = world_create(1, 5, majority);
@@ -174,12 +184,7 @@ TEST(all_may_leave_at_once_and_form_again)
 	world_form(world);
 	for (unsigned node = A; node <= E; node++)
 		leave(world, node, membership_exit);
-	world_run(world, BRANT_SECONDS(1));
-	for (unsigned node = A; node <= E; node++) {
-		CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
-		world_start(world, node);
-	}
-	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	check_all_leave_and_return(world);
 	world_destroy(world);
 }
 
@@ -365,12 +370,7 @@ TEST(a_cluster_that_was_stopped_at_once_waits_out_no_lease)
 			world_run(world, world_roll(world, BRANT_MS(8)));
 			leave(world, (seed + i * (1 + seed / 5 % 4)) % 5, membership_exit);
 		}
-		world_run(world, BRANT_SECONDS(1));
-		for (unsigned node = A; node <= E; node++) {
-			CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
-			world_start(world, node);
-		}
-		CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+		check_all_leave_and_return(world);
 		world_destroy(world);
 	}
 }
