@@ -3,16 +3,14 @@
 #include <inttypes.h>
 
 #include "actors/delivery/delivery.h"
+#include "actors/persistence/retention.h"
 #include "actors/spawn.h"
-
-#define DEFAULT_SNAPSHOTS_KEPT 2
 
 struct snapshot {
 	struct job job;
 	struct scroll record;
 	brant_stored stored;
-	uint32_t kept;
-	bool deletes_events;
+	brant_persistent_type type; /* A copy, since the job may outlast the actor. */
 	char id[];
 };
 
@@ -57,17 +55,11 @@ int brant_snapshot(brant_ctx *ctx)
 static int store_snapshot(struct job *job, const struct store *store, brant_error *error)
 {
 	const struct snapshot *snapshot = (const struct snapshot *)job;
-	const brant_journal_backend *backend = store->backend;
-	brant_bytes id = snapshot->stored.id;
-	uint64_t oldest = 0;
-	int rc;
+	const brant_stored *stored = &snapshot->stored;
 
-	record_seal((struct record *)snapshot->record.bytes, id, snapshot->stored.sequence);
-	rc = backend->save_snapshot(store->self, &snapshot->stored, error)
-		     ?: backend->prune_snapshots(store->self, id, snapshot->kept, &oldest, error);
-	if (rc < 0 || !oldest || !snapshot->deletes_events)
-		return rc;
-	return backend->trim(store->self, id, oldest, error);
+	record_seal((struct record *)snapshot->record.bytes, stored->id, stored->sequence);
+	return store->backend->save_snapshot(store->self, stored, error)
+		       ?: retention_enforce(store, &snapshot->type, stored, error);
 }
 
 void snapshot_free(struct host *host, struct job *job)
@@ -168,8 +160,7 @@ struct job *snapshot_take(struct host *host, struct entity *entity)
 		.stored = { .id = { snapshot->id, entity->id.size },
 			    .sequence = entity->sequence,
 			    .bytes = { change.records.bytes, change.records.size } },
-		.kept = entity->type->snapshots_kept ?: DEFAULT_SNAPSHOTS_KEPT,
-		.deletes_events = entity->type->deletes_events,
+		.type = *entity->type,
 	};
 	memcpy(snapshot->id, entity->id.data, entity->id.size);
 	return &snapshot->job;

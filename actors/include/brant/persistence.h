@@ -63,7 +63,10 @@ typedef struct brant_persistent_type {
 	uint32_t snapshot_version;
 	uint32_t snapshot_every; /* Events. By default, only at brant_snapshot(). */
 	uint32_t snapshots_kept; /* 2 by default. */
-	bool deletes_events;     /* Those that the oldest kept snapshot covers. */
+	/* Those that the oldest kept snapshot covers, but none from the first with a tag onward. */
+	bool deletes_events;
+	/* With it, those too. They then leave their feeds, and no reader is told. */
+	bool deletes_tagged_events;
 	/** Calls brant_save(). Without it, a snapshot is the state's own bytes. @return As `apply`.
 	 */
 	int (*save)(brant_ctx *ctx, const void *state);

@@ -62,12 +62,50 @@ STORY(deleted_events_are_those_of_the_oldest_kept_snapshot)
 	EXPECT_LOG("its events up to 6 have been deleted, and no usable snapshot covers them");
 }
 
+STORY(a_damaged_snapshot_does_not_count_among_those_kept)
+{
+	brant_persistent_type *kind = every(3);
+
+	kind->deletes_events = true;
+	write_history(kind, 6);
+	damage_snapshot(6);
+	write_history(kind, 1);
+	CHECK_TEXT(snapshots_of(PURSE_ID), "7 6 3");
+	damage_snapshot(7);
+	CHECK_EQUAL(recover(kind), 7);
+	write_history(kind, 4);
+	CHECK_TEXT(snapshots_of(PURSE_ID), "11 8");
+	CHECK_EQUAL(history_of(PURSE_ID).trimmed, 8);
+}
+
+static void persist_tagged(brant_ctx *own)
+{
+	brant_persist(
+		own, &(brant_event){ BRANT_BODY(added, 1), .tags = (const char *[]){ "t", NULL } });
+}
+
+STORY(a_tagged_event_is_deleted_only_if_the_type_says_so, .runs_once = true)
+{
+	brant_persistent_type *kind = every(3), *careless = every(3);
+	brant_ref actor;
+
+	kind->deletes_events = careless->deletes_events = careless->deletes_tagged_events = true;
+	actor = SPAWN(kind);
+	CHECK_EQUAL(ASK(actor, 1, .times = 5000, persist_tagged), 5001);
+	retire(actor);
+	write_history(kind, 9);
+	CHECK_EQUAL(history_of(PURSE_ID).trimmed, 5000);
+	write_history(careless, 3);
+	CHECK_EQUAL(history_of(PURSE_ID).trimmed, 5010);
+}
+
 STORY(a_recovery_outlives_a_deletion_by_the_last_writer)
 {
 	brant_persistent_type *kind = every(3);
 	brant_ref actor;
 
-	kind->deletes_events = true;
+	/* So the deletion makes no replay of its own, which would be stalled. */
+	kind->deletes_events = kind->deletes_tagged_events = true;
 	kind->snapshots_kept = 1;
 	stall(CALL(SAVE_SNAPSHOT) | CALL(REPLAY));
 	CHECK_EQUAL(ASK(SPAWN(kind), 1, .times = 3, stop_itself), 3);

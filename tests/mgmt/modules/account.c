@@ -124,7 +124,7 @@ static int account_start(brant_ctx *ctx)
 
 	bank->account = account;
 	bank->account.snapshot_every = bank->snapshot_every;
-	bank->account.deletes_events = bank->deletes_events;
+	bank->account.deletes_events = bank->account.deletes_tagged_events = bank->deletes_events;
 	return brant_spawn(ctx, &accounts, &(brant_spawn_options){ .name = "accounts" }, NULL);
 }
 
