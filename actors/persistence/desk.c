@@ -91,13 +91,14 @@ bool desk_take(struct desk *desk)
 	return desk->batch.first;
 }
 
-static int claim(struct desk *desk, const struct store *store, brant_error *error)
+static int claim_first(struct desk *desk, size_t most, const struct store *store,
+		       brant_error *error)
 {
 	brant_history histories[COMMIT_CLAIMS_MAX];
 	size_t claims = 0;
 	int rc;
 
-	for (const struct job *job = desk->batch.first; job; job = job->next)
+	for (const struct job *job = desk->batch.first; job && claims < most; job = job->next)
 		histories[claims++] = (brant_history){ .id = job->history.id };
 	rc = store->backend->claim(store->self, histories, claims, error);
 	if (rc < 0)
@@ -108,6 +109,24 @@ static int claim(struct desk *desk, const struct store *store, brant_error *erro
 
 		job->history = histories[i];
 		finish(desk, job, 0, NULL);
+	}
+	return 0;
+}
+
+/* A store cannot say whose history is damaged, and that verdict is final, so each then goes alone.
+ */
+static int claim(struct desk *desk, const struct store *store, brant_error *error)
+{
+	int rc = claim_first(desk, COMMIT_CLAIMS_MAX, store, error);
+
+	if (rc != -EBADMSG || !desk->batch.first->next)
+		return rc;
+	while (desk->batch.first) {
+		rc = claim_first(desk, 1, store, error);
+		if (rc == -EBADMSG)
+			finish(desk, job_list_take(&desk->batch), rc, error->text);
+		else if (rc < 0)
+			return rc;
 	}
 	return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "actors/host.h"
 #include "actors/persistence/memory.h"
+#include "actors/queries/cursor.h"
 #include "dataplane/error.h"
 
 #define PATIENCE_NS BRANT_SECONDS(60)
@@ -59,6 +60,14 @@ static int replay(void *store, brant_bytes id, uint64_t from, uint64_t to, uint6
 				     &(struct visit){ visit, argument }, why);
 }
 
+static int claim(void *store, brant_history *histories, size_t count, brant_error *why)
+{
+	for (size_t i = 0; office.has_damaged_head && i < count; i++)
+		if (id_compare(histories[i].id, text_bytes("purse/a")) == 0)
+			return error_set(why, -EBADMSG, "a head is damaged");
+	return memory_backend.claim(store, histories, count, why);
+}
+
 static void office_open(struct office_options options, unsigned run)
 {
 	static brant_journal_backend lossy;
@@ -84,6 +93,7 @@ static void office_open(struct office_options options, unsigned run)
 	REQUIRE(journal_open(office.rig.system, &error) == 0);
 	lossy = memory_backend;
 	lossy.replay = replay;
+	lossy.claim = claim;
 	office.store.inner.backend = &lossy;
 	REQUIRE(brant_probe_create(
 			tester, &(brant_probe_options){ .name = "probe", .within_ns = PATIENCE_NS },

@@ -24,8 +24,9 @@ struct office {
 	_Atomic unsigned fails;
 	_Atomic unsigned fails_after;
 	_Atomic unsigned unreachable;
-	_Atomic int failure;         /* -EIO by default. */
-	_Atomic uint64_t lost_event; /* A replay passes over this one. */
+	_Atomic int failure;           /* -EIO by default. */
+	_Atomic bool has_damaged_head; /* Any claim that includes "purse/a" then fails. */
+	_Atomic uint64_t lost_event;   /* A replay passes over this one. */
 };
 
 /** Zero means the default. */

@@ -92,6 +92,25 @@ STORY(a_missing_event_is_never_skipped)
 	}
 }
 
+STORY(a_damaged_head_stops_no_actor_that_shares_its_claim)
+{
+	const brant_persistent_type *kind = purse_kind();
+	brant_ref before, after;
+
+	office.has_damaged_head = true;
+	stall(CALL(CLAIM));
+	SPAWN(kind, .id = "z", .id_size = 1);
+	await_stall(CALL(CLAIM));
+	before = SPAWN(kind, .id = "b", .id_size = 1);
+	SPAWN(kind);
+	after = SPAWN(kind, .id = "c", .id_size = 1);
+	AWAIT(journal_status().jobs == 4);
+	stall(0);
+	CHECK_EQUAL(ASK(before, 1, .times = 1), 1);
+	CHECK_EQUAL(ASK(after, 2, .times = 1), 2);
+	EXPECT_LOG("'purse/a' cannot recover: a head is damaged; it stops");
+}
+
 STORY(a_recovery_that_the_store_fails_is_tried_again)
 {
 	const unsigned calls[] = { CALL(CLAIM), CALL(LOAD_SNAPSHOT), CALL(REPLAY) };
