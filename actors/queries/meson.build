@@ -1,1 +1,1 @@
-library_sources += files('cursor.c', 'query.c')
+library_sources += files('cursor.c', 'page.c', 'query.c')

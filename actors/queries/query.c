@@ -12,7 +12,7 @@
 #include "actors/deliver.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
-#include "actors/queries/cursor.h"
+#include "actors/queries/page.h"
 #include "actors/queries/query.h"
 #include "actors/signal.h"
 #include "actors/tie.h"
@@ -25,14 +25,6 @@
 /* A store may hold events back, so it is read this often even if nothing has been written. */
 #define QUIET_READ_NS BRANT_SECONDS(1)
 
-/** An event in a page. Its payload and then its id follow, and the next is aligned to 8 bytes. */
-struct entry {
-	brant_recorded recorded;
-	uint32_t type;
-	uint32_t size;
-	char bytes[];
-};
-
 struct query_tie {
 	struct tie tie;
 	struct query *query;
@@ -43,16 +35,13 @@ struct query {
 	struct job job;
 	/* The journal's, while `is_reading`. */
 	struct cursor cursor;
-	char *page;
-	size_t page_size;
-	size_t page_capacity;
+	struct event_page page;
 
 	struct host *host;
 	struct query_tie *tie; /* NULL once it has ended. */
 	struct timer timer;
 	brant_query_options options;
 	uint64_t demand;
-	size_t delivered_bytes;
 	size_t charged_bytes;
 	const brant_recorded *delivering;
 	bool is_reading;
@@ -67,59 +56,18 @@ struct query {
 	char key[]; /* The id, or the tag. */
 };
 
-static size_t entry_bytes(size_t payload_size, size_t id_size)
-{
-	return align_up(sizeof(struct entry) + payload_size + id_size, 8);
-}
-
-static int add_entry(void *argument, const brant_stored *stored, const struct record *head)
-{
-	struct query *query = argument;
-	size_t end = query->page_size + entry_bytes(head->size, stored->id.size);
-	struct entry *entry;
-
-	if (end > query->page_capacity) {
-		char *page = realloc(query->page, end + query->page_size);
-
-		if (!page)
-			return -ENOMEM;
-		query->page = page;
-		query->page_capacity = end + query->page_size;
-	}
-	entry = (struct entry *)(query->page + query->page_size);
-	*entry = (struct entry){ .recorded = { .id.size = stored->id.size,
-					       .sequence = stored->sequence,
-					       .time_ns = head->time_ns,
-					       .version = head->version },
-				 .type = head->type,
-				 .size = head->size };
-	if (query->cursor.tag)
-		entry->recorded.offset = stored->offset;
-	memcpy(mempcpy(entry->bytes, (const char *)stored->bytes.data + sizeof(*head), head->size),
-	       stored->id.data, stored->id.size);
-	query->page_size = end;
-	return 0;
-}
-
 static int read_page(struct job *job, const struct store *store, brant_error *error)
 {
 	struct query *query = (struct query *)job;
-	int rc = cursor_read(&query->cursor, store, add_entry, query, error);
 
-	/* A repeat would add to the page without bound. */
-	if (rc != -ENOTCONN || !query->page_size)
-		return rc;
-	query->cursor.is_at_end = false;
-	return 0;
+	return event_page_read(&query->page, &query->cursor, store, error);
 }
 
 static void drop_page(struct query *query)
 {
 	pool_refund(host_pool(query->host), query->charged_bytes);
-	free(query->page);
-	query->page = NULL;
-	query->page_size = query->page_capacity = 0;
-	query->delivered_bytes = query->charged_bytes = 0;
+	query->charged_bytes = 0;
+	event_page_free(&query->page);
 }
 
 static void free_if_unused(struct query *query)
@@ -164,7 +112,8 @@ static void conclude(struct query *query, int rc, const char *cause)
 	query->cause = rc < 0 ? strdup(cause) : NULL;
 }
 
-static void refuse_event(struct query *query, const struct entry *entry, int rc, const char *fault)
+static void refuse_event(struct query *query, const struct page_entry *entry, int rc,
+			 const char *fault)
 {
 	char id[ID_TEXT_BYTES];
 	brant_error error;
@@ -172,7 +121,7 @@ static void refuse_event(struct query *query, const struct entry *entry, int rc,
 	error_format(&error, "event %" PRIu64 " of %s %s", entry->recorded.sequence,
 		     id_text(entry->recorded.id, id), fault);
 	conclude(query, rc, error.text);
-	query->delivered_bytes = query->page_size;
+	query->page.taken_bytes = query->page.size;
 }
 
 static uint64_t count_rejections(const struct host *host)
@@ -187,18 +136,16 @@ static uint64_t count_rejections(const struct host *host)
 
 static void deliver_event(struct query *query)
 {
-	struct entry *entry = (struct entry *)(query->page + query->delivered_bytes);
+	const struct page_entry *entry = event_page_take(&query->page);
 	struct host *host = query->host;
 	uint32_t slot = query->tie->tie.slot;
 	bool is_persistent = cell_affairs(&host->cells, slot)->entity;
 	uint64_t rejections = count_rejections(host);
 
-	entry->recorded.id.data = entry->bytes + entry->size;
 	if (brant_is_control(entry->type)) {
 		refuse_event(query, entry, -EBADMSG, "has the type of a control message");
 		return;
 	}
-	query->delivered_bytes += entry_bytes(entry->size, entry->recorded.id.size);
 	query->demand -= query->demand != BRANT_NO_LIMIT;
 	query->pause_ns = 0;
 	query->delivering = &entry->recorded;
@@ -266,7 +213,7 @@ static void read_if_worthwhile(struct query *query)
 
 static bool has_event(const struct query *query)
 {
-	return query->delivered_bytes < query->page_size;
+	return event_page_has_more(&query->page);
 }
 
 static void take_turn(struct query *query)
@@ -327,8 +274,8 @@ static void page_done(struct host *host, struct job *job, bool is_discarded)
 		free_if_unused(query);
 		return;
 	}
-	if (pool_charge(host_pool(host), query->page_capacity, NEED_PROMISED))
-		query->charged_bytes = query->page_capacity;
+	if (pool_charge(host_pool(host), query->page.capacity, NEED_PROMISED))
+		query->charged_bytes = query->page.capacity;
 	if (waits && !query->is_failing)
 		names_log(host, query->tie->tie.slot, BRANT_WARNING,
 			  "a query waits for the journal: %s", job_cause(job));
@@ -341,7 +288,7 @@ static void page_done(struct host *host, struct job *job, bool is_discarded)
 	if (job->rc < 0 || cursor_is_spent(&query->cursor) ||
 	    (query->cursor.is_at_end && !query->options.is_live))
 		conclude(query, job->rc, job->rc < 0 ? job_cause(job) : NULL);
-	if (query->page_size || query->is_over || !query->cursor.is_at_end)
+	if (query->page.size || query->is_over || !query->cursor.is_at_end)
 		step_after(query, 0);
 	else
 		step_later(query);
