@@ -85,7 +85,7 @@ const struct config_key config_keys[] = {
 	{ "data_dir", PATH(data_dir, "DIR"), .flag = "data-dir",
 	  .help = "The folder for the node's data: its last member list, and the default journal. It is made if need be" },
 	{ "journal", TEXT(journal, "URL"), .flag = "journal", .check = form_check_journal,
-	  .unset = "LevelDB, in `journal` under `data_dir`",
+	  .path_scheme = "leveldb:", .unset = "LevelDB, in `journal` under `data_dir`",
 	  .help = "Where events are kept: memory:, leveldb:DIR or a postgresql:// URL" },
 	{ "key_file", PATH(key_file, "FILE"), .flag = "key-file",
 	  .help = "The cluster key, from brantctl keygen. It is required off loopback" },

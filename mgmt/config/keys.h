@@ -29,6 +29,7 @@ struct config_key {
 	/* For a text, and for each item of a list. */
 	const char *(*check)(const char *text); /* @return NULL, or how to write a right one. */
 	bool (*is_path)(const char *text);
+	const char *path_scheme; /* Or else a text that begins with this goes on with a path. */
 
 	/* For a number or a choice. */
 	uint64_t fallback;

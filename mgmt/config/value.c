@@ -91,16 +91,26 @@ static int parse_choice(const struct config_key *key, const char *text, uint64_t
 	return refuse(key, text, advice, error);
 }
 
+/* @return The part of @p text that is a path, or NULL. */
+static const char *path_within(const struct config_key *key, const char *text)
+{
+	if (key->path_scheme && strncmp(text, key->path_scheme, strlen(key->path_scheme)) == 0)
+		return text + strlen(key->path_scheme);
+	return key->is_path && key->is_path(text) ? text : NULL;
+}
+
 /* Check a text or a list's item, and write what is to be stored in @p result. */
 static int parse_text(const struct config_key *key, const struct assignment *assignment,
 		      const char *text, char result[PATH_MAX], brant_error *error)
 {
 	const char *advice = key->check ? key->check(text) : NULL;
-	bool is_relative = assignment->folder && key->is_path && key->is_path(text) && *text != '/';
+	const char *path = path_within(key, text);
+	const char *folder = path && *path != '/' ? assignment->folder : NULL;
+	int before = path ? (int)(path - text) : 0;
 
 	if (advice)
 		return refuse(key, text, advice, error);
-	if (snprintf(result, PATH_MAX, "%s%s", is_relative ? assignment->folder : "", text) >=
+	if (snprintf(result, PATH_MAX, "%.*s%s%s", before, text, folder ?: "", text + before) >=
 	    PATH_MAX)
 		return refuse(key, text, "keep it under 4096 bytes", error);
 	return 0;
