@@ -96,6 +96,16 @@ def test_sigkill_during_writes_loses_nothing_and_leaves_no_gap(site, options):
         assert value == sequence >= acknowledged[name]
 
 
+def test_a_relative_folder_in_a_config_file_starts_from_that_file(site):
+    config = site.folder / "etc/brant.conf"
+    config.parent.mkdir()
+    config.write_text("journal = leveldb:store\n")
+    node = site.node().start(*MODULE, "-c", "etc/brant.conf")
+    deposit(node, 7)
+    assert node.stop() == 0
+    assert balance(node.start(*MODULE, "--journal", "leveldb:etc/store")) == (7, 1)
+
+
 def test_a_damaged_snapshot_falls_back_to_an_older_one_and_then_to_the_events(site):
     node = ten_deposits(site)
     garble(snapshot_file(site, 8))
@@ -153,6 +163,26 @@ def test_a_damaged_log_stops_the_start(site):
     node = ten_deposits(site)
     garble(*site.folder.glob("store/db/*.log"))
     assert "has lost acknowledged writes" in node.refusal(*OPTIONS)
+
+
+def test_going_on_after_a_loss_forgets_the_snapshots_of_lost_events(site):
+    node = site.node().start(*OPTIONS, *snapshots_every(1))
+    deposit(node, 1)
+    wait_for(snapshot_file(site, 1).exists)
+    log, = site.folder.glob("store/db/*.log")
+    kept = log.read_bytes()
+    for name in "ada", "bob":
+        deposit(node, 1000, name)
+    assert node.stop() == 0
+    assert len(list(site.folder.glob("store/snapshots/*/*/*"))) == 3
+    log.write_bytes(kept)
+    (site.folder / "store/acknowledged").unlink()
+    node.start(*OPTIONS)
+    assert (deposit(node, 5), deposit(node, 7, "bob")) == (6, 7)
+    assert node.stop() == 0
+    node.start(*OPTIONS)
+    assert (balance(node), balance(node, "bob")) == ((6, 2), (7, 1))
+    assert snapshot_file(site, 1).exists()
 
 
 def test_a_damaged_table_fails_the_recovery(site):

@@ -182,7 +182,7 @@ static int check_commits(struct store *store, const struct witness *witness, bra
 static int begin_afresh(struct store *store, brant_error *error)
 {
 	char bytes[WITNESS_BYTES];
-	int rc = read_chain(store, true, error);
+	int rc = snapshots_drop_ahead(store, error) ?: read_chain(store, true, error);
 	struct key key;
 
 	if (rc < 0)

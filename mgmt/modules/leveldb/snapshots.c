@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,13 +14,15 @@
 
 #define SNAPSHOTS "snapshots"
 #define DRAFTS SNAPSHOTS "/new"
+#define SHELF_NAME_CHARACTERS (2 * SHA256_DIGEST_LENGTH - 2)
+#define FOLDER_BYTES (sizeof(SNAPSHOTS "/xx/") + SHELF_NAME_CHARACTERS)
 #define SEQUENCE_DIGITS 20
 #define SEQUENCE_FORMAT "%020" PRIu64
 
 /** One history's snapshots. Paths start from the store's folder. */
 struct shelf {
 	char parent[sizeof(SNAPSHOTS "/xx")];
-	char folder[sizeof(SNAPSHOTS "//") + 2 * (size_t)SHA256_DIGEST_LENGTH];
+	char folder[FOLDER_BYTES];
 	char file[sizeof(SNAPSHOTS "///") + 2 * (size_t)SHA256_DIGEST_LENGTH + SEQUENCE_DIGITS];
 	struct dirent **entries; /* Oldest first. */
 	size_t count;
@@ -44,12 +47,10 @@ static int is_snapshot(const struct dirent *entry)
 	       !entry->d_name[SEQUENCE_DIGITS];
 }
 
-static int shelf_read(const struct store *store, brant_bytes id, struct shelf *shelf,
-		      brant_error *error)
+static int shelf_name(brant_bytes id, struct shelf *shelf, brant_error *error)
 {
 	uint8_t digest[SHA256_DIGEST_LENGTH];
 	size_t length;
-	int count;
 
 	*shelf = (struct shelf){ 0 };
 	if (!SHA256(id.data, id.size, digest))
@@ -58,11 +59,24 @@ static int shelf_read(const struct store *store, brant_bytes id, struct shelf *s
 	length = sprintf(shelf->folder, "%s/", shelf->parent);
 	for (size_t i = 1; i < sizeof(digest); i++)
 		length += sprintf(shelf->folder + length, "%02x", digest[i]);
-	count = scandirat(store->folder, shelf->folder, &shelf->entries, is_snapshot, alphasort);
+	return 0;
+}
+
+static int shelf_list(const struct store *store, struct shelf *shelf, brant_error *error)
+{
+	int count =
+		scandirat(store->folder, shelf->folder, &shelf->entries, is_snapshot, alphasort);
+
 	if (count < 0)
 		return errno == ENOENT ? 0 : fail_on_file(store, "read", shelf->folder, error);
 	shelf->count = count;
 	return 0;
+}
+
+static int shelf_read(const struct store *store, brant_bytes id, struct shelf *shelf,
+		      brant_error *error)
+{
+	return shelf_name(id, shelf, error) ?: shelf_list(store, shelf, error);
 }
 
 static int shelf_free(struct shelf *shelf, int rc)
@@ -175,4 +189,104 @@ int snapshots_prune(void *self, brant_bytes id, uint32_t keep, uint64_t *oldest,
 		    errno != ENOENT)
 			rc = fail_on_file(store, "delete", shelf.file, error);
 	return shelf_free(&shelf, rc);
+}
+
+/** How far a history goes, by the name of its snapshots' folder. */
+struct reach {
+	char folder[FOLDER_BYTES];
+	uint64_t last;
+};
+
+static int compare_folders(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static int add_reach(const struct store *store, const brant_bytes entry[2], void **reaches,
+		     brant_error *error)
+{
+	brant_history head = { .id = { (const char *)entry[0].data + 1, entry[0].size - 1 } };
+	struct reach *reach;
+	struct shelf shelf;
+	int rc = head_decode(store, entry[1], &head, error) ?: shelf_name(head.id, &shelf, error);
+
+	if (rc < 0 || (faccessat(store->folder, shelf.folder, F_OK, 0) < 0 && errno == ENOENT))
+		return rc;
+	reach = malloc(sizeof(*reach));
+	if (reach) {
+		memcpy(reach->folder, shelf.folder, sizeof(reach->folder));
+		reach->last = head.last;
+	}
+	if (reach && tsearch(reach, reaches, compare_folders))
+		return 0;
+	free(reach);
+	return fail(error, -ENOMEM, "there is no memory to check the snapshots");
+}
+
+static int read_reaches(const struct store *store, void **reaches, brant_error *error)
+{
+	leveldb_iterator_t *cursor = leveldb_create_iterator(store->db, store->checked);
+	brant_bytes entry[2];
+	struct key first;
+	int rc;
+
+	key_of(&first, KEY_HEAD, (brant_bytes){ 0 });
+	leveldb_iter_seek(cursor, first.bytes, first.size);
+	while ((rc = database_peek(store, cursor, &first, 1, entry, error)) > 0 &&
+	       (rc = add_reach(store, entry, reaches, error)) == 0)
+		leveldb_iter_next(cursor);
+	leveldb_iter_destroy(cursor);
+	return rc;
+}
+
+static int cut_shelf(const struct store *store, struct shelf *shelf, void *reaches,
+		     brant_error *error)
+{
+	const struct reach *const *reach = tfind(shelf->folder, &reaches, compare_folders);
+	int rc = shelf_list(store, shelf, error);
+
+	for (size_t i = 0; i < shelf->count && rc == 0; i++)
+		if (sequence_at(shelf, i) > (reach ? (*reach)->last : 0) &&
+		    (unlinkat(store->folder, file_of(shelf, sequence_at(shelf, i)), 0) < 0 ||
+		     folder_sync(store->folder, shelf->folder) < 0))
+			rc = fail_on_file(store, "delete", shelf->file, error);
+	return shelf_free(shelf, rc);
+}
+
+static int is_shelf(const struct dirent *entry)
+{
+	return strlen(entry->d_name) == SHELF_NAME_CHARACTERS;
+}
+
+static int cut_shelves(const struct store *store, const char *parent, void *reaches,
+		       brant_error *error)
+{
+	struct dirent **entries;
+	int count = scandirat(store->folder, parent, &entries, is_shelf, NULL), rc = 0;
+
+	if (count < 0)
+		return errno == ENOENT ? 0 : fail_on_file(store, "read", parent, error);
+	for (int i = 0; i < count; free(entries[i++])) {
+		struct shelf shelf = { 0 };
+
+		snprintf(shelf.folder, sizeof(shelf.folder), "%s/%.*s", parent,
+			 SHELF_NAME_CHARACTERS, entries[i]->d_name);
+		rc = rc ?: cut_shelf(store, &shelf, reaches, error);
+	}
+	free(entries);
+	return rc;
+}
+
+int snapshots_drop_ahead(const struct store *store, brant_error *error)
+{
+	char parent[sizeof(SNAPSHOTS "/xx")];
+	void *reaches = NULL;
+	int rc = read_reaches(store, &reaches, error);
+
+	for (unsigned byte = 0; byte <= UINT8_MAX && rc == 0; byte++) {
+		sprintf(parent, SNAPSHOTS "/%02x", byte);
+		rc = cut_shelves(store, parent, reaches, error);
+	}
+	tdestroy(reaches, free);
+	return rc;
 }

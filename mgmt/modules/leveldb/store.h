@@ -126,6 +126,8 @@ int store_feed(void *self, const char *tag, const brant_offset *after, uint64_t 
 	       brant_stored_visitor *visit, void *argument, brant_error *error);
 
 int snapshots_open(struct store *store, brant_error *error);
+/** Delete those of events that the database has lost, whose numbers will be used again. */
+int snapshots_drop_ahead(const struct store *store, brant_error *error);
 int snapshots_save(void *self, const brant_stored *snapshot, brant_error *error);
 int snapshots_load(void *self, brant_bytes id, uint64_t at_most, brant_stored_visitor *visit,
 		   void *argument, brant_error *error);
