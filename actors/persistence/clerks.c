@@ -91,11 +91,9 @@ static void take_step(struct timer *timer)
 		desk_hand_back(desk, desk->journal->system->hosts[0]);
 	else
 		desk_work(desk);
-	if (desk->finished.first)
-		step_after(desk, 0);
-	else if (desk->batch.first)
+	if (!desk->finished.first && desk->batch.first)
 		step_after(desk, DESK_RETRY_NS);
-	else if (desk_take(desk))
+	else if (desk->finished.first || desk_take(desk))
 		step_after(desk, 0);
 }
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <brant/actor.h>
+#include <brant/module.h>
 
 #include "store.h"
 

@@ -1,7 +1,7 @@
 /* The journal in PostgreSQL: the module, and the calls that write to one history. */
-#include <brant/actor.h> /* A module must list some message types, and this has Brant's own. */
-#include <brant/module.h>
 #include <errno.h>
+
+#include <brant/module.h>
 
 #include "batches.h"
 #include "database.h"
