@@ -166,7 +166,7 @@ TEST(a_wrong_line_is_named_with_its_fix)
 		{ "name a\nlcores = 0", ":1: write 'key = value', '[section]' or '# comment'" },
 		{ "[log\n", ":1: write 'key = value', '[section]' or '# comment'" },
 		{ "journal = me.org:secret@db", ":1: wrong value for journal; write memory:, "
-						 "leveldb:DIR or a postgresql:// URL" },
+						"leveldb:DIR or a postgresql:// URL" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)

@@ -317,13 +317,13 @@ def test_a_full_disk_refuses_writes_until_there_is_room(site):
         disk = server.folder / "disk"
         disk.mkdir()
         server.stop()
-        server.launcher = [*private, "sh", "-c", 'mount -t tmpfs -o size=256k disk "$0" && '
+        server.launcher = [*private, "sh", "-c", 'mount -t tmpfs -o size=320k disk "$0" && '
                            'chown --reference="$0/.." "$0" && exec "$@"', str(disk)]
         server.start()
         server.sql(f"CREATE TABLESPACE small LOCATION '{disk}'")
         probe = Probe(site, server.url() + "?options=-cdefault_tablespace%3Dsmall").opened()
         assert probe("claim a") == "OK 1 0 0"
-        server.sql("CREATE TABLE ballast TABLESPACE small AS SELECT generate_series(1, 3000)")
+        server.sql("CREATE TABLE ballast TABLESPACE small AS SELECT generate_series(1, 4500)")
         record = "x" * 100_000
         refusal = probe(f"append a 1 1 {record}")
         assert refusal.startswith("ENOSPC") and "No space left on device" in refusal
