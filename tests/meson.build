@@ -27,7 +27,19 @@ subdir('remoting/channel')
 subdir('dataplane/tcp')
 subdir('fuzz')
 
+# Programs whose names begin like this run on one thread, where ThreadSanitizer can find nothing.
+one_thread = ['delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
+  'sharding_', 'sim', 'tree']
+has_threads_too = ['sim_leave', 'sim_member_events']
+
 foreach name, sources : unit_tests
-  test(name, executable('test_' + name, sources,
-    link_with: test_support, dependencies: [brant_internal, cunit]), timeout: 120)
+  program = executable('test_' + name, sources,
+    link_with: test_support, dependencies: [brant_internal, cunit])
+  is_run = true
+  foreach start : get_option('b_sanitize') == 'thread' ? one_thread : []
+    is_run = is_run and (name in has_threads_too or not name.startswith(start))
+  endforeach
+  if is_run
+    test(name, program, timeout: 120)
+  endif
 endforeach
