@@ -4,15 +4,13 @@
  * one founder at a time, and never to one that remembers less than it does. With a witness the
  * charter says whose pledges it takes, and settles between founders.
  */
-#include <stdlib.h>
-
 #include "mgmt/membership/state.h"
 
 #define PROBES_PER_BEAT 2
 #define CONTACTS_PER_PROBE_PERIOD 16 /* With more, the period is longer. */
 #define ANSWER_LIFE_PERIODS 4
 #define ATTEMPT_PERIODS 6
-#define CLOSED_BEATS 3
+#define RECALL_BEATS 3 /* Within these a cluster calls a seed that has restarted. */
 /* A new cluster's first epoch is above any that the old one can have reached without a trace. */
 #define FOUNDING_EPOCHS 2
 
@@ -21,57 +19,6 @@ static int compare_ranks(struct rank a, struct rank b)
 	if (a.epoch != b.epoch)
 		return a.epoch < b.epoch ? -1 : 1;
 	return (a.accepted > b.accepted) - (a.accepted < b.accepted);
-}
-
-static int compare_contacts(const void *a, const void *b)
-{
-	uint64_t left = ((const struct contact *)a)->address;
-	uint64_t right = ((const struct contact *)b)->address;
-
-	return (left > right) - (left < right);
-}
-
-static struct contact *find_contact(const struct forming *forming, uint64_t address)
-{
-	if (!forming->contact_count)
-		return NULL;
-	return bsearch(&(struct contact){ .address = address }, forming->contacts,
-		       forming->contact_count, sizeof(struct contact), compare_contacts);
-}
-
-static void add_contacts(struct forming *forming, const uint64_t *addresses, unsigned count)
-{
-	for (unsigned i = 0; i < count; i++)
-		forming->contacts[forming->contact_count++] =
-			(struct contact){ .address = addresses[i] };
-}
-
-void forming_list_contacts(struct membership *node)
-{
-	const struct recollection *last = &node->recollection;
-	const struct charter *charter = &node->witness.charter;
-	struct forming *forming = &node->forming;
-	struct contact *contacts = reallocarray(forming->contacts,
-						1 + forming->seed_count + last->committed.count +
-							last->proposed.count + charter->count,
-						sizeof(*contacts));
-	unsigned kept = 0;
-
-	forming->attempt = forming->due_ns = 0;
-	if (!contacts)
-		return;
-	forming->contacts = contacts;
-	forming->contact_count = 0;
-	add_contacts(forming, forming->seeds, forming->seed_count);
-	add_contacts(forming, last->committed.addresses, last->committed.count);
-	add_contacts(forming, last->proposed.addresses, last->proposed.count);
-	add_contacts(forming, charter->addresses, charter->count);
-	qsort(contacts, forming->contact_count, sizeof(*contacts), compare_contacts);
-	for (unsigned i = 0; i < forming->contact_count; i++)
-		if (contacts[i].address != node->config.address &&
-		    (!kept || contacts[i].address != contacts[kept - 1].address))
-			contacts[kept++] = contacts[i];
-	forming->contact_count = kept;
 }
 
 static uint64_t period_ns(const struct membership *node)
@@ -87,7 +34,7 @@ static void probe(struct membership *node, uint64_t address)
 				  .nonce = forming->nonces[0],
 				  .rank = node->recollection.rank,
 				  .attempt =
-					  find_contact(forming, address) ? forming->attempt : 0 };
+					  contacts_find(forming, address) ? forming->attempt : 0 };
 
 	terms_write(node, &request.body);
 	membership_say(node, address, 0, &request);
@@ -104,7 +51,7 @@ static void probe_all(struct membership *node)
 	for (unsigned i = 0; i < forming->contact_count; i++)
 		probe(node, forming->contacts[i].address);
 	for (unsigned i = 0; i < ARRAY_COUNT(others); i++)
-		if (others[i] && !find_contact(forming, others[i]))
+		if (others[i] && !contacts_find(forming, others[i]))
 			probe(node, others[i]);
 }
 
@@ -114,21 +61,48 @@ static bool is_free(const struct membership *node, const struct contact *contact
 	       node->now_ns - contact->answered_ns <= ANSWER_LIFE_PERIODS * period_ns(node);
 }
 
-static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
-				       unsigned count, uint64_t oldest, bool must_remember)
+static bool is_backer(const struct membership *node, const struct contact *contact)
 {
 	uint64_t attempt = node->forming.attempt;
+
+	return contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
+}
+
+static struct ballot_box count_backers(const struct membership *node, const uint64_t *addresses,
+				       unsigned count)
+{
 	struct ballot_box box = { 0 };
 
-	for (unsigned i = 0; i < count; i++) {
-		const struct contact *contact = find_contact(&node->forming, addresses[i]);
-		bool agrees =
-			contact && (attempt ? contact->pledged == attempt : is_free(node, contact));
+	for (unsigned i = 0; i < count; i++)
+		ballot_box_add(&box,
+			       addresses[i] == node->config.address ||
+				       is_backer(node, contacts_find(&node->forming, addresses[i])),
+			       false);
+	return box;
+}
 
-		agrees = agrees && (contact->rank.epoch || !must_remember);
-		ballot_box_add(&box, agrees || addresses[i] == node->config.address,
-			       addresses[i] == oldest);
+static struct ballot_box count_voters(const struct membership *node, const struct electorate *list)
+{
+	struct contact self = { .address = node->config.address,
+				.rank = node->recollection.rank,
+				.former = node->recollection.former };
+	int own_seat = contact_seat(&self, list);
+	bool is_strict = self.former, agrees[MEMBERS_MAX] = { 0 };
+	struct ballot_box box = { 0 };
+
+	for (unsigned i = 0; i < node->forming.contact_count; i++)
+		is_strict |= node->forming.contacts[i].former != 0;
+	for (unsigned i = 0; i < node->forming.contact_count; i++) {
+		const struct contact *contact = &node->forming.contacts[i];
+		int seat = is_backer(node, contact) ? contact_seat(contact, list) : -1;
+
+		if (seat < 0 || (is_strict && contact->rank.epoch < list->joined_epochs[seat]))
+			continue;
+		agrees[seat] |= contact->rank.epoch || !node->witness.charter.stamp;
 	}
+	for (unsigned i = 0; i < list->count; i++)
+		ballot_box_add(&box, agrees[i] || (int)i == own_seat,
+			       list->addresses[i] == list->oldest);
 	return box;
 }
 
@@ -139,9 +113,7 @@ static bool has_last_voters(const struct membership *node, bool *is_unanimous)
 
 	*is_unanimous = true;
 	for (unsigned i = 0; i < ARRAY_COUNT(lists); i++) {
-		struct ballot_box box =
-			count_backers(node, lists[i]->addresses, lists[i]->count, lists[i]->oldest,
-				      node->witness.charter.stamp);
+		struct ballot_box box = count_voters(node, lists[i]);
 
 		if (!box.voters)
 			continue;
@@ -162,7 +134,7 @@ static bool may_replace_charter(const struct membership *node)
 {
 	const struct recollection *last = &node->recollection;
 	const struct charter *charter = &node->witness.charter;
-	struct ballot_box box = count_backers(node, charter->addresses, charter->count, 0, false);
+	struct ballot_box box = count_backers(node, charter->addresses, charter->count);
 	bool is_unanimous;
 
 	return box.voters - box.ayes <= 1 ||
@@ -183,8 +155,7 @@ static bool has_backing(const struct membership *node, bool *is_unanimous)
 	if (node->witness.charter.stamp)
 		return may_replace_charter(node);
 	return forming->has_all_seeds && has_last_voters(node, is_unanimous) &&
-	       ballot_box_has_majority(
-		       count_backers(node, forming->seeds, forming->seed_count, 0, false));
+	       ballot_box_has_majority(count_backers(node, forming->seeds, forming->seed_count));
 }
 
 static bool outranks(const struct membership *node, struct rank rank, uint64_t address)
@@ -207,6 +178,18 @@ static bool is_pledged(const struct membership *node)
 	return node->recollection.pledge.founder && !has_witness(node);
 }
 
+/* It has nobody to ask whether its old cluster still runs. */
+static bool is_clueless(const struct membership *node)
+{
+	return !node->forming.contact_count && !node->recollection.rank.epoch && !has_witness(node);
+}
+
+static bool awaits_recall(const struct membership *node)
+{
+	return is_clueless(node) && !node->forming.is_seedless &&
+	       node->now_ns - node->entered_ns < RECALL_BEATS * node->config.beat_ns;
+}
+
 static bool should_try(const struct membership *node)
 {
 	const struct forming *forming = &node->forming;
@@ -218,7 +201,7 @@ static bool should_try(const struct membership *node)
 		if (is_free(node, &forming->contacts[i]) &&
 		    outranks(node, forming->contacts[i].rank, forming->contacts[i].address))
 			return false;
-	return (is_entitled || forming->is_ordered) && !is_pledged(node) &&
+	return (is_entitled || forming->is_ordered) && !is_pledged(node) && !awaits_recall(node) &&
 	       node->now_ns >= forming->quiet_until_ns && has_backing(node, &is_unanimous);
 }
 
@@ -277,30 +260,23 @@ static uint64_t pursue_attempt(struct membership *node)
 	forming->ripe = forming->attempt;
 	if (has_witness(node))
 		return TIME_NEVER;
-	/* It has asked nobody. Its old cluster may yet call, and it can go back only alone. */
-	if (!forming->contact_count && !node->recollection.rank.epoch)
-		forming->opens_ns = node->now_ns + CLOSED_BEATS * node->config.beat_ns;
+	/* It has not waited. Its old cluster may yet call, and it can go back only alone. */
+	if (is_clueless(node) && forming->is_seedless)
+		forming->opens_ns = node->now_ns + RECALL_BEATS * node->config.beat_ns;
 	forming_found(node, node->recollection.rank.epoch + FOUNDING_EPOCHS);
 	return TIME_NEVER;
 }
 
-uint64_t forming_tick(struct membership *node)
+/* An invitation may be a replay, so it only leads to a fresh question. */
+void forming_take_invitation(struct membership *node, const struct gossip *gossip)
 {
-	struct forming *forming = &node->forming;
-	bool is_due = node->now_ns >= forming->due_ns;
-	uint64_t due_ns;
-
-	if (!forming->has_seeds && !forming->hint && !forming->is_ordered)
-		return TIME_NEVER;
-	if (is_due && !forming->attempt && should_try(node)) {
-		forming->attempt = random_next(&node->random_state) | 1;
-		forming->attempt_ends_ns = node->now_ns + ATTEMPT_PERIODS * period_ns(node);
-		forming->backed_ns = 0;
+	if (node->standing != STANDING_FREE) {
+		merging_take_invitation(node, gossip);
+		return;
 	}
-	if (is_due)
-		probe_all(node);
-	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
-	return MIN(due_ns, forming->due_ns);
+	node->forming.hint = node->forming.hint ?: gossip->from;
+	if (!contacts_find(&node->forming, gossip->from))
+		probe(node, gossip->from);
 }
 
 static void set_pledge(struct membership *node, struct pledge pledge)
@@ -312,10 +288,53 @@ static void set_pledge(struct membership *node, struct pledge pledge)
 	node->forming.nonces[1] = 0;
 }
 
+/* A pledge follows the founder's recollection, or stays at its address should that be lost. */
+static bool is_from_founder(const struct pledge *pledge, const struct gossip *gossip)
+{
+	if (!gossip->former && gossip->from == pledge->founder)
+		return true;
+	return (gossip->former ?: gossip->from) == (pledge->former ?: pledge->founder) &&
+	       gossip->rank.epoch == pledge->rank.epoch;
+}
+
+/* A founder that got through would remember more than it did. */
+static void review_pledge(struct membership *node, const struct gossip *answer)
+{
+	const struct pledge *pledge = &node->recollection.pledge;
+
+	if (is_from_founder(pledge, answer) && answer->attempt != pledge->attempt &&
+	    compare_ranks(answer->rank, pledge->rank) <= 0)
+		set_pledge(node, (struct pledge){ 0 });
+}
+
+uint64_t forming_tick(struct membership *node)
+{
+	struct forming *forming = &node->forming;
+	bool is_due = node->now_ns >= forming->due_ns;
+	uint64_t due_ns;
+
+	if (!forming->has_seeds && !forming->hint && !forming->is_ordered)
+		return TIME_NEVER;
+	/* After a move this node may itself be the founder, by its recollection or its address. */
+	if (is_due)
+		review_pledge(node, &(struct gossip){ .from = node->config.address,
+						      .former = node->recollection.former,
+						      .rank = node->recollection.rank });
+	if (is_due && !forming->attempt && should_try(node)) {
+		forming->attempt = random_next(&node->random_state) | 1;
+		forming->attempt_ends_ns = node->now_ns + ATTEMPT_PERIODS * period_ns(node);
+		forming->backed_ns = 0;
+	}
+	if (is_due)
+		probe_all(node);
+	due_ns = forming->attempt ? pursue_attempt(node) : TIME_NEVER;
+	return MIN(due_ns, forming->due_ns);
+}
+
 static void consider_pledge(struct membership *node, const struct gossip *request)
 {
 	const struct pledge *pledge = &node->recollection.pledge;
-	bool is_bound = is_pledged(node) && pledge->founder != request->from &&
+	bool is_bound = is_pledged(node) && !is_from_founder(pledge, request) &&
 			request->rank.epoch < pledge->rank.epoch + FOUNDING_EPOCHS;
 
 	if (is_bound || pledge->attempt == request->attempt ||
@@ -324,7 +343,8 @@ static void consider_pledge(struct membership *node, const struct gossip *reques
 	    (node->forming.attempt && !outranks(node, request->rank, request->from)))
 		return;
 	node->forming.attempt = 0;
-	set_pledge(node, (struct pledge){ request->from, request->attempt, request->rank });
+	set_pledge(node, (struct pledge){ request->from, request->attempt, request->rank,
+					  request->former });
 }
 
 static void answer_probe(struct membership *node, const struct gossip *request)
@@ -334,20 +354,27 @@ static void answer_probe(struct membership *node, const struct gossip *request)
 				 .nonce = request->nonce,
 				 .rank = node->recollection.rank,
 				 .stamp = node->now_ns,
+				 .total = node->roster.count,
 				 .flag = forming_is_seed(node, request->from) };
 
 	if (node->standing == STANDING_ADMITTED || request->from == node->config.address)
 		return;
 	if (request->flag) {
-		merging_take_invitation(node, request);
+		forming_take_invitation(node, request);
 		return;
 	}
-	if (terms_agree(node, request) && node->standing == STANDING_FREE && request->attempt)
-		consider_pledge(node, request);
+	if (terms_agree(node, request) && node->standing == STANDING_FREE) {
+		if (request->attempt)
+			consider_pledge(node, request);
+		if (request->former && (node->recollection.rank.epoch || is_pledged(node)))
+			contacts_learn(node, request->from);
+		/* Any that has moved may be the one to found, and may know only the seeds. */
+		answer.index = contacts_pick_moved(node);
+	}
 	if (node->standing == STANDING_MEMBER)
 		answer.leader = node->roster.leader;
 	answer.attempt = node->forming.attempt;
-	answer.echo = pledge->founder == request->from ? pledge->attempt : 0;
+	answer.echo = is_from_founder(pledge, request) ? pledge->attempt : 0;
 	terms_write(node, &answer.body);
 	membership_say(node, request->from, request->from_incarnation, &answer);
 }
@@ -373,8 +400,7 @@ static void approach_cluster(struct membership *node, const struct gossip *answe
 
 static void take_answer(struct membership *node, const struct gossip *answer)
 {
-	const struct pledge *pledge = &node->recollection.pledge;
-	struct contact *contact = find_contact(&node->forming, answer->from);
+	struct contact *contact = contacts_find(&node->forming, answer->from);
 
 	if (!answer->nonce ||
 	    (answer->nonce != node->forming.nonces[0] && answer->nonce != node->forming.nonces[1]))
@@ -389,16 +415,19 @@ static void take_answer(struct membership *node, const struct gossip *answer)
 		approach_cluster(node, answer);
 		return;
 	}
-	/* A founder that got through would remember more than it did. */
-	if (answer->from == pledge->founder && answer->attempt != pledge->attempt &&
-	    compare_ranks(answer->rank, pledge->rank) <= 0)
-		set_pledge(node, (struct pledge){ 0 });
+	review_pledge(node, answer);
 	if (!contact || !terms_agree(node, answer))
 		return;
 	contact->answered_ns = node->now_ns;
 	contact->rank = answer->rank;
+	/* Another node has come to the address, and has pledged nothing. */
+	if (contact->former != answer->former)
+		contact->pledged = 0;
+	contact->former = answer->former;
 	if (answer->echo && answer->echo == node->forming.attempt)
 		contact->pledged = answer->echo;
+	if (node->recollection.rank.epoch)
+		contacts_learn(node, answer->index);
 }
 
 void forming_receive(struct membership *node, const struct gossip *gossip)

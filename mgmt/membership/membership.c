@@ -18,6 +18,7 @@ void membership_say(struct membership *node, uint64_t to, uint64_t incarnation,
 	gossip->to_incarnation = incarnation;
 	gossip->cluster = node->cluster;
 	gossip->epoch = node->roster.epoch;
+	gossip->former = node->recollection.former;
 	node->config.effects->send(node->config.argument, to, bytes, gossip_write(gossip, bytes));
 }
 
@@ -223,9 +224,12 @@ static void receive_in_cluster(struct membership *node, const struct gossip *gos
 /* A cluster that still counts on this node's predecessor is as good as inviting it. */
 static void receive_for_another(struct membership *node, const struct gossip *gossip)
 {
+	bool has_nobody =
+		node->standing == STANDING_FREE ? !node->forming.contact_count : is_alone(node);
+
 	membership_complain(node, PROBLEM_STALE, gossip->from, "for another incarnation");
-	if (is_alone(node) && gossip->cluster)
-		merging_take_invitation(node, gossip);
+	if (has_nobody && gossip->cluster)
+		forming_take_invitation(node, gossip);
 }
 
 void membership_receive(struct membership *node, const void *data, size_t size, uint64_t now_ns)
@@ -304,6 +308,7 @@ void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsign
 
 	forming->has_seeds = true;
 	forming->has_all_seeds = is_complete;
+	forming->is_seedless = !count;
 	forming->seed_count = 0;
 	for (unsigned i = 0; i < count && forming->seed_count < MEMBERSHIP_SEEDS_MAX; i++) {
 		unsigned at = 0;
@@ -315,7 +320,7 @@ void membership_set_seeds(struct membership *node, const uint64_t *seeds, unsign
 	}
 	if (!count)
 		forming->seeds[forming->seed_count++] = node->config.address;
-	forming_list_contacts(node);
+	contacts_list(node);
 }
 
 void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
@@ -333,7 +338,7 @@ void membership_join(struct membership *node, uint64_t address, uint64_t now_ns)
 		return;
 	}
 	node->forming.hint = address;
-	forming_list_contacts(node);
+	contacts_list(node);
 }
 
 bool membership_down(struct membership *node, uint64_t address)
@@ -399,12 +404,13 @@ void membership_give_up(struct membership *node)
 		membership_enter(node, STANDING_CUT_OFF);
 }
 
+/* Any voter may be the leader by the time that this node can be removed. */
 void membership_farewell(struct membership *node)
 {
-	struct member *leader = roster_find(&node->roster, node->roster.leader);
-
-	if (node->standing > STANDING_MEMBER && leader && leader != node->self)
-		membership_tell(node, leader, &(struct gossip){ .kind = GOSSIP_FAREWELL });
+	ROSTER_FOREACH(member, &node->roster)
+		if (node->standing > STANDING_MEMBER && member_votes(member) &&
+		    member->address != node->config.address)
+			membership_tell(node, member, &(struct gossip){ .kind = GOSSIP_FAREWELL });
 }
 
 enum standing membership_standing(const struct membership *node)

@@ -28,6 +28,7 @@ struct electorate {
 	bool has_others; /* The roster also had members who do not vote. */
 	uint64_t oldest;
 	uint64_t addresses[MEMBERS_MAX];
+	uint64_t joined_epochs[MEMBERS_MAX];
 };
 
 /** What must outlive an incarnation, so that a restart founds no second cluster. Zero is nothing.
@@ -40,7 +41,9 @@ struct recollection {
 		uint64_t founder; /* The only one whose founding this node backs, or 0. */
 		uint64_t attempt;
 		struct rank rank; /* The founder's. */
+		uint64_t former;  /* The founder's. */
 	} pledge;
+	uint64_t former; /* This node's address in those lists, if it has moved since; or 0. */
 };
 
 enum membership_problem {

@@ -167,6 +167,16 @@ TEST(members_leave_in_steps_down_to_the_last)
 	world_destroy(world);
 }
 
+static void check_all_leave_and_return(struct world *world)
+{
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned node = A; node <= E; node++) {
+		CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
+		world_start(world, node);
+	}
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+}
+
 TEST(all_may_leave_at_once_and_form_again)
 {
 	struct world *world = world_create(1, 5, majority);
@@ -174,12 +184,7 @@ TEST(all_may_leave_at_once_and_form_again)
 	world_form(world);
 	for (unsigned node = A; node <= E; node++)
 		leave(world, node, membership_exit);
-	world_run(world, BRANT_SECONDS(1));
-	for (unsigned node = A; node <= E; node++) {
-		CHECK_EQUAL(world->peers[node].last_end, STANDING_LEFT);
-		world_start(world, node);
-	}
-	CU_ASSERT(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	check_all_leave_and_return(world);
 	world_destroy(world);
 }
 
@@ -303,7 +308,6 @@ TEST(a_sole_seed_that_restarts_with_no_memory_takes_nobody_into_a_second_cluster
 		world->seed_count = 1;
 		world_form(world);
 		world_run(world, BRANT_MS(53) * i);
-		world->skips_checks = true; /* For a moment the seed is a cluster of one. */
 		if (i % 2) {
 			leave(world, A, membership_exit);
 			leave(world, B, membership_exit);
@@ -317,4 +321,123 @@ TEST(a_sole_seed_that_restarts_with_no_memory_takes_nobody_into_a_second_cluster
 		CU_ASSERT(world_converge(world, BRANT_SECONDS(15)) != TIME_NEVER);
 		world_destroy(world);
 	}
+}
+
+/* The world fails the test if two clusters serve. */
+TEST(a_sole_seed_that_is_killed_and_remembers_nothing_is_never_up_alone)
+{
+	for (unsigned i = 0; i < 3 * 40; i++) {
+		struct world *world = world_create(i, 2 + i % 3, majority);
+
+		world->seed_count = 1;
+		world_form(world);
+		world_run(world, BRANT_MS(17) * i);
+		world_crash(world, A);
+		world_run(world, BRANT_MS(4) * (i / 3) * (i / 3));
+		world->peers[A].disk = (struct recollection){ 0 };
+		world_start(world, A);
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(15)) != TIME_NEVER);
+		world_destroy(world);
+	}
+}
+
+TEST(a_sole_seed_waits_three_beats_and_a_node_with_no_seeds_does_not)
+{
+	for (unsigned seeds = 0; seeds <= 1; seeds++) {
+		struct world *world = world_create(1, 1, majority);
+
+		world->seed_count = seeds;
+		world_start(world, A);
+		world_run(world, BRANT_MS(1));
+		CHECK_TEXT(world_serving(world), seeds ? "" : "A");
+		world_run(world, BRANT_MS(650));
+		CHECK_TEXT(world_serving(world), "A");
+		world_destroy(world);
+	}
+}
+
+/* Each leader hands over as it goes, so a farewell has to reach the next ones too. */
+TEST(a_cluster_that_was_stopped_at_once_waits_out_no_lease)
+{
+	for (unsigned seed = 0; seed < 100; seed++) {
+		struct world *world = world_create(seed, 5, majority);
+
+		world->jitter_ns = BRANT_MS(2);
+		world_form(world);
+		for (unsigned node = A; node <= E; node++)
+			leave(world, node, membership_leave);
+		for (unsigned i = 0; i < 5; i++) {
+			world_run(world, world_roll(world, BRANT_MS(8)));
+			leave(world, (seed + i * (1 + seed / 5 % 4)) % 5, membership_exit);
+		}
+		check_all_leave_and_return(world);
+		world_destroy(world);
+	}
+}
+
+/* Five nodes form, and their disks then go to the first five addresses, of which some are seeds. */
+static struct world *form_and_move(unsigned seed, unsigned seed_count, bool is_graceful)
+{
+	struct world *world = world_create(seed, 10, majority);
+
+	for (unsigned node = 5; node < 10; node++) {
+		world_start(world, node);
+		membership_join(world->peers[node].membership, world_address(5), world->now_ns);
+	}
+	REQUIRE(world_converge(world, BRANT_SECONDS(5)) != TIME_NEVER);
+	for (unsigned node = 5; is_graceful && node < 10; node++)
+		leave(world, node, membership_exit);
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned node = A; node <= E; node++)
+		world_swap_disks(world, node, 5 + (node + seed) % 5);
+	world->seed_count = seed_count;
+	return world;
+}
+
+TEST(the_same_disks_at_new_addresses_form_again)
+{
+	for (unsigned i = 0; i < 5 * 5 * 2; i++) {
+		struct world *world = form_and_move(i, 1 + i / 5 % 5, i / 25);
+
+		/* So that the seed is not always the lowest of equals. */
+		world->peers[E].disk.rank.accepted += i % 2;
+		for (unsigned node = A; node <= E; node++)
+			world_start(world, node);
+		CU_ASSERT(world_converge(world, BRANT_SECONDS(6)) != TIME_NEVER);
+		CHECK_EQUAL(world->peers[A].disk.former, 0);
+		world_destroy(world);
+	}
+}
+
+TEST(a_minority_that_has_moved_founds_nothing)
+{
+	struct world *world = form_and_move(0, 1, false);
+
+	world_start(world, A);
+	world_start(world, B);
+	world_run(world, BRANT_SECONDS(30));
+	CHECK_TEXT(world_serving(world), "");
+	world_start(world, E);
+	CU_ASSERT(world_converge(world, BRANT_SECONDS(6)) != TIME_NEVER);
+	world_destroy(world);
+}
+
+TEST(a_node_that_has_moved_cannot_vote_for_its_successor_at_the_old_address)
+{
+	struct world *world = world_create(1, 4, majority);
+
+	world->seed_count = 2;
+	for (unsigned node = A; node <= C; node++)
+		world_start(world, node);
+	REQUIRE(world_converge(world, BRANT_SECONDS(2)) != TIME_NEVER);
+	world_swap_disks(world, C, D);
+	world_start(world, C);
+	REQUIRE(world_converge(world, BRANT_SECONDS(10)) != TIME_NEVER);
+	world_split(world, "AD|BC");
+	world->seed_count = 1;
+	world_start(world, A);
+	world_start(world, D);
+	world_run(world, BRANT_SECONDS(30));
+	CHECK_TEXT(world_serving(world), "BC");
+	world_destroy(world);
 }
