@@ -24,6 +24,16 @@ void catching_up_ask(struct membership *node, const struct gossip *gossip)
 		ask(node, gossip);
 }
 
+/* It may have missed the news that it leads, and then each would wait for the other's beat. */
+void catching_up_prompt_leader(struct membership *node)
+{
+	const struct member *leader = roster_find(&node->roster, node->roster.leader);
+
+	if (leader && node->now_ns - leader->rapport.phi.heard_ns > 2 * node->config.beat_ns)
+		membership_say(node, leader->address, leader->incarnation,
+			       &(struct gossip){ .kind = GOSSIP_SYNC });
+}
+
 static bool remembers_what_follows(const struct membership *node, uint64_t epoch)
 {
 	return epoch + 1 >= node->catching_up.history_from &&

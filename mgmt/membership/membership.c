@@ -276,6 +276,7 @@ static uint64_t tick_as_member(struct membership *node)
 			merging_beat(node);
 		} else {
 			merging_call_late_leader(node);
+			catching_up_prompt_leader(node);
 		}
 	}
 	/* A leader that is its own quorum gets through each amendment at once. */

@@ -261,6 +261,8 @@ void merging_take_answer(struct membership *node, const struct gossip *answer);
 
 /** Ask the sender of @p gossip for what this node lacks, unless it has just asked. */
 void catching_up_ask(struct membership *node, const struct gossip *gossip);
+/** Compare epochs with a leader whose beat is late. */
+void catching_up_prompt_leader(struct membership *node);
 /** Send what follows the epoch that the sender of @p gossip is in. */
 void catching_up_offer(struct membership *node, const struct gossip *gossip);
 void catching_up_receive(struct membership *node, const struct gossip *gossip);

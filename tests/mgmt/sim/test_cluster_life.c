@@ -387,3 +387,17 @@ TEST(each_strategy_keeps_its_side_and_the_rest_rejoin)
 		fleet_end();
 	}
 }
+
+TEST(a_member_that_misses_the_news_that_it_leads_is_told_again)
+{
+	fleet_begin(1, 1, "");
+	fleet_form(2);
+	brant_sim_cut(fleet.sim, fleet.nodes[A].machine, fleet.nodes[B].machine);
+	cluster_leave(fleet_cluster(A));
+	fleet_run(BRANT_MS(50));
+	REQUIRE(fleet_view(A, B)->is_leader && !fleet_view(B, B)->is_leader);
+	fleet_heal();
+	fleet_run(BRANT_MS(700));
+	CU_ASSERT(fleet_view(B, B)->is_leader);
+	fleet_end();
+}
