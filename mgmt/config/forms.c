@@ -67,6 +67,8 @@ const char *form_check_journal(const char *text)
 {
 	size_t scheme = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
 
+	if (strncmp(text, "leveldb:~", strlen("leveldb:~")) == 0)
+		return "write the folder in full, since nothing expands ~ there";
 	if (scheme && text[scheme] == ':' && strcmp(text, "leveldb:") != 0 &&
 	    !continues_after(text, "memory:"))
 		return NULL;
