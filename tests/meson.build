@@ -29,8 +29,8 @@ subdir('dataplane/tcp')
 subdir('fuzz')
 
 # Programs whose names begin like this run on one thread, where ThreadSanitizer can find nothing.
-one_thread = ['delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
-  'sharding_', 'sim', 'tree']
+one_thread = ['client', 'delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
+  'sharding', 'sim', 'tree']
 has_threads_too = ['sim_leave', 'sim_member_events']
 
 foreach name, sources : unit_tests

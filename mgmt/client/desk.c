@@ -15,8 +15,8 @@
 #define HASTE_NS BRANT_MS(2) /* Between reviews while messages wait. */
 #define SILENCE_MAX_NS (4 * BEACON_PERIOD_NS)
 #define GREETING_PERIOD_NS (2 * BEACON_PERIOD_NS)
-#define INQUIRY_NS BRANT_SECONDS(1) /* To meet the other members, before a new type is given up. \
-				     */
+/* To meet the other members, before a new type is given up. */
+#define INQUIRY_NS BRANT_SECONDS(1)
 
 struct contact {
 	uint64_t place; /* 0 in a free slot. */

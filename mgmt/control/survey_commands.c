@@ -134,7 +134,8 @@ static int take_record(void *argument, const brant_stored *stored, const struct 
 {
 	struct survey *survey = argument;
 
-	(void)head;
+	/* A list of remembered entities is written afresh before its old records go. */
+	survey->is_covered |= head->kind == RECORD_ROLL;
 	survey->census.records++;
 	return put_stored(survey, FRAME_RECORD, stored);
 }

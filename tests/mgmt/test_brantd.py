@@ -61,7 +61,7 @@ def test_flags_override_the_file_wherever_it_is_named(site):
 
 
 @pytest.mark.parametrize("arguments, expected", [
-    (["--module", "ecko"], "no module 'ecko'; name one that ships with Brant (echo"),
+    (["--module", "ecko"], "no module 'ecko'; name one that ships with Brant (counter, echo"),
     (["--module", "absent.so"], "absent.so: No such file"),
     (["--module", ROOT / "meson.build"], "invalid ELF header"),
     (["--module", BUILD / "libbrant.so"], "is not a Brant module"),

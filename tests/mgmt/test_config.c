@@ -165,7 +165,8 @@ TEST(a_wrong_line_is_named_with_its_fix)
 		  ":1: the quotes of name are wrong; put one pair round the whole value" },
 		{ "name a\nlcores = 0", ":1: write 'key = value', '[section]' or '# comment'" },
 		{ "[log\n", ":1: write 'key = value', '[section]' or '# comment'" },
-		{ "journal = leveldb:~/j", ":1: wrong value for journal; write the folder in full, "
+		{ "journal = leveldb:~/j", ":1: wrong value 'leveldb:~/j' for journal; "
+					   "write the folder in full, "
 					   "since nothing expands ~ there" },
 		{ "journal = me.org:secret@db", ":1: wrong value for journal; write memory:, "
 						"leveldb:DIR or a postgresql:// URL" },

@@ -23,3 +23,11 @@ def test_they_start_with_no_message_after_a_restart(site, tmp_path, request, sto
     assert node.ask("/sharded/keeper", "shine", is_last=False) == {"is_last": False}
     assert node.ctl("journal", "verify").returncode == 0
     assert sorted(re.findall(r"(\w+) is lit", node.log())) == ["north", "singleton", "south"]
+
+    assert node.ctl("journal", "export", "backup").returncode == 0
+    copy = site.node("copy").start("--journal", f"leveldb:{site.folder}/copy")
+    assert copy.ctl("journal", "import", "backup").returncode == 0
+    assert copy.stop() == 0
+    copy.start("--module", arguments[1], "--journal", f"leveldb:{site.folder}/copy")
+    wait_for(lambda: copy.log().count(" is lit") >= 3)
+    assert sorted(re.findall(r"(\w+) is lit", copy.log())) == ["north", "singleton", "south"]

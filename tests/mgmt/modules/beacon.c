@@ -24,8 +24,12 @@ static void beacon_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		brant_passivate(ctx);
 }
 
-static const brant_actor_type beacon = { "beacon", 0, beacon_receive, beacon_start };
-static const brant_actor_type keeper = { "keeper", 0, beacon_receive, beacon_start };
+static const brant_actor_type beacon = { .name = "beacon",
+					 .receive = beacon_receive,
+					 .pre_start = beacon_start };
+static const brant_actor_type keeper = { .name = "keeper",
+					 .receive = beacon_receive,
+					 .pre_start = beacon_start };
 
 static int coast_start(brant_ctx *ctx)
 {

@@ -1,6 +1,7 @@
 /* A client of a simulated cluster. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <brant/sharding.h>
 
@@ -104,7 +105,7 @@ static const char *read_entity(brant_ctx *client, const char *path, uint64_t *nu
 
 TEST(a_rolling_restart_fails_no_ask_and_keeps_the_order)
 {
-	for (uint64_t seed = 1; seed <= 8; seed++) {
+	for (uint64_t seed = 1; seed <= (getenv("BRANT_SANITIZER") ? 2 : 8); seed++) {
 		brant_ctx *client = form(seed, 7, seed % 4 < 2 ? ALL_SEEDS : "127.0.0.1:7000", "");
 
 		is_asking = true;

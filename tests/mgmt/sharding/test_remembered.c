@@ -64,8 +64,9 @@ static void lamp_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		brant_stop(ctx, brant_self(ctx));
 }
 
-static const brant_actor_type lamp = { "lamp", sizeof(uint64_t), lamp_receive, lamp_start,
-				       lamp_stop };
+static const brant_actor_type lamp = {
+	.name = "lamp", sizeof(uint64_t), lamp_receive, lamp_start, lamp_stop
+};
 
 static int street_start(brant_ctx *ctx)
 {

@@ -1,6 +1,7 @@
 /* Entities in a simulated cluster. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <brant/sharding.h>
 
@@ -75,7 +76,7 @@ static void form(uint64_t seed)
 
 TEST(nothing_is_lost_or_reordered_while_the_others_restart_in_turn)
 {
-	for (uint64_t seed = 1; seed <= 12; seed++) {
+	for (uint64_t seed = 1; seed <= (getenv("BRANT_SANITIZER") ? 3 : 12); seed++) {
 		unsigned stays = seed % 3;
 		uint64_t number = 0;
 

@@ -71,8 +71,9 @@ static void clerk_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		BRANT_REPLY(ctx, ticket, *served);
 }
 
-static const brant_actor_type clerk = { "clerk", sizeof(uint64_t), clerk_receive, clerk_start,
-					clerk_stop };
+static const brant_actor_type clerk = {
+	.name = "clerk", sizeof(uint64_t), clerk_receive, clerk_start, clerk_stop
+};
 static const brant_singleton the_clerk = { .actor = &clerk, .role = "back", .is_flat = true };
 
 struct archive {
@@ -157,7 +158,9 @@ static int caller_start(brant_ctx *ctx, void *state)
 
 TEST(a_singleton_is_handed_over_with_its_state_and_every_message_in_order)
 {
-	static const brant_actor_type caller = { "caller", 0, caller_receive, caller_start };
+	static const brant_actor_type caller = {
+		.name = "caller", 0, caller_receive, caller_start
+	};
 
 	for (uint64_t seed = 0; seed < 3; seed++) {
 		form(seed);
