@@ -15,6 +15,18 @@ static void check_names(struct path path)
 	FUZZ_CHECK(total == 0);
 }
 
+static void check_entity(struct path path)
+{
+	const char *name;
+	size_t size;
+
+	FUZZ_CHECK(!path.has_wildcard && !path.has_incarnation &&
+		   !memchr(path.local, '\0', path.local_size));
+	FUZZ_CHECK(path_next_name(&path, &name, &size) && path_next_name(&path, &name, &size) &&
+		   name_is_legal(name, size));
+	FUZZ_CHECK(path.local_size != 1 && path.local_size <= 1 + SHARDED_ID_MAX);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fuzz_input text = { data, size };
@@ -23,6 +35,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!path_parse((const char *)text.data, text.size, &path))
 		return 0;
+	if (path.is_sharded) {
+		check_entity(path);
+		return 0;
+	}
 	check_names(path);
 	check_names(path_literal_start(&path));
 	FUZZ_CHECK(path.has_wildcard ||
