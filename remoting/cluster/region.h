@@ -165,8 +165,9 @@ int resident_wake(struct resident *resident);
 void resident_retire(struct resident *resident);
 /** It has no actor. */
 void resident_free(struct resident *resident);
-void resident_stopped(struct host *host, void *resident);
-struct heirloom *resident_inherit(void *resident);
+/* The argument of these two is the resident. */
+void resident_stopped(struct host *host, void *argument);
+struct heirloom *resident_inherit(void *argument);
 /** Retire some of those that have been idle too long, or are too many. */
 void residents_sweep(struct region *region);
 
