@@ -9,6 +9,7 @@
 #include "actors/queries/cursor.h"
 #include "dataplane/error.h"
 #include "mgmt/control/pager.h"
+#include "remoting/cluster/roll_format.h"
 
 #define PAGE_NS BRANT_MS(20) /* Then recoveries have the thread. */
 #define ATTEMPTS_MAX 100
@@ -104,7 +105,7 @@ static int begin_history(struct survey *survey, const struct store *store, brant
 					  .left = UINT64_MAX,
 					  .takes_all = true };
 	survey->snapshot_at_most = history->last;
-	survey->is_covered = !history->trimmed;
+	survey->is_covered = !history->trimmed || roll_is_history(history->id);
 	survey->census_before = survey->census;
 	survey->census.histories++;
 	if (!survey->exports)
@@ -134,8 +135,7 @@ static int take_record(void *argument, const brant_stored *stored, const struct 
 {
 	struct survey *survey = argument;
 
-	/* A list of remembered entities is written afresh before its old records go. */
-	survey->is_covered |= head->kind == RECORD_ROLL;
+	(void)head;
 	survey->census.records++;
 	return put_stored(survey, FRAME_RECORD, stored);
 }

@@ -7,7 +7,7 @@
 
 #include "dataplane/error.h"
 
-#define PREFIX "$remembered/%s/"
+#define PREFIX ROLL_PREFIX "%s/"
 #define RECORD_FULL_BYTES KIB(64)
 #define PAGE_MAX 1024
 

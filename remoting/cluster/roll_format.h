@@ -9,7 +9,8 @@
 #include "actors/persistence/journal.h"
 #include "remoting/cluster/sharding.h"
 
-#define ROLL_ID_BYTES (sizeof("$remembered//16384/16384") + BRANT_ENTITY_TYPE_MAX)
+#define ROLL_PREFIX "$remembered/"
+#define ROLL_ID_BYTES (sizeof(ROLL_PREFIX "/16384/16384") + BRANT_ENTITY_TYPE_MAX)
 #define ROLL_VERSION 1
 #define SIGN_STARTED '+'
 #define SIGN_STOPPED '-'
@@ -57,5 +58,11 @@ void roll_reading_free(struct roll_reading *reading);
  */
 int rolls_survey(const struct store *store, const struct kind *kind, bool *has_records,
 		 bool *is_reshaped, brant_error *error);
+
+/** Such a history has no snapshots: what is left after a deletion is the whole roll. */
+static inline bool roll_is_history(brant_bytes id)
+{
+	return id.size > strlen(ROLL_PREFIX) && !memcmp(id.data, ROLL_PREFIX, strlen(ROLL_PREFIX));
+}
 
 #endif

@@ -15,6 +15,7 @@ def test_they_start_with_no_message_after_a_restart(site, tmp_path, request, sto
     node = site.node("before").start(*arguments)
     for name in ("north", "south", "east"):
         node.ask(f"/sharded/beacon/{name}", "shine", is_last=False)
+    wait_for(lambda: node.ctl("journal", "list").stdout.count(b"$remembered/beacon") == 3)
     node.ask("/sharded/beacon/east", "shine", is_last=True)
     assert node.stop() == 0
 
