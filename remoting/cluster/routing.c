@@ -295,7 +295,8 @@ int brant_forward_to_entity(brant_ctx *ctx, const brant_entity_type *type, const
 
 static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_entity_type *type,
 						  const char *id, size_t id_size,
-						  brant_letter *letter)
+						  uint32_t message_type, const void *data,
+						  size_t size)
 {
 	char path[ENTITY_PATH_MAX];
 
@@ -303,8 +304,9 @@ static __attribute__((noinline)) int tell_by_path(brant_ctx *ctx, const brant_en
 		return -EPERM;
 	if (!write_path(type, id, id_size, path))
 		return refuse(host_of(ctx), BRANT_REASON_BAD_PATH);
-	letter->path = path;
-	return brant_send(ctx, letter);
+	return brant_send(
+		ctx,
+		&(brant_letter){ .path = path, .type = message_type, .data = data, .size = size });
 }
 
 __attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entity_type *type,
@@ -322,8 +324,7 @@ __attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entit
 	if (LIKELY(cell))
 		return brant_tell(ctx, (brant_ref){ ctx->self.place, cell }, message_type, data,
 				  size);
-	return tell_by_path(ctx, type, id, id_size,
-			    &(brant_letter){ .type = message_type, .data = data, .size = size });
+	return tell_by_path(ctx, type, id, id_size, message_type, data, size);
 }
 
 __attribute__((flatten)) void brant_prefetch_entity(const brant_ctx *ctx,
