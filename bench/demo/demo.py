@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+import interrupts
+
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE.parent.parent
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PATIENCE_SECONDS = 30
 RALLY_MS = 500
 SAMPLE_REQUESTS = 20_000
@@ -129,7 +130,8 @@ def running(command: list[str], **streams: Any) -> Iterator["subprocess.Popen[st
 def brantctl(*arguments: str) -> tuple[int, str]:
     with running([str(PROGRAMS / "brantctl"), *arguments], stdin=subprocess.DEVNULL,
                  stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        output = process.communicate()[0].strip()
+        with interrupts.waiting():
+            output = process.communicate()[0].strip()
         return process.returncode, output
 
 
@@ -207,7 +209,7 @@ def send_requests(access: Node, requests: list[Request], source: str) -> None:
         file.seek(0)
         command = [str(PROGRAMS / "brantctl"), *access.options(), "ask", "/user/gateway", "json"]
         with running([*command, "-"], stdin=file, stdout=subprocess.PIPE,
-                     stderr=subprocess.STDOUT) as process:
+                     stderr=subprocess.STDOUT) as process, interrupts.waiting():
             assert process.stdout
             for done, (number, _) in enumerate(requests, 1):
                 verdict = process.stdout.readline().strip()
@@ -269,7 +271,8 @@ def show_ledgers(access: Node, app: Node) -> None:
 
 
 def run(path: str | None) -> None:
-    requests = sample_requests() if path is None else read_requests(path)
+    with interrupts.waiting():
+        requests = sample_requests() if path is None else read_requests(path)
     print("Brant demo: two brantd processes joined by a DPDK memif port, which is\n"
           "shared memory standing in for a NIC.\n")
     with contextlib.ExitStack() as cleanup:
@@ -285,16 +288,8 @@ def run(path: str | None) -> None:
         send_requests(access, requests, path or "the sample")
         measure(access)
         show_ledgers(access, app)
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         access.stop()
         app.stop()
-
-
-def interrupt(number: int, _frame: object) -> NoReturn:
-    # A second Ctrl-C must not cut the clean-up short.
-    for each in STOP_SIGNALS:
-        signal.signal(each, signal.SIG_IGN)
-    sys.exit(128 + number)
 
 
 def main() -> None:
@@ -302,10 +297,9 @@ def main() -> None:
     parser.add_argument("file", nargs="?", metavar="FILE.jsonl",
                         help="send these lines, each a JSON value, instead of sample requests")
     path = parser.parse_args().file
-    for number in STOP_SIGNALS:
-        signal.signal(number, interrupt)
     try:
-        run(path)
+        with interrupts.deferred():
+            run(path)
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
     except (Failure, OSError) as failure:

@@ -19,9 +19,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import interrupts
 import postgres
-from demo import (PROGRAMS, STOP_SIGNALS, Failure, Node, Row, brantctl, interrupt, retries, row,
-                  running)
+from demo import PROGRAMS, Failure, Node, Row, brantctl, retries, row, running
 
 HERE = Path(__file__).resolve().parent
 PORTS = {"a": 24100, "b": 24200, "c": 24300}
@@ -161,7 +161,6 @@ def run() -> float:
         seconds = fail_over(load, oldest)
         count(load, "Two nodes")
         check_totals(load)
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         for node in survivors:
             node.stop()
     return seconds
@@ -169,10 +168,10 @@ def run() -> float:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    for number in STOP_SIGNALS:
-        signal.signal(number, interrupt)
     try:
-        if run() > TARGET_SECONDS:
+        with interrupts.deferred():
+            seconds = run()
+        if seconds > TARGET_SECONDS:
             print(f"The failover missed its target of {TARGET_SECONDS} s. Is the machine busy?")
             sys.exit(EXIT_SLOW)
     except BrokenPipeError:
