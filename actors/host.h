@@ -135,6 +135,7 @@ struct brant_system {
 	_Atomic unsigned dead_letter_topics;
 	_Atomic unsigned life_cycle_topics;
 	_Atomic uint32_t stopping_guardian; /* How far a shutdown has got, or SLOT_NONE. */
+	_Atomic unsigned lcores_caught_up;
 	struct tenure tenure;
 	_Atomic unsigned host_count;
 	struct host *hosts[HOSTS_MAX]; /* Fixed below `host_count`. */

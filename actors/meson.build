@@ -7,6 +7,7 @@ library_sources += files(
   'behaviour/stash.c',
   'behaviour/vigil.c',
   'buffer.c',
+  'catch_up.c',
   'cell.c',
   'context.c',
   'control.c',

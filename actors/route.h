@@ -52,6 +52,7 @@ struct route {
 	/* Written by the consumer. */
 	alignas(CACHE_LINE_BYTES) struct route *next_inbound;
 	struct backlog backlog;
+	uint64_t catch_up_pages; /* To drain before a stopping node goes on. */
 };
 
 /** Open the route from @p producer to @p place. Thread: the producer. Cannot fail. */

@@ -69,7 +69,8 @@ struct sharding_config {
 	/** On a client, it stands in for the hook `find`. */
 	brant_reason (*find_contact)(struct host *host, struct parcel *parcel,
 				     struct route **route);
-	uint64_t hot_rate; /* Of an lcore whose load is worth spreading; 0 for none. */
+	uint64_t hot_rate;   /* Of an lcore whose load is worth spreading; 0 for none. */
+	bool expects_others; /* Its seeds name other nodes. */
 };
 
 struct delivery_config {

@@ -2,9 +2,11 @@
 #include "mgmt/node/node.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "actors/catch_up.h"
 #include "actors/leave.h"
 #include "actors/types/registry.h"
 #include "dataplane/clock.h"
@@ -110,8 +112,8 @@ static int create_system(brant_node *node, brant_error *error)
 		.sharding = { config->app_version, config->sharding.buffer,
 			      config->sharding.wait_ns, config->sharding.retire_ns,
 			      placement_summon, reception_summon,
-			      config->client ? client_find_route : NULL,
-			      config->sharding.hot_rate },
+			      config->client ? client_find_route : NULL, config->sharding.hot_rate,
+			      config->seeds.count > 1 || config->membership.min_seeds > 1 },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
 		.configure_module = configure_module,
@@ -236,20 +238,44 @@ static void stop_actors(brant_node *node)
 		drain(node, DRAIN_MAX_NS);
 }
 
+/* Nobody can ask a node that has stopped for its ledger. */
+static void report_losses(brant_node *node, const brant_ledger *before)
+{
+	brant_ledger after;
+
+	brant_ledger_read(node->system, &after);
+	for (unsigned i = 0; i < BRANT_REASON_LIMIT; i++)
+		if (after.dead_letters[i] != before->dead_letters[i])
+			log_write(node->log, BRANT_INFO, LOG_SOURCE,
+				  "dead letters during the stop: %" PRIu64 " %s",
+				  after.dead_letters[i] - before->dead_letters[i],
+				  brant_reason_name(i));
+	if (after.in_flight)
+		log_write(node->log, BRANT_INFO, LOG_SOURCE, "messages left in flight: %" PRIu64,
+			  after.in_flight);
+}
+
 static void leave(brant_node *node)
 {
 	uint64_t timeout_ns = node->config->shutdown.timeout_ns;
+	brant_ledger before;
 
+	brant_ledger_read(node->system, &before);
 	leave_run_phase(node->system, BRANT_LEAVE_STOP_ACCEPTING, timeout_ns);
 	leave_run_phase(node->system, BRANT_LEAVE_FINISH_REQUESTS, timeout_ns);
 	/* A client's messages may still wait for a contact. */
 	if (node->client)
 		drain(node, timeout_ns);
 	reception_close(node);
+	/* Messages by id must have found their shards before those close. */
+	if (atomic_load(&node->system->sharded) && !lcores_catch_up(node->system, timeout_ns))
+		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
+			  "the lcores had not caught up with their mail within shutdown.timeout");
 	cluster_leave(node->cluster);
 	leave_run_phase(node->system, BRANT_LEAVE_HAND_OVER, timeout_ns);
 	stop_actors(node);
 	cluster_exit(node->cluster);
+	report_losses(node, &before);
 }
 
 static int halt(brant_node *node)

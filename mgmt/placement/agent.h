@@ -119,7 +119,7 @@ void wards_follow_view(brant_ctx *ctx, struct agent *agent, bool has_left);
 /** @return false if @p msg is not for them. */
 bool wards_receive(brant_ctx *ctx, struct agent *agent, const brant_msg *msg);
 void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables);
-/** Whether the node has no shard left, and keeps no message. */
+/** Whether the node has no shard left that is not closed, and keeps no message that could go on. */
 bool wards_are_empty(const struct agent *agent);
 
 /* gauges.c */

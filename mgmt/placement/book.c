@@ -72,8 +72,8 @@ void book_note_arrival(struct book *book, uint64_t incarnation, struct arrival a
 	struct seat *seat =
 		arrival.shard < book->table->shards ? &book->table->seats[arrival.shard] : NULL;
 
-	if (seat && seat->phase == SEAT_MOVING && seat->since == arrival.since &&
-	    place_incarnation(seat->target) == incarnation)
+	if (seat && seat->phase == SEAT_MOVING && !seat_is_closing(seat) &&
+	    seat->since == arrival.since && place_incarnation(seat->target) == incarnation)
 		open_at_target(book, seat);
 }
 
@@ -86,8 +86,8 @@ static bool is_in_vain(const struct book *book, const struct seat *seat, bool is
 	const struct party *owner = book_party(book, seat->owner);
 	const struct party *target = book_party(book, seat->target);
 
-	return !target ||
-	       (seat->phase == SEAT_FREEZING && (target->is_going || (!is_whole && owner)));
+	return !target || (seat->phase == SEAT_FREEZING && !seat_is_closing(seat) &&
+			   (target->is_going || (!is_whole && owner)));
 }
 
 /* A party is lost only once its member is removed, so its entities have stopped. */
@@ -111,14 +111,48 @@ static void advance_seat(struct book *book, struct seat *seat, uint64_t settled,
 				      .is_pinned = seat->is_pinned });
 }
 
+/* A closing waits for nobody who is absent, since no later owner could get messages out of order.
+ */
+static uint64_t settled_by_present(const struct book *book)
+{
+	uint64_t settled = UINT64_MAX;
+
+	for (unsigned i = 0; i < book->party_count; i++)
+		if (!book->parties[i].is_absent)
+			settled = MIN(settled, book->parties[i].settled);
+	return settled;
+}
+
+/* Only once every move is over, and what waited for it has gone on. */
+static void close_heirless(struct book *book, uint64_t settled)
+{
+	const struct brant_placement_table *table = book->table;
+
+	if (!(table->flags & TABLE_HAS_NO_HEIR) || book->has_changed || settled < table->version)
+		return;
+	for (uint32_t i = 0; i < table->shards; i++)
+		if (table->seats[i].phase != SEAT_OPEN && !seat_is_closing(&table->seats[i]))
+			return;
+	for (uint32_t i = 0; i < table->shards; i++) {
+		const struct party *owner = book_party(book, table->seats[i].owner);
+
+		if (table->seats[i].phase == SEAT_OPEN && owner && owner->is_leaving)
+			book_move(book, i, table->seats[i].owner);
+	}
+}
+
 void book_advance(struct book *book)
 {
-	uint64_t settled = book_settled(book);
+	uint64_t settled = book_settled(book), by_present = settled_by_present(book);
 	bool is_whole = book_is_whole(book);
 
-	for (uint32_t i = 0; i < book->table->shards; i++)
-		advance_seat(book, &book->table->seats[i], settled, is_whole);
+	for (uint32_t i = 0; i < book->table->shards; i++) {
+		struct seat *seat = &book->table->seats[i];
+
+		advance_seat(book, seat, seat_is_closing(seat) ? by_present : settled, is_whole);
+	}
 	policy_place(book);
+	close_heirless(book, by_present);
 	book->table->version += book->has_changed;
 	book->has_changed = false;
 }

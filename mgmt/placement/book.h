@@ -25,6 +25,7 @@ struct party {
 	uint64_t lcores; /* 0 if it hosts none. */
 	uint64_t app_version;
 	bool is_draining;
+	bool is_leaving;
 	bool keeps_state;
 	bool is_absent; /* It is out of reach or on its way out, so it holds every move up. */
 	bool is_open;   /* It is up, reachable and not draining, so it may be given shards. */

@@ -141,13 +141,16 @@ static bool update_party(struct party *party, const struct brant_placement_repor
 			 const struct report_section *section)
 {
 	bool is_draining = report->flags & REPORT_IS_DRAINING;
+	bool is_leaving = report->flags & REPORT_IS_LEAVING;
 	bool is_new = !party->sent || party->lcores != section->lcores ||
 		      party->app_version != report->app_version ||
-		      party->is_draining != is_draining || party->settled != section->settled;
+		      party->is_draining != is_draining || party->is_leaving != is_leaving ||
+		      party->settled != section->settled;
 
 	party->lcores = section->lcores;
 	party->app_version = report->app_version;
 	party->is_draining = is_draining;
+	party->is_leaving = is_leaving;
 	party->keeps_state = section->flags & SECTION_KEEPS_STATE;
 	party->settled = section->settled;
 	return is_new;

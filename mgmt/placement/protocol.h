@@ -41,6 +41,7 @@ static inline bool seats_are_sound(const struct seat *seats, size_t count)
 enum {
 	REPORT_HAS_TABLES = 1,
 	REPORT_IS_DRAINING = 2,
+	REPORT_IS_LEAVING = 4,
 };
 
 /** To the coordinator, at each change and once a second. A section follows for each type. */

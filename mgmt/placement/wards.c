@@ -11,6 +11,17 @@ struct ward *wards_find(struct agent *agent, const char name[TYPE_NAME_BYTES])
 	return NULL;
 }
 
+/* A founder whose seeds name others is only the first of its cluster. */
+static bool is_alone(brant_ctx *ctx, const struct agent *agent)
+{
+	return agent->view->count <= 1 && !brant_system_of(ctx)->config.sharding.expects_others;
+}
+
+static bool may_host(const struct agent *agent, const brant_entity_type *type)
+{
+	return !type->is_proxy && brant_member_has_role(agent->self, type->role);
+}
+
 static brant_reason find_refusal(brant_ctx *ctx, const struct agent *agent, const struct ward *ward)
 {
 	struct journal_status journal;
@@ -18,8 +29,8 @@ static brant_reason find_refusal(brant_ctx *ctx, const struct agent *agent, cons
 	if (ward->other_shards)
 		return BRANT_REASON_OTHER_SHARDS;
 	journal_read_status(brant_system_of(ctx), &journal);
-	if (kind_is_persistent(ward->kind) && !ward->kind->type.is_proxy &&
-	    agent->view->count > 1 && !(journal.backend && journal.backend->is_shared))
+	if (kind_is_persistent(ward->kind) && agent->self && may_host(agent, &ward->kind->type) &&
+	    !is_alone(ctx, agent) && !(journal.backend && journal.backend->is_shared))
 		return BRANT_REASON_LOCAL_JOURNAL;
 	return BRANT_REASON_NONE;
 }
@@ -36,12 +47,12 @@ static void note_refusal(brant_ctx *ctx, struct ward *ward, brant_reason refusal
 			"give it the same number, or stop every node with that type",
 			ward->other_shards, ward->kind->name, ward->kind->type.shards);
 	if (refusal == BRANT_REASON_LOCAL_JOURNAL)
-		brant_log(ctx, BRANT_ERROR,
-			  "%s is persistent, and no other member could read this node's journal "
-			  "after "
-			  "a move or a crash, so it is refused; give every node one --journal "
-			  "postgresql:// URL",
-			  ward->kind->name);
+		brant_log(
+			ctx, BRANT_ERROR,
+			"%s is persistent, and no other member could read this node's journal "
+			"after a move or a crash, so it is refused; give every node one --journal "
+			"postgresql:// URL, or run one node with no other seed",
+			ward->kind->name);
 }
 
 static struct seat own_seat(const struct agent *agent, struct seat seat)
@@ -179,14 +190,13 @@ static bool awaits_opening(const struct ward *ward, uint32_t shard)
 {
 	const struct seat *seat = &ward->table->seats[shard];
 
-	return seat->phase != SEAT_OPEN && ward->arrived[shard] == seat->since;
+	return seat->phase != SEAT_OPEN && !seat_is_closing(seat) &&
+	       ward->arrived[shard] == seat->since;
 }
 
 static uint64_t hosting_lcores(brant_ctx *ctx, const struct agent *agent, const struct ward *ward)
 {
-	const brant_entity_type *type = &ward->kind->type;
-
-	if (type->is_proxy || ward->refusal || !brant_member_has_role(agent->self, type->role))
+	if (ward->refusal || !may_host(agent, &ward->kind->type))
 		return 0;
 	return dispatcher_default_lcores(brant_system_of(ctx));
 }
@@ -240,7 +250,8 @@ void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables)
 	*report = (struct brant_placement_report){
 		.app_version = brant_system_of(ctx)->config.sharding.app_version,
 		.flags = (with_tables ? REPORT_HAS_TABLES : 0) |
-			 (agent->is_draining || agent->is_leaving ? REPORT_IS_DRAINING : 0),
+			 (agent->is_draining || agent->is_leaving ? REPORT_IS_DRAINING : 0) |
+			 (agent->is_leaving ? REPORT_IS_LEAVING : 0),
 	};
 	memcpy(report->busy_percent, agent->busy_percent, sizeof(report->busy_percent));
 	end = report->sections;
@@ -255,22 +266,40 @@ void wards_report(brant_ctx *ctx, struct agent *agent, bool with_tables)
 	agent->reported_to = agent->view->members[0].incarnation;
 }
 
+static bool is_own(const struct agent *agent, const struct seat *seat)
+{
+	return place_incarnation(seat->owner) == agent->self->incarnation ||
+	       place_incarnation(seat->target) == agent->self->incarnation;
+}
+
 uint32_t ward_count_shards(const struct agent *agent, const struct ward *ward)
 {
 	const struct brant_placement_table *table = ward->table;
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; agent->self && table->version && i < table->shards; i++)
-		count += place_incarnation(table->seats[i].owner) == agent->self->incarnation ||
-			 place_incarnation(table->seats[i].target) == agent->self->incarnation;
+		count += is_own(agent, &table->seats[i]);
 	return count;
 }
 
 static bool is_empty(const struct agent *agent, const struct ward *ward)
 {
-	if (!ward->table->version || ward->refusal || ward->table->flags & TABLE_HAS_NO_HEIR)
+	const struct brant_placement_table *table = ward->table;
+	bool may_open = !(table->flags & TABLE_HAS_NO_HEIR), has_closed = false;
+
+	if (!table->version || ward->refusal)
 		return true;
-	return !ward_count_shards(agent, ward) && !ward->unsettled && !ward->has_waiting;
+	for (uint32_t i = 0; i < table->shards; i++) {
+		const struct seat *seat = &table->seats[i];
+
+		if (is_own(agent, seat) &&
+		    (!seat_is_closing(seat) || ward->arrived[i] != seat->since))
+			return false;
+		has_closed |= is_own(agent, seat);
+		may_open |= seat->phase != SEAT_OPEN && !seat_is_closing(seat);
+	}
+	/* What waits for a closed shard would wait for this very node to go. */
+	return !ward->unsettled && !(ward->has_waiting && may_open && !has_closed);
 }
 
 bool wards_are_empty(const struct agent *agent)

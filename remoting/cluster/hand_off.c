@@ -50,9 +50,25 @@ static void ship(struct region *region, struct shard *shard)
 	shard->shipments++;
 }
 
+static void report_arrival(struct region *region, const struct shard *shard)
+{
+	struct brant_shard_arrived arrived = { .since = shard->since,
+					       .shard = shard - region->shards };
+
+	memcpy(arrived.type, region->kind->name, TYPE_NAME_BYTES);
+	region_tell(region, BRANT_NOBODY,
+		    (struct parcel){ .type = BRANT_ID(brant_shard_arrived),
+				     .data = &arrived,
+				     .size = sizeof(arrived) });
+}
+
 void hand_off_note_stop(struct region *region, struct shard *shard)
 {
-	if (shard->role == ROLE_SOURCE && !shard->live && !region->host->is_fenced)
+	if (shard->role != ROLE_SOURCE || shard->live || region->host->is_fenced)
+		return;
+	if (shard->target == shard->owner) /* It closes, for want of an heir. */
+		report_arrival(region, shard);
+	else
 		ship(region, shard);
 }
 
@@ -80,7 +96,6 @@ static void take_cargo(struct region *region, const struct brant_shard_cargo *ca
 {
 	struct shard *shard =
 		cargo->shard < region->kind->type.shards ? &region->shards[cargo->shard] : NULL;
-	struct brant_shard_arrived arrived = { .since = cargo->since, .shard = cargo->shard };
 
 	if (!shard || shard->role != ROLE_TARGET || shard->since != cargo->since)
 		return;
@@ -94,13 +109,8 @@ static void take_cargo(struct region *region, const struct brant_shard_cargo *ca
 		}
 		at += luggage_bytes(luggage);
 	}
-	if (shard->luggage_count < cargo->total)
-		return;
-	memcpy(arrived.type, region->kind->name, TYPE_NAME_BYTES);
-	region_tell(region, BRANT_NOBODY,
-		    (struct parcel){ .type = BRANT_ID(brant_shard_arrived),
-				     .data = &arrived,
-				     .size = sizeof(arrived) });
+	if (shard->luggage_count >= cargo->total)
+		report_arrival(region, shard);
 }
 
 static void report_if_settled(struct region *region)

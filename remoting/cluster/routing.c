@@ -161,7 +161,7 @@ static void address_by_content(struct host *host, const struct kind *kind, struc
 	size_t size = kind_extract_id(host, kind, &parcel, id);
 
 	if (!size || size > BRANT_ENTITY_ID_MAX || memchr(id, '\0', size)) {
-		dead_letter(host, &parcel, BRANT_REASON_BAD_PATH);
+		dead_letter(host, &parcel, BRANT_REASON_NO_ID);
 		return;
 	}
 	parcel.path = path;

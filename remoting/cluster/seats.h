@@ -27,6 +27,12 @@ struct seat {
 	uint16_t is_pinned; /* By an operator, to where it is or is going. */
 };
 
+/** With no heir, a leaving member closes a shard by a move to where it is, which never opens. */
+static inline bool seat_is_closing(const struct seat *seat)
+{
+	return seat->phase != SEAT_OPEN && seat->target == seat->owner;
+}
+
 /** One type's seats, as the management plane publishes them to the lcores. */
 struct seating {
 	uint64_t incarnation; /* Of this node. */

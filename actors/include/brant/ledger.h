@@ -52,7 +52,9 @@ typedef struct brant_system brant_system;
 	  "in a cluster, persistent entities need a shared journal, such as PostgreSQL")           \
 	X(37, NO_CONTACT, "no_contact", "the client found no member with that type in time")       \
 	X(38, WRONG_KEY, "wrong_key", "the client's key is not the cluster's")                     \
-	X(39, WRONG_CLUSTER, "wrong_cluster", "the client's seeds are in a cluster of another name")
+	X(39, WRONG_CLUSTER, "wrong_cluster",                                                      \
+	  "the client's seeds are in a cluster of another name")                                   \
+	X(40, NO_ID, "no_id", "neither the path nor the message has an entity id of 1 to 512 bytes")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 

@@ -2,7 +2,7 @@ unit_tests += {'sharding': files('test_sharding.c', '../sim/crowd.c')}
 trail = files('trail.c', 'entities.c', 'judge.c', '../sim/fleet.c', '../sim/strikes.c',
   '../sim/cheap_keys.c')
 unit_tests += {'sharding_storms': files('test_storms.c') + trail}
-unit_tests += {'sharding_failures': files('test_failures.c') + trail}
+unit_tests += {'sharding_failures': files('test_failures.c', 'test_closing.c') + trail}
 unit_tests += {'placement': files('test_placement.c', '../sim/crowd.c')}
 unit_tests += {'placement_policy': files('test_placement_policy.c')}
 unit_tests += {'client': files('test_client.c', '../sim/crowd.c')}

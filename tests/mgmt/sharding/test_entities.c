@@ -111,7 +111,7 @@ TEST(the_id_can_be_in_the_message)
 	finish(0);
 	begin((brant_entity_type){ .id_of = letter_of, .shard_of = length_of });
 	CHECK_TEXT(extracted(2), "c");
-	CHECK_EQUAL(lodger_failure(ctx, "/sharded/lodger", 0), BRANT_REASON_BAD_PATH);
+	CHECK_EQUAL(lodger_failure(ctx, "/sharded/lodger", 0), BRANT_REASON_NO_ID);
 	finish(1);
 }
 
