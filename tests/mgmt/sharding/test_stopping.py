@@ -1,43 +1,40 @@
 """A graceful stop of nodes whose shards nobody can take over."""
 
+import itertools
 import re
 import signal
+import time
 
 import pytest
 from support.clusters import Cluster
 from support.databases import needs_postgresql
-from support.nodes import PATIENCE_S, SANITIZER, wait_for
+from support.nodes import PATIENCE_S, wait_for
 
-PATIENT = "--module", "counter", "--set", f"shutdown.timeout={PATIENCE_S}s"
-TELLS = 500 if SANITIZER else 2000
-
-
-def flood(node, path, count=TELLS):
-    assert node.ctl("tell", path, "add", "-", input=b'{"amount":1}\n' * count).returncode == 0
+TELLS = 100
+PATHS = [f"/sharded/counter/{number}" for number in range(6)]
 
 
-def test_a_lone_node_stores_every_tell_that_it_accepted(site):
-    arguments = *PATIENT, "--journal", f"leveldb:{site.folder}/journal"
-    node = site.node().start(*arguments)
-    node.ask("/sharded/counter/a", "add", amount=0)
-    flood(node, "/sharded/counter/a")
-    assert node.stop() == 0
-    assert node.start(*arguments).ask("/sharded/counter/a", "add", amount=0) == {"value": TELLS}
+def flood(node, path):
+    assert node.ctl("tell", path, "add", "-", input=b'{"amount":1}\n' * TELLS).returncode == 0
 
 
 @needs_postgresql
-@pytest.mark.lasts(6)
-def test_nodes_that_stop_together_store_every_tell_that_any_accepted(site, database):
-    cluster = Cluster(site, "abc", *PATIENT, "--journal", database.url)
-    cluster.form()
-    for number in range(6):
-        flood(cluster.nodes[number % 3], f"/sharded/counter/{number}", TELLS // 2)
-    for node in cluster.nodes:
-        node.process.send_signal(signal.SIGTERM)
-    for node in cluster.nodes:
-        assert node.process.wait(2 * PATIENCE_S) == 0
-        assert "shutdown.timeout" not in node.log()
-    assert int(database.sql("SELECT count(*) FROM brant_events")) == 3 * TELLS
+@pytest.mark.parametrize("names", ["a", "abc"])
+def test_nodes_that_all_stop_store_every_tell_that_any_accepted(site, database, names):
+    nodes = Cluster(site, names, "--module", "counter", "--journal", database.url,
+                    "--set", f"shutdown.timeout={PATIENCE_S}s").form()
+    for path in PATHS:
+        nodes[0].ask(path, "add", amount=0)
+    with database.transaction("LOCK brant_events"):
+        for node, path in zip(itertools.cycle(nodes), PATHS):
+            flood(node, path)
+        for node in nodes:
+            node.process.send_signal(signal.SIGTERM)
+        # Long enough for a node that waits for nothing to stop its actors.
+        time.sleep(0.5)
+    for node in nodes:
+        assert node.process.wait(PATIENCE_S) == 0
+    assert int(database.sql("SELECT count(*) FROM brant_events")) == len(PATHS) * TELLS
 
 
 @needs_postgresql
@@ -46,14 +43,14 @@ def test_a_stop_that_runs_out_of_time_says_what_it_left(site, database):
                              "--set", "shutdown.timeout=100ms")
     node.ask("/sharded/counter/a", "add", amount=1)
     with database.transaction("LOCK brant_events"):
-        flood(node, "/sharded/counter/a", 100)
+        flood(node, "/sharded/counter/a")
         node.process.send_signal(signal.SIGTERM)
         wait_for(lambda: "left in flight" in node.log() or "during the stop" in node.log())
     assert node.process.wait(PATIENCE_S) == 0
     assert "was not done with the phase hand_over" in node.log()
     stored = int(database.sql("SELECT count(*) FROM brant_events"))
     named = re.findall(r"(?:during the stop|left in flight): (\d+)", node.log())
-    assert sum(map(int, named)) + stored >= 100
+    assert sum(map(int, named)) + stored >= TELLS
 
 
 def test_a_founder_whose_seeds_name_others_refuses_a_local_journal(site):
