@@ -10,7 +10,7 @@ from support.clusters import Cluster
 from support.databases import needs_postgresql
 from support.nodes import PATIENCE_S, wait_for
 
-TELLS = 100
+TELLS = 3000  # More than an entity takes into its open writes.
 PATHS = [f"/sharded/counter/{number}" for number in range(6)]
 
 
