@@ -46,13 +46,17 @@ struct affairs {
 	struct tie_list lasting_ties;
 	struct tie_list passing_ties; /* These end at a restart. */
 	struct vigil *vigil;          /* While it has to see each message. */
-	struct behaviour *kept_behaviour;
-	struct entity *entity; /* Of a persistent actor. */
+	union {
+		struct behaviour *kept_behaviour;
+		struct entity *entity; /* Instead, if `is_persistent`. */
+	};
 	LIST_HEAD(, ask) asks;
 	LIST_ENTRY(affairs) in_askers; /* While it has any. */
-	uint32_t ask_count;
+	uint32_t ask_count : 31;
+	uint32_t is_persistent : 1;
 	uint32_t slot;
 };
+_Static_assert(sizeof(struct affairs) <= 64, "every watched actor pays for this");
 
 /** What a plain actor does without. */
 struct side {

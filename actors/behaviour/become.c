@@ -21,7 +21,8 @@ static brant_receive_fn **handler_of(struct host *host, uint32_t slot)
 static bool go_back(struct host *host, uint32_t slot)
 {
 	struct affairs *affairs = cell_affairs(&host->cells, slot);
-	struct behaviour *kept = affairs ? affairs->kept_behaviour : NULL;
+	struct behaviour *kept =
+		affairs && !affairs->is_persistent ? affairs->kept_behaviour : NULL;
 
 	*handler_of(host, slot) = kept ? kept->receive : cell_at(&host->cells, slot)->type->receive;
 	if (!kept)

@@ -204,7 +204,7 @@ void inbox_receive(struct host *host, const brant_msg *msg)
 	if (affairs && affairs->vigil)
 		vigil_note_message(affairs->vigil);
 	host->has_passed_on = false;
-	if (affairs && affairs->entity) {
+	if (affairs && affairs->is_persistent) {
 		command_run(host, affairs->entity, decide_once, &inner.msg);
 		return;
 	}

@@ -20,7 +20,7 @@ struct entity *entity_at(const struct host *host, uint32_t slot)
 {
 	const struct affairs *affairs = slot == SLOT_NONE ? NULL : cell_affairs(&host->cells, slot);
 
-	return affairs ? affairs->entity : NULL;
+	return affairs && affairs->is_persistent ? affairs->entity : NULL;
 }
 
 struct entity *entity_of_caller(const brant_ctx *ctx)
@@ -219,6 +219,7 @@ int brant_persistent_start_(brant_ctx *ctx, void *state)
 	if (!replay_begin(host, entity))
 		return -ENOBUFS;
 	affairs->entity = entity;
+	affairs->is_persistent = true;
 	mailbox_set_paused(host, slot, true);
 	return 0;
 }
@@ -252,6 +253,7 @@ void brant_persistent_end_(brant_ctx *ctx, void *state)
 	write_let_go(host, entity);
 	entity_free_state(host, entity);
 	cell_affairs(&host->cells, entity->slot)->entity = NULL;
+	cell_affairs(&host->cells, entity->slot)->is_persistent = false;
 }
 
 uint64_t brant_sequence(const brant_ctx *ctx)

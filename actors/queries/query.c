@@ -139,7 +139,7 @@ static void deliver_event(struct query *query)
 	const struct page_entry *entry = event_page_take(&query->page);
 	struct host *host = query->host;
 	uint32_t slot = query->tie->tie.slot;
-	bool is_persistent = cell_affairs(&host->cells, slot)->entity;
+	bool is_persistent = cell_affairs(&host->cells, slot)->is_persistent;
 	uint64_t rejections = count_rejections(host);
 
 	if (brant_is_control(entry->type)) {

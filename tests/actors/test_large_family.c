@@ -71,7 +71,7 @@ static void fail_and_stop(struct role role, bool fails_child)
 	struct rig rig;
 
 	stops = 0;
-	rig_open(&rig, (struct system_config){ .budget_bytes = MIB(2048) });
+	rig_open(&rig, (struct system_config){ 0 });
 	neighbour = CAST(&rig, "neighbour");
 	parent = puppet_cast(&rig, &role);
 	REQUIRE(ACT(&rig, parent, breeds, .pointer = &child) == 0);
