@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/host.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/socket.h"
@@ -215,20 +216,22 @@ static bool is_over(const struct cluster *cluster)
 }
 
 /* The goodbye goes first, so that the peers part from a node that left, not from one shut out. */
-static void depart(struct cluster *cluster)
+static void depart(struct cluster *cluster, brant_ctx *ctx)
 {
 	struct system_status status;
 
 	node_leave(cluster->node);
-	/* An actor that has not stopped may run until the lease ends, so the others wait for that.
+	/*
+	 * An actor that has not stopped may run until the lease ends, so the others wait for that.
+	 * This thread's own only serve brantctl, and last as long as its connections.
 	 */
 	system_read_status(cluster->node->system, &status);
-	if (!status.actors)
+	if (status.actors == counter_read(&host_of(ctx)->actors))
 		say_farewell(cluster);
 	atomic_store(&cluster->is_out, true);
 }
 
-uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns)
+uint64_t cluster_tick(struct cluster *cluster, brant_ctx *ctx, uint64_t now_ns)
 {
 	enum departure departure = atomic_load(&cluster->departure);
 	bool should_run =
@@ -248,7 +251,7 @@ uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns)
 	load_due_ns = load_tick(cluster);
 	due_ns = MIN(due_ns, MIN(paths_due_ns, load_due_ns));
 	if (departure == DEPARTURE_EXIT && is_over(cluster))
-		depart(cluster);
+		depart(cluster, ctx);
 	if (cluster->view_is_old || cluster->save_due_ns || (should_run && !cluster->membership))
 		due_ns = MIN(due_ns, now_ns + RETRY_NS);
 	return due_ns;

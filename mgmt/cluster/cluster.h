@@ -29,7 +29,7 @@ void cluster_set_seeds(struct cluster *cluster, const uint64_t *addresses, unsig
 /** Take gossip whose seal was sound. Call cluster_tick() after. */
 void cluster_receive(struct cluster *cluster, const void *data, size_t size, uint64_t now_ns);
 /** Do what is due. @return When something next is, or TIME_NEVER. */
-uint64_t cluster_tick(struct cluster *cluster, uint64_t now_ns);
+uint64_t cluster_tick(struct cluster *cluster, brant_ctx *ctx, uint64_t now_ns);
 /** No handler of this incarnation will run again: tell the others, who need not wait for that. */
 void cluster_end_incarnation(struct cluster *cluster);
 /** Say whether the data path to a member is dead, which makes it unreachable. */

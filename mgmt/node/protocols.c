@@ -22,10 +22,9 @@ static uint64_t tick_remoting(brant_node *node, uint64_t now_ns)
 uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
 {
 	uint64_t due_ns = rebirth_tick(node, now_ns);
-	uint64_t cluster_due_ns = cluster_tick(node->cluster, now_ns);
+	uint64_t cluster_due_ns = cluster_tick(node->cluster, ctx, now_ns);
 	uint64_t remoting_due_ns = TIME_NEVER;
 
-	(void)ctx;
 	if (node->remoting && node_is_in_tenure(node, now_ns))
 		remoting_due_ns = tick_remoting(node, now_ns);
 	return MIN(MIN(due_ns, cluster_due_ns), remoting_due_ns);

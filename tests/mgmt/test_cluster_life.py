@@ -70,6 +70,10 @@ def test_sigterm_leaves_gracefully_down_to_the_last_node(site, role, link):
     while len(remaining) > 1:
         leaver = choose(remaining, role)
         remaining.remove(leaver)
+        # An open brantctl has an actor on the node, which must not hold back the farewell.
+        asker = leaver.pipe("ask", "/user/witness", "who", "-")
+        asker.stdin.write(b"{}\n")
+        assert asker.stdout.readline()
         assert leaver.stop() == 0
         assert "leaving" in history(leaver, leaver) and "shutdown.timeout" not in leaver.log()
         await_members(remaining)
