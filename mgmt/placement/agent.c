@@ -5,6 +5,7 @@
 
 #include "actors/sharded.h"
 #include "actors/spawn.h"
+#include "dataplane/error.h"
 #include "dataplane/table.h"
 #include "mgmt/placement/placement.h"
 
@@ -176,12 +177,45 @@ int placement_summon(brant_ctx *ctx)
 	return rc == -EEXIST ? 0 : rc;
 }
 
+static size_t section_max_bytes(uint32_t shards)
+{
+	return sizeof(struct report_section) +
+	       shards * (sizeof(struct arrival) + sizeof(struct seat));
+}
+
+/* What else is wrong with the type is for kinds_add() to say. */
+int placement_check_room(brant_system *system, const brant_entity_type *type, brant_error *error)
+{
+	size_t bytes = sizeof(struct brant_placement_report);
+	unsigned index = 0;
+
+	if (!type || !type->actor || !type->actor->name || type->shards > BRANT_SHARDS_MAX)
+		return 0;
+	for (const struct kind *kind; (kind = kinds_next(system, &index));) {
+		if (strcmp(kind->name, type->actor->name) == 0)
+			return 0;
+		bytes += section_max_bytes(kind->type.shards);
+	}
+	bytes += section_max_bytes(type->shards ?: SHARDS_DEFAULT);
+	if (bytes <= system_message_max_bytes(system))
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"with the entity type %s, the tables of shards take a message of %zu bytes; "
+		"raise limits.message_size, or use fewer shards",
+		type->actor->name, bytes);
+}
+
 int brant_shard(brant_ctx *ctx, const brant_entity_type *type)
 {
 	brant_error error;
-	int rc = host_is_mine(host_of(ctx)) ? kinds_add(host_of(ctx), type, &error) : -EPERM;
+	int rc;
 
-	if (rc < 0 && rc != -EPERM)
+	if (!host_is_mine(host_of(ctx)))
+		return -EPERM;
+	rc = placement_check_room(brant_system_of(ctx), type, &error)
+		     ?: kinds_add(host_of(ctx), type, &error);
+	if (rc < 0)
 		brant_log(ctx, BRANT_ERROR, "%s", error.text);
 	return rc ?: placement_summon(ctx)
 		  ?: brant_send(ctx, &(brant_letter){ .path = PLACEMENT_PATH,

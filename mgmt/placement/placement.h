@@ -2,9 +2,14 @@
 #ifndef MGMT_PLACEMENT_PLACEMENT_H
 #define MGMT_PLACEMENT_PLACEMENT_H
 
-#include <brant/actor.h>
+#include <brant/sharding.h>
 
 /** Start the node's agent, unless it runs. Thread: the context's. @return As brant_spawn(). */
 int placement_summon(brant_ctx *ctx);
+/**
+ * Whether the node's tables still fit in one report with that of @p type. Thread: any.
+ * @return 0, or -EINVAL.
+ */
+int placement_check_room(brant_system *system, const brant_entity_type *type, brant_error *error);
 
 #endif

@@ -33,7 +33,8 @@ int brant_declare_singleton(brant_ctx *ctx, const brant_singleton *singleton)
 
 	if (!host_is_mine(host_of(ctx)))
 		return -EPERM;
-	rc = kinds_add_singleton(host_of(ctx), &type, singleton, &error);
+	rc = placement_check_room(brant_system_of(ctx), &type, &error)
+		     ?: kinds_add_singleton(host_of(ctx), &type, singleton, &error);
 	if (rc < 0)
 		brant_log(ctx, BRANT_ERROR, "a singleton is refused: %s", error.text);
 	return rc ?: placement_summon(ctx)

@@ -168,6 +168,24 @@ TEST(a_bad_request_is_refused_with_its_cause)
 	crowd_finish();
 }
 
+/* A new coordinator decides nothing until it has every member's tables, in one message each. */
+TEST(types_whose_tables_would_not_fit_in_one_message_are_refused)
+{
+	static const brant_actor_type actors[] = { { "first", .receive = cell_receive },
+						   { "second", .receive = cell_receive } };
+	static const brant_entity_type types[] = { { .actor = &actors[0] },
+						   { .actor = &actors[1] } };
+
+	crowd_form(1, (const char *const[]){ "" }, 1, NULL,
+		   (const char *const[]){ "limits.message_size", "60KiB", NULL });
+	CHECK_EQUAL(brant_shard(crowd_ctx(0), &types[0]), 0);
+	CHECK_EQUAL(brant_shard(crowd_ctx(0), &types[0]), 0);
+	CHECK_EQUAL(brant_shard(crowd_ctx(0), &types[1]), -EINVAL);
+	crowd_run(BRANT_MS(100));
+	CU_ASSERT(strstr(brant_sim_log(crowd.sim), "raise limits.message_size") != NULL);
+	crowd_finish();
+}
+
 static struct brant_drain_status drain(unsigned node, bool is_undone)
 {
 	ASK(node, brant_drain, .is_undone = is_undone);
