@@ -97,9 +97,17 @@ static void locate(brant_ctx *ctx, const struct agent *agent, const struct ward 
 {
 	const struct brant_locate_entity *request = brant_msg_data(msg);
 	size_t size = BRANT_TAIL_COUNT(msg, brant_locate_entity);
+	bool is_singleton = ward->kind->is_singleton;
 	struct brant_shard_row row;
 
-	if (!size || size > BRANT_ENTITY_ID_MAX || memchr(request->id, '\0', size)) {
+	if (is_singleton && size &&
+	    (size != strlen(SINGLETON_ID) || memcmp(request->id, SINGLETON_ID, size) != 0)) {
+		desk_refuse(ctx, msg->sender, -ENOENT, "%s is a singleton, so leave the id out",
+			    ward->kind->name);
+		return;
+	}
+	if ((!size && !is_singleton) || size > BRANT_ENTITY_ID_MAX ||
+	    memchr(request->id, '\0', size)) {
 		desk_refuse(ctx, msg->sender, -EINVAL, "an id has from 1 to %d bytes, and no NUL",
 			    BRANT_ENTITY_ID_MAX);
 		return;

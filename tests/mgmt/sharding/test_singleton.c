@@ -4,6 +4,8 @@
 #include <brant/persistence.h>
 #include <brant/singleton.h>
 
+#include "actors/sharded.h"
+#include "mgmt/placement/operator.h"
 #include "tests/mgmt/sim/crowd.h"
 
 #define DOOR 0 /* The member without the role. */
@@ -274,5 +276,30 @@ TEST(no_path_starts_a_second_instance_and_bad_declarations_are_refused)
 	CHECK_EQUAL(brant_declare_singleton(crowd_ctx(DOOR), &twin), -EEXIST);
 	CHECK_EQUAL(brant_declare_singleton(crowd_ctx(DOOR), &nameless), -EINVAL);
 	CHECK_EQUAL(brant_declare_singleton(crowd_ctx(DOOR), NULL), -EINVAL);
+	finish();
+}
+
+static const brant_msg *locate(const char *id)
+{
+	const brant_msg *reply;
+
+	REQUIRE(brant_ask_wait(crowd_ctx(DOOR),
+			       &(brant_letter){ .path = PLACEMENT_PATH,
+						BRANT_BODY(brant_locate_entity, "clerk"),
+						.tail = id,
+						.tail_size = strlen(id) },
+			       &reply) == 0);
+	return reply;
+}
+
+TEST(a_singleton_is_located_at_the_path_that_reaches_it)
+{
+	const struct brant_shard_row *row;
+
+	form(1);
+	row = BRANT_AS(locate(""), brant_shard_row);
+	REQUIRE(row);
+	CHECK_EQUAL(row->node[0], 'a' + holder());
+	CU_ASSERT(BRANT_AS(locate("other"), brant_placement_refused) != NULL);
 	finish();
 }
