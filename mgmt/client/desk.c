@@ -25,6 +25,7 @@ struct contact {
 	uint64_t greet_ns;
 	bool is_released;
 	size_t type_count;
+	size_t served_count; /* The first so many. It refuses the others. */
 	char (*types)[TYPE_NAME_BYTES];
 };
 
@@ -112,6 +113,7 @@ static void take_beacon(brant_ctx *ctx, void *state, const brant_msg *msg)
 	if (types) {
 		contact->types = memcpy(types, beacon->types, count * TYPE_NAME_BYTES);
 		contact->type_count = count;
+		contact->served_count = count - MIN(beacon->refused_count, count);
 	}
 	contact->state = beacon->state;
 	contact->silent_ns = 0;
@@ -184,11 +186,30 @@ static void review_contact(struct desk *desk, struct contact *contact, uint64_t 
 	}
 }
 
-static bool serves(const struct contact *contact, const struct way *way)
+static bool lists(const struct contact *contact, const struct way *way, size_t first, size_t end)
 {
-	for (size_t i = 0; contact->state == BEACON_OPEN && i < contact->type_count; i++)
+	for (size_t i = first; contact->state == BEACON_OPEN && i < end; i++)
 		if (strncmp(contact->types[i], way->name, TYPE_NAME_BYTES) == 0)
 			return true;
+	return false;
+}
+
+static bool serves(const struct contact *contact, const struct way *way)
+{
+	return lists(contact, way, 0, contact->served_count);
+}
+
+static bool refuses(const struct contact *contact, const struct way *way)
+{
+	return lists(contact, way, contact->served_count, contact->type_count);
+}
+
+/* With no member that serves the type, one that refuses it can say why. */
+static bool find_route_to_refusal(struct desk *desk, const struct way *way, struct route **route)
+{
+	FOR_CONTACTS(contact, desk)
+	if (refuses(contact, way))
+		return route_to_contact(desk, contact, route) == BRANT_REASON_NONE;
 	return false;
 }
 
@@ -230,7 +251,8 @@ static void review_queue(struct desk *desk, struct way *way, brant_reason refusa
 	bool is_any_up = !way->contact && choose_contact(desk, way);
 	struct route *queue = way->queue, *route;
 
-	if (find_open_route(desk, way, &route)) {
+	if (find_open_route(desk, way, &route) || (!way->contact && waited_ns >= INQUIRY_NS &&
+						   find_route_to_refusal(desk, way, &route))) {
 		way->queue = NULL;
 		transport_merge_route(&desk->host->ctx, queue, route);
 	} else if (!way->was_served && waited_ns >= INQUIRY_NS && (is_any_up || refusal)) {
@@ -270,9 +292,12 @@ static void review(struct timer *timer)
 	FOR_CONTACTS(contact, desk)
 	if (contact->place)
 		review_contact(desk, contact, passed_ns);
-	for (unsigned i = 0; i < desk->way_count; i++)
-		if (desk->ways[i].queue)
-			review_queue(desk, &desk->ways[i], met.refusal);
+	for (struct way *way = desk->ways; way < desk->ways + desk->way_count; way++) {
+		if (way->contact && refuses(way->contact, way))
+			way->contact = NULL;
+		if (way->queue)
+			review_queue(desk, way, met.refusal);
+	}
 	for (unsigned i = 0; i < desk->way_count; i++)
 		is_any_waiting |= desk->ways[i].queue != NULL;
 	timer_start(&worker->timers, timer, worker->now_ns + (is_any_waiting ? HASTE_NS : REST_NS));

@@ -22,7 +22,8 @@ enum beacon_state {
 
 struct brant_client_beacon {
 	uint32_t state;
-	uint32_t reserved;
+	uint32_t refused_count; /* Of the types. These come last, and the member serves none of
+				   them. */
 	uint64_t members[BEACON_MEMBERS_MAX]; /* Where some listen, or 0. */
 	char types[];                         /* TYPE_NAME_BYTES for each entity type. */
 };

@@ -7,7 +7,7 @@
 #include "dataplane/table.h"
 #include "mgmt/client/protocol.h"
 #include "mgmt/node/node.h"
-#include "remoting/cluster/sharding.h"
+#include "remoting/cluster/region.h"
 #include "remoting/directory.h"
 
 #define TAG_TICK 1
@@ -46,6 +46,26 @@ static void list_members(brant_system *system, struct brant_client_beacon *beaco
 	rcu_leave(entered);
 }
 
+static bool is_refused(brant_ctx *ctx, const struct kind *kind)
+{
+	const struct region *region = host_of(ctx)->regions;
+
+	while (region && region->kind != kind)
+		region = region->next;
+	return region && region->refusal;
+}
+
+/* @return How many. */
+static unsigned list_types(brant_ctx *ctx, bool are_refused, char (*types)[TYPE_NAME_BYTES])
+{
+	unsigned index = 0, count = 0;
+
+	for (const struct kind *kind; (kind = kinds_next(brant_system_of(ctx), &index));)
+		if (is_refused(ctx, kind) == are_refused)
+			memcpy(types[count++], kind->name, TYPE_NAME_BYTES);
+	return count;
+}
+
 static void send_beacons(brant_ctx *ctx, const struct reception *self, const brant_ref *clients,
 			 unsigned count)
 {
@@ -55,12 +75,11 @@ static void send_beacons(brant_ctx *ctx, const struct reception *self, const bra
 				.data = &beacon,
 				.size = sizeof(beacon),
 				.tail = types };
-	unsigned index = 0, type_count = 0;
+	unsigned served_count = list_types(ctx, false, types);
 
 	list_members(brant_system_of(ctx), &beacon);
-	for (const struct kind *kind; (kind = kinds_next(brant_system_of(ctx), &index));)
-		memcpy(types[type_count++], kind->name, TYPE_NAME_BYTES);
-	letter.tail_size = type_count * sizeof(types[0]);
+	beacon.refused_count = list_types(ctx, true, types + served_count);
+	letter.tail_size = (served_count + beacon.refused_count) * sizeof(types[0]);
 	for (unsigned i = 0; i < count; i++) {
 		letter.to = clients[i];
 		brant_send(ctx, &letter);

@@ -32,6 +32,8 @@ static void ticker_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 static const brant_actor_type ticker = { "ticker", sizeof(struct tick), .receive = ticker_receive };
 static const brant_entity_type tickers = { .actor = &ticker, .shards = 30, .is_flat = true };
 
+static const brant_entity_type odd_tickers = { .actor = &ticker, .shards = 31 };
+
 static int host_start(brant_ctx *ctx)
 {
 	return hosts >> starts++ % 3 & 1 ? brant_shard(ctx, &tickers) : 0;
@@ -153,6 +155,22 @@ TEST(it_finds_the_one_member_with_the_type_even_if_that_is_no_seed)
 	CHECK_EQUAL(number, 1);
 	CHECK_TEXT(read_entity(client, "/sharded/other/a", NULL), "no_such_path");
 	crowd_finish();
+}
+
+TEST(it_passes_over_members_that_refuse_the_type_while_another_serves_it)
+{
+	for (uint64_t seed = 1; seed <= 3; seed++) {
+		brant_ctx *client = form(seed, 4, ALL_SEEDS, "");
+
+		for (unsigned node = 0; node < 2; node++)
+			REQUIRE(brant_shard(crowd_ctx(node), &odd_tickers) == 0);
+		crowd_run(BRANT_SECONDS(1));
+		CHECK_TEXT(read_entity(client, "/sharded/ticker/a", NULL), "");
+		REQUIRE(brant_sim_stop(crowd.nodes[2], NULL) == 0);
+		crowd_run(BRANT_SECONDS(2));
+		CHECK_TEXT(read_entity(client, "/sharded/ticker/a", NULL), "");
+		crowd_finish();
+	}
 }
 
 TEST(owners_that_are_no_seeds_reply_directly_and_at_once)

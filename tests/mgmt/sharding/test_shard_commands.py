@@ -70,9 +70,13 @@ def test_a_node_without_a_journal_says_what_it_needs(site):
 
 @pytest.mark.lasts(5)
 def test_a_local_journal_is_refused_in_a_cluster(site):
-    for node in Cluster(site, "ab", "--module", "counter", "--journal", "memory:").form():
+    cluster = Cluster(site, "ab", "--module", "counter", "--journal", "memory:")
+    for node in cluster.form():
         wait_for(lambda: node.query("shards")[0]["refused"] == "local_journal")
         assert "PostgreSQL" in node.ctl("ask", "/sharded/counter/a", "add", ONE).stderr
+    client = site.run(COUNT, "a", f"seeds={node.address}", f"key_file={cluster.shared[1]}",
+                      input=b"1\n")
+    assert "count: local_journal" in client.stderr
 
 
 def test_a_client_is_told_of_a_wrong_key_or_cluster(site):
