@@ -86,6 +86,15 @@ int node_open_journal(brant_node *node, brant_error *error)
 			    journal_open(node->system, error), error);
 }
 
+static bool may_host(const brant_config *config, const brant_entity_type *type)
+{
+	bool has_role = !type->role;
+
+	for (size_t i = 0; i < config->roles.count && !has_role; i++)
+		has_role = strcmp(config->roles.items[i], type->role) == 0;
+	return has_role && !type->is_proxy;
+}
+
 void node_warn_of_no_journal(brant_node *node)
 {
 	unsigned index = 0;
@@ -94,7 +103,7 @@ void node_warn_of_no_journal(brant_node *node)
 	    node->platform->clock)
 		return;
 	for (const struct kind *kind; (kind = kinds_next(node->system, &index));)
-		if (kind_is_persistent(kind) && !kind->type.is_proxy)
+		if (kind_is_persistent(kind) && may_host(node->config, &kind->type))
 			log_write(node->log, BRANT_WARNING, "node",
 				  "the entities of %s are persistent, and will "
 				  "fail: " NO_JOURNAL_ADVICE,
