@@ -153,16 +153,18 @@ def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, datab
     loads = {node: Load(node, *types) for node in cluster.nodes}
 
     for node in cluster.nodes:
-        loads[node].await_writes()
-        left = loads[node].stop()
-        assert not tally(left, "failed"), node.log()
+        left = loads[node].await_writes()
+        # The first goes on asking as it stops, so only the others' last totals are known.
+        if node is not first:
+            left = loads[node].stop()
         assert node.stop() == 0
+        assert not tally(left, "failed") and "an ask of" not in node.log(), node.log()
         cluster.arguments[node] = version(2)
         cluster.start(node)
         loads[node] = Load(node, *types)
         await_members(cluster.nodes)
-        assert ([counter["first"] for counter in loads[node].await_writes()]
-                == [counter["total"] for counter in left])
+        for old, new in zip(left, loads[node].await_writes()):
+            assert new["first"] >= old["total"] if node is first else new["first"] == old["total"]
 
     await_even_spread(cluster.nodes)
     for load in loads.values():

@@ -99,18 +99,21 @@ TEST(nothing_is_lost_or_reordered_while_the_others_restart_in_turn)
 	}
 }
 
-TEST(every_entity_answers_again_after_any_member_crashes)
+TEST(every_entity_answers_again_within_6_s_after_any_member_crashes)
 {
 	for (unsigned victim = 0; victim < 3; victim++) {
 		unsigned asker = (victim + 1) % 3, survivors = 0;
+		uint64_t crashed_ns;
 
 		form(victim);
 		send_round(asker, 1);
 		crowd_run(BRANT_SECONDS(1));
 		REQUIRE(brant_sim_crash(crowd.nodes[victim], NULL) == 0);
+		crashed_ns = brant_now(crowd_ctx(asker));
 		crowd_run(BRANT_SECONDS(3));
 		for (uint32_t id = 0; id < ENTITIES; id++)
 			survivors += count_at(asker, id, asker);
+		CU_ASSERT(brant_now(crowd_ctx(asker)) - crashed_ns <= BRANT_SECONDS(6));
 		CU_ASSERT(survivors > ENTITIES / 3 && survivors < ENTITIES);
 		crowd_finish();
 	}
