@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "actors/ask_record.h"
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
 #include "actors/guest.h"
@@ -20,48 +21,37 @@
 
 #define ENDED_PER_STEP_MAX 256
 
-/* What ends an ask well. */
-enum goal {
-	GOAL_REPLY,
-	GOAL_RECEIPT,
-	GOAL_END, /* Of the target. */
-	GOAL_SPAWN,
-};
-
 /* The attached thread's own ask has no asker, so a lost node finds it in `far_nodes`. */
 static const struct map_key thread_ask_key = { .high = 1 };
 
-struct ask {
-	struct timer deadline;
-	struct host *host;
-	uint32_t slot;
-	uint32_t retries;      /* That are left. */
-	struct affairs *asker; /* NULL for the attached thread itself. */
-	union {
-		LIST_ENTRY(ask) in_asker;
-		struct map_entry in_far_nodes;
-	};
-	enum goal goal;
-	brant_reason expiry;    /* What the deadline will mean. */
-	uint64_t node;          /* The incarnation of the target's, if that is known. */
-	struct sharded_aim aim; /* If the target is an entity. */
-	uint64_t tag;
-	uint64_t timeout_ns;
-	struct saved_parcel *request; /* If it may be sent again. */
-};
+static void leave_asker(struct ask *ask)
+{
+	LIST_REMOVE(ask, in_asker);
+	if (--ask->asker->ask_count == 0)
+		LIST_REMOVE(ask->asker, in_askers);
+}
+
+void ask_reassign(struct ask *ask, struct affairs *asker)
+{
+	if (ask->asker)
+		leave_asker(ask);
+	ask->asker = asker;
+	LIST_INSERT_HEAD(&asker->asks, ask, in_asker);
+	if (asker->ask_count++ == 0)
+		LIST_INSERT_HEAD(&ask->host->askers, asker, in_askers);
+}
 
 void ask_discard(struct host *host, uint32_t slot)
 {
 	struct cell *cell = cell_at(&host->cells, slot);
 	struct ask *ask = cell->ask;
 
-	if (ask->asker) {
-		LIST_REMOVE(ask, in_asker);
-		if (--ask->asker->ask_count == 0)
-			LIST_REMOVE(ask->asker, in_askers);
-	} else {
+	if (UNLIKELY(ask->heir || ask->origin.cell))
+		bequest_release(host, ask);
+	if (ask->asker)
+		leave_asker(ask);
+	else
 		map_remove(&host->far_nodes, host_pool(host), &ask->in_far_nodes);
-	}
 	if (cell_affairs(&host->cells, slot))
 		ties_discard(host, &cell->side->affairs->lasting_ties);
 	side_free(host_pool(host), cell->side);
@@ -73,7 +63,7 @@ void ask_discard(struct host *host, uint32_t slot)
 }
 
 /* An ask may watch, as in a graceful stop, and be watched, as any sender may. */
-static void ask_end(struct host *host, uint32_t slot)
+void ask_end(struct host *host, uint32_t slot)
 {
 	struct affairs *affairs = cell_affairs(&host->cells, slot);
 
@@ -109,6 +99,11 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	struct parcel outcome = *reply;
 	uint64_t tag = ask->tag;
 
+	if (UNLIKELY(ask->heir)) {
+		bequest_pass_on(host, ask, reply);
+		ask_end(host, slot);
+		return;
+	}
 	if (UNLIKELY(ask->goal == GOAL_SPAWN)) {
 		if (reply->type != BRANT_ID(brant_spawned) ||
 		    reply->size != sizeof(struct brant_spawned)) {
@@ -137,8 +132,10 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 static void conclude(struct host *host, uint32_t slot, const struct parcel *outcome)
 {
 	const struct affairs *asker = cell_at(&host->cells, slot)->ask->asker;
+	enum phase phase = asker ? cell_phase(&host->cells, asker->slot) : PHASE_RUNNING;
 
-	if (asker && !phase_takes_mail(cell_phase(&host->cells, asker->slot))) {
+	/* An heir has asks before it starts. */
+	if (!phase_takes_mail(phase) && phase != PHASE_STARTING) {
 		ask_end(host, slot);
 		return;
 	}
@@ -146,23 +143,38 @@ static void conclude(struct host *host, uint32_t slot, const struct parcel *outc
 	ask_answered(host, slot, outcome, NEED_PROMISED);
 }
 
+struct parcel ask_failure(const struct host *host, enum goal goal, brant_reason reason,
+			  union ask_failure *body)
+{
+	struct parcel parcel = { .sender = host_nobody(host), .data = body };
+
+	if (goal == GOAL_RECEIPT) {
+		body->receipt = (struct brant_receipt){ .reason = reason };
+		parcel.type = BRANT_ID(brant_receipt);
+		parcel.size = sizeof(body->receipt);
+	} else if (goal == GOAL_SPAWN) {
+		body->spawned = spawn_request_failure(reason);
+		parcel.type = BRANT_ID(brant_spawned);
+		parcel.size = sizeof(body->spawned);
+	} else {
+		body->failed = (struct brant_ask_failed){ .reason = reason };
+		parcel.type = BRANT_ID(brant_ask_failed);
+		parcel.size = sizeof(body->failed);
+	}
+	return parcel;
+}
+
 static void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
 {
-	struct parcel failed = { .sender = host_nobody(host),
-				 BRANT_BODY(brant_ask_failed, .reason = reason) };
-	struct parcel receipt = { .sender = host_nobody(host),
-				  BRANT_BODY(brant_receipt, .reason = reason) };
-	struct brant_spawned failure = spawn_request_failure(reason);
-	struct parcel spawned = { .sender = host_nobody(host),
-				  .type = BRANT_ID(brant_spawned),
-				  .size = sizeof(failure),
-				  .data = &failure };
-	enum goal goal = cell_at(&host->cells, slot)->ask->goal;
+	const struct ask *ask = cell_at(&host->cells, slot)->ask;
+	union ask_failure body;
+	struct parcel failure = ask_failure(host, ask->goal, reason, &body);
 
-	conclude(host, slot,
-		 goal == GOAL_RECEIPT ? &receipt
-		 : goal == GOAL_SPAWN ? &spawned
-				      : &failed);
+	/* An heir keeps the time itself. */
+	if (ask->heir && reason == BRANT_REASON_TIMEOUT)
+		ask_end(host, slot);
+	else
+		conclude(host, slot, &failure);
 }
 
 void ask_lost(struct host *host, uint32_t slot, brant_reason reason)
@@ -316,44 +328,52 @@ static void ask_expire(struct timer *deadline)
 	post_attempt(ask, &request);
 }
 
-static int ask_create(struct host *host, const brant_letter *letter, struct ask **created)
+brant_reason ask_open(struct host *host, struct affairs *asker, enum need need, struct ask **opened)
 {
 	struct pool *pool = host_pool(host);
-	uint32_t caller = host_caller(host);
-	struct affairs *asker =
-		caller ? affairs_ensure(&host->cells, caller, pool, NEED_ORDINARY) : NULL;
-	struct ask *ask;
+	struct ask *ask = pool_alloc(pool, sizeof(*ask), need);
 	uint32_t slot;
 
-	if (asker && asker->ask_count >= host->system->config.asks_max)
-		return refuse(host, BRANT_REASON_TOO_MANY_ASKS);
-	ask = caller && !asker ? NULL : pool_alloc(pool, sizeof(*ask), NEED_ORDINARY);
 	if (!ask)
-		return refuse(host, BRANT_REASON_OVER_BUDGET);
+		return BRANT_REASON_OVER_BUDGET;
 	slot = cells_take(&host->cells);
 	if (slot == SLOT_NONE) {
 		pool_free(pool, ask, sizeof(*ask));
-		return refuse(host, BRANT_REASON_TOO_MANY_ASKS);
+		return BRANT_REASON_TOO_MANY_ASKS;
 	}
 	*ask = (struct ask){ .deadline.fire = ask_expire,
 			     .host = host,
 			     .slot = slot,
-			     .retries = letter->retries,
-			     .asker = asker,
-			     .expiry = BRANT_REASON_TIMEOUT,
-			     .tag = letter->tag,
-			     .timeout_ns = letter->timeout_ns ?: ASK_DEFAULT_TIMEOUT_NS };
+			     .expiry = BRANT_REASON_TIMEOUT };
 	if (asker) {
-		LIST_INSERT_HEAD(&asker->asks, ask, in_asker);
-		if (asker->ask_count++ == 0)
-			LIST_INSERT_HEAD(&host->askers, asker, in_askers);
+		ask_reassign(ask, asker);
 	} else {
 		ask->in_far_nodes.key = thread_ask_key;
 		map_add(&host->far_nodes, pool, &ask->in_far_nodes);
 	}
-	cell_at(&host->cells, slot)->ask = *created = ask;
+	cell_at(&host->cells, slot)->ask = *opened = ask;
 	cell_set_phase(&host->cells, slot, PHASE_ASK);
 	counter_add(&host->asks, 1);
+	return BRANT_REASON_NONE;
+}
+
+static int ask_create(struct host *host, const brant_letter *letter, struct ask **created)
+{
+	uint32_t caller = host_caller(host);
+	struct affairs *asker =
+		caller ? affairs_ensure(&host->cells, caller, host_pool(host), NEED_ORDINARY)
+		       : NULL;
+	brant_reason reason;
+
+	if (asker && asker->ask_count >= host->system->config.asks_max)
+		return refuse(host, BRANT_REASON_TOO_MANY_ASKS);
+	reason = caller && !asker ? BRANT_REASON_OVER_BUDGET
+				  : ask_open(host, asker, NEED_ORDINARY, created);
+	if (reason != BRANT_REASON_NONE)
+		return refuse(host, reason);
+	(*created)->retries = letter->retries;
+	(*created)->tag = letter->tag;
+	(*created)->timeout_ns = letter->timeout_ns ?: ASK_DEFAULT_TIMEOUT_NS;
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include <brant/fsm.h>
 
+#include "actors/bequest.h"
 #include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
 #include "actors/lifecycle.h"
@@ -40,6 +41,8 @@ void control_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (msg->type == BRANT_ID(brant_confirmation) ||
 		   msg->type == BRANT_ID(brant_redeliver)) {
 		courier_receive_control(host, msg);
+	} else if (msg->type == BRANT_ID(brant_bequeathed_outcome)) {
+		bequest_receive(host, msg);
 	} else if (sharded_is_control(msg->type) && host->system->sharded) {
 		host->system->sharded->control(host, msg);
 	} else if (!control_is_harmful(msg->type)) {

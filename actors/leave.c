@@ -60,13 +60,14 @@ static struct leave_hook *hook_find(const struct host *host, uint32_t slot, uint
 	return tie_find(host, slot, &hook_kind, (brant_ref){ .cell = phase });
 }
 
-static struct leave_hook *hook_create(struct host *host, uint32_t slot, unsigned step)
+static struct leave_hook *hook_create(struct host *host, uint32_t slot, unsigned step,
+				      enum need need)
 {
 	char path[BRANT_PATH_MAX];
 	size_t path_bytes = names_local_path(host, slot, path) + 1;
 	struct leave_hook *hook =
 		tie_create(host, slot, &hook_kind, (brant_ref){ .cell = phases[step].phase },
-			   sizeof(*hook) + path_bytes, NEED_ORDINARY);
+			   sizeof(*hook) + path_bytes, need);
 
 	if (!hook)
 		return NULL;
@@ -76,19 +77,15 @@ static struct leave_hook *hook_create(struct host *host, uint32_t slot, unsigned
 	return hook;
 }
 
-int brant_on_leave(brant_ctx *ctx, brant_leave_phase phase)
+int leave_enlist(struct host *host, uint32_t slot, brant_leave_phase phase, enum need need)
 {
-	struct host *host = host_of(ctx);
-	uint32_t slot = host_caller(host);
 	unsigned step = step_of(phase);
 	struct leave_hook *known, *hook;
 
-	if (slot == SLOT_NONE)
-		return -EPERM;
 	if (step == LEAVE_PHASE_COUNT)
 		return -EINVAL;
 	known = hook_find(host, slot, phase);
-	hook = known ?: hook_create(host, slot, step);
+	hook = known ?: hook_create(host, slot, step, need);
 	if (!hook)
 		return -ENOBUFS;
 	pthread_mutex_lock(&host->system->lock);
@@ -97,6 +94,13 @@ int brant_on_leave(brant_ctx *ctx, brant_leave_phase phase)
 	LIST_INSERT_HEAD(&host->system->leave_hooks.waiting[step], hook, in_list);
 	pthread_mutex_unlock(&host->system->lock);
 	return 0;
+}
+
+int brant_on_leave(brant_ctx *ctx, brant_leave_phase phase)
+{
+	uint32_t slot = host_caller(host_of(ctx));
+
+	return slot == SLOT_NONE ? -EPERM : leave_enlist(host_of(ctx), slot, phase, NEED_ORDINARY);
 }
 
 int brant_leave_done(brant_ctx *ctx, brant_leave_phase phase)

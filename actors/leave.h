@@ -7,6 +7,8 @@
 #include <brant/leave.h>
 #include <brant/system.h>
 
+#include "dataplane/pool.h"
+
 #define LEAVE_PHASE_COUNT 3
 
 struct host;
@@ -28,5 +30,8 @@ void leave_run_phase(brant_system *system, brant_leave_phase phase, uint64_t tim
 
 /** Act on SIGNAL_LEAVE for the actor in @p slot. Thread: the host's. */
 void leave_arrive(struct host *host, uint32_t slot, const struct brant_leave *leave);
+
+/** As brant_on_leave(), for the actor in @p slot. Thread: its worker. */
+int leave_enlist(struct host *host, uint32_t slot, brant_leave_phase phase, enum need need);
 
 #endif

@@ -65,6 +65,8 @@ void actor_start(struct host *host, uint32_t slot)
 	host_end_batch(host, 0);
 	if (recovery_check_start(host, slot, rc))
 		events_life_step(host, slot, BRANT_STARTED);
+	/* An entity may have inherited mail. */
+	mailbox_follow_phase(host, slot);
 }
 
 void actor_stop(struct host *host, uint32_t slot)

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "actors/behaviour/schedule.h"
+#include "actors/bequest.h"
 #include "actors/dead_letter.h"
 #include "actors/deliver.h"
 #include "actors/dispatch.h"
@@ -80,7 +81,8 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 			    uint64_t tag, enum need need)
 {
 	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
-	bool is_owed = parcel->is_signal || parcel->is_owed || sharded_is_control(parcel->type);
+	bool is_owed = parcel->is_signal || parcel->is_owed || sharded_is_control(parcel->type) ||
+		       parcel->type == BRANT_ID(brant_bequeathed_outcome);
 	struct letter *letter;
 
 	if (!is_owed && traits && traits->mailbox_capacity &&
@@ -139,6 +141,22 @@ size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count)
 	return count;
 }
 
+void mailbox_put_first(struct host *host, uint32_t slot, struct letter *last)
+{
+	struct mailbox *mailbox = mailbox_ensure(host, slot);
+	const struct letter *letter = last;
+
+	do {
+		letter = letter->next;
+		count_in(mailbox, letter);
+		counter_add(&host->tally.sent, 1);
+		counter_add(&host->tally.queued, 1);
+	} while (letter != last);
+	letters_prepend(&mailbox->last, last);
+	if (can_run(host, mailbox))
+		set_ready(host, mailbox, true);
+}
+
 void mailbox_follow_phase(struct host *host, uint32_t slot)
 {
 	struct mailbox *mailbox = cell_mailbox(&host->cells, slot);
@@ -186,29 +204,58 @@ static void end_letter(struct host *host, const struct mailbox *mailbox, struct 
 	letter_free(host_pool(host), letter);
 }
 
-void mailbox_fail_asks(struct host *host, uint32_t slot, brant_reason reason)
+/* Take out the messages that are wanted, which still count as queued. @return Their queue. */
+static struct letter *sift(struct host *host, struct mailbox *mailbox, letter_test *is_wanted,
+			   void *argument)
 {
-	struct mailbox *mailbox = mailbox_ensure(host, slot);
-	struct letter *kept = NULL;
-	unsigned failed = 0;
+	struct letter *wanted = NULL, *kept = NULL;
 
 	while (mailbox_has_mail(mailbox)) {
 		struct letter *letter = mailbox_take(host, mailbox);
-		bool is_request = !letter->is_signal && letter->msg.sender.cell & CELL_IS_ASK;
 
-		failed += is_request;
-		if (is_request)
-			end_letter(host, mailbox, letter, reason);
-		else
-			letters_append(&kept, letter);
+		letters_append(!letter->is_signal && is_wanted(letter, argument) ? &wanted : &kept,
+			       letter);
 	}
 	while (kept) {
 		letters_append(&mailbox->last, letters_take(&kept));
 		count_in(mailbox, mailbox->last);
 	}
+	return wanted;
+}
+
+static bool is_request(const struct letter *letter, void *unused)
+{
+	(void)unused;
+	return letter->msg.sender.cell & CELL_IS_ASK;
+}
+
+void mailbox_fail_asks(struct host *host, uint32_t slot, brant_reason reason)
+{
+	struct mailbox *mailbox = mailbox_ensure(host, slot);
+	unsigned failed = 0;
+
+	for (struct letter *last = sift(host, mailbox, is_request, NULL); last; failed++)
+		end_letter(host, mailbox, letters_take(&last), reason);
 	gauges_update(host, mailbox, failed);
 	if (mailbox->bytes <= host->system->config.high_mark_bytes / 2)
 		pressure_lift(&mailbox->dams);
+}
+
+struct letter *mailbox_extract(struct host *host, uint32_t slot, letter_test *is_wanted,
+			       void *argument)
+{
+	struct mailbox *mailbox = cell_mailbox(&host->cells, slot);
+	struct letter *last;
+	size_t before;
+
+	if (!mailbox)
+		return NULL;
+	mailbox_unstash(host, mailbox, SIZE_MAX);
+	before = mailbox->count;
+	last = sift(host, mailbox, is_wanted, argument);
+	counter_subtract(&host->tally.queued, before - mailbox->count);
+	counter_add(&host->tally.handled, before - mailbox->count);
+	return last;
 }
 
 static void mailbox_free(struct host *host, struct mailbox *mailbox)

@@ -33,6 +33,13 @@ void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parce
 		  uint64_t tag, enum need need);
 /** Move up to @p count stashed letters in front of the mail. @return How many. */
 size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count);
+/** Put a queue of new messages, which this counts as sent, in front of the mail, whatever its
+ * bound. */
+void mailbox_put_first(struct host *host, uint32_t slot, struct letter *last);
+typedef bool letter_test(const struct letter *letter, void *argument);
+/** Take out the wanted messages of the stash and then the mail, as handled. @return Their queue. */
+struct letter *mailbox_extract(struct host *host, uint32_t slot, letter_test *is_wanted,
+			       void *argument);
 /** While it is paused, all mail waits, and counts against the stash's capacity. */
 void mailbox_set_paused(struct host *host, uint32_t slot, bool is_paused);
 /** Whether the actor in @p slot has mail that is about to be handled. */

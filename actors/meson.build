@@ -2,6 +2,7 @@ library_sources += files(
   'alias.c',
   'allocator.c',
   'ask.c',
+  'bequest.c',
   'behaviour/become.c',
   'behaviour/schedule.c',
   'behaviour/stash.c',

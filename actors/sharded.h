@@ -47,7 +47,7 @@ struct sharded_hooks {
 	/** Where @p parcel, with its parsed @p path, goes if it is sent now. */
 	struct sharded_aim (*aim)(struct host *host, const struct parcel *parcel,
 				  const struct path *path);
-	/** Whether that shard has since opened on another node. */
+	/** Whether that shard has since gone to another node. */
 	bool (*has_moved)(struct host *host, struct sharded_aim aim);
 	/** As the system is destroyed, after its workers' memory. */
 	void (*destroy)(brant_system *system);

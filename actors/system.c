@@ -38,7 +38,6 @@ static void apply_defaults(struct system_config *config)
 	config->delivery.retry_ns = config->delivery.retry_ns ?: DELIVERY_DEFAULT_RETRY_NS;
 	config->sharding.buffer_max = config->sharding.buffer_max ?: SHARDING_DEFAULT_BUFFER_MAX;
 	config->sharding.wait_ns = config->sharding.wait_ns ?: SHARDING_DEFAULT_WAIT_NS;
-	config->sharding.retire_ns = config->sharding.retire_ns ?: SHARDING_DEFAULT_RETIRE_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
 		getentropy(&config->incarnation, sizeof(config->incarnation));

@@ -26,7 +26,6 @@
 
 #define SHARDING_DEFAULT_BUFFER_MAX 100000U
 #define SHARDING_DEFAULT_WAIT_NS BRANT_SECONDS(30)
-#define SHARDING_DEFAULT_RETIRE_NS BRANT_SECONDS(3)
 
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
 #define SYSTEM_DISPATCHERS_MAX 32
@@ -62,7 +61,6 @@ struct sharding_config {
 	uint64_t app_version;
 	uint64_t buffer_max; /* Messages that wait, for one type on one lcore. */
 	uint64_t wait_ns;
-	uint64_t retire_ns; /* How long an entity that is to stop may await replies. */
 	/** Starts the placement agent, when another node's asks for it. Thread: an lcore. */
 	int (*summon)(brant_ctx *ctx);
 	int (*summon_reception)(brant_ctx *ctx); /* The same, for a client. */

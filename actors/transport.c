@@ -158,6 +158,12 @@ static brant_reason check_payload(struct host *host, const struct parcel *parcel
 			    parcel->size - offsetof(struct brant_broadcast, data));
 }
 
+brant_reason transport_screen(struct host *host, const struct parcel *parcel)
+{
+	return is_forbidden(host, parcel) ? BRANT_REASON_NOT_PERMITTED
+					  : check_payload(host, parcel);
+}
+
 /* @return Whether the payload is of a known type and fits it. If not, it is a dead letter. */
 static bool admit(struct host *host, const struct parcel *parcel)
 {

@@ -81,4 +81,8 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel);
 /** Count a message that arrived but could not be kept as received, and as a dead letter. */
 void transport_reject(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason);
 
+/** For a message that has come from another node inside another. @return Why it is refused, or
+ * none. */
+brant_reason transport_screen(struct host *host, const struct parcel *parcel);
+
 #endif

@@ -90,7 +90,6 @@ struct brant_config {
 	struct {
 		uint64_t buffer;
 		uint64_t wait_ns;
-		uint64_t retire_ns;
 		uint64_t hot_rate;
 	} sharding;
 	struct {

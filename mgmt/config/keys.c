@@ -196,9 +196,6 @@ const struct config_key config_keys[] = {
 	{ "sharding.wait",
 	  DURATION(sharding.wait_ns, SHARDING_DEFAULT_WAIT_NS, BRANT_SECONDS(1), BRANT_SECONDS(86400)),
 	  .help = "How long a message waits for its shard" },
-	{ "sharding.retire_timeout",
-	  DURATION(sharding.retire_ns, SHARDING_DEFAULT_RETIRE_NS, BRANT_MS(1), BRANT_SECONDS(3600)),
-	  .help = "How long an entity that is to stop or move may await replies, or keep a stash" },
 
 	{ "shutdown.timeout",
 	  DURATION(shutdown.timeout_ns, BRANT_SECONDS(5), BRANT_MS(10), BRANT_SECONDS(3600)),

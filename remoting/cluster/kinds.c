@@ -64,8 +64,9 @@ static const char *fault_of(const brant_entity_type *type)
 		return "needs an actor type whose name could be an actor's, of up to 63 bytes";
 	if (type->shards > BRANT_SHARDS_MAX)
 		return "has over 16,384 shards";
-	if (!type->save != !type->load || (type->is_flat && type->save))
-		return "needs either is_flat, or both save and load, or none of them";
+	if (type->is_flat ? type->save != NULL : !type->save != !type->load)
+		return "needs either is_flat, with or without load, or both save and load, or none "
+		       "of them";
 	if (type->supervision && type->supervision->all_for_one)
 		return "cannot be supervised all-for-one";
 	return NULL;

@@ -2,4 +2,5 @@ library_sources += files('census.c', 'badges.c', 'extraction.c',
   'hand_off.c', 'kinds.c', 'parking.c', 'region.c',
   'remembered.c',
   'resident.c', 'retirement.c', 'routing.c')
+library_sources += files('cargo.c', 'duties.c', 'luggage.c')
 library_sources += files('roll.c', 'roll_format.c', 'roll_store.c')

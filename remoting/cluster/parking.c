@@ -13,11 +13,18 @@ struct parked_parcel {
 	char path[];
 };
 
+static bool is_outcome(const struct parcel *parcel)
+{
+	return parcel->type == BRANT_ID(brant_bequeathed_outcome);
+}
+
 void parking_add(struct region *region, struct parking *parking, const struct parcel *parcel,
 		 enum need need)
 {
 	struct host *host = region->host;
-	bool is_full = region->parked_count >= region_settings(region)->buffer_max;
+	/* As a full mailbox does, it takes the outcome of an ask. */
+	bool is_full =
+		region->parked_count >= region_settings(region)->buffer_max && !is_outcome(parcel);
 	struct letter *letter = is_full ? NULL : letter_create(host_pool(host), parcel, 0, need);
 	struct parked_parcel *parked;
 
@@ -33,6 +40,8 @@ void parking_add(struct region *region, struct parking *parking, const struct pa
 	*(parking->first ? &parking->last->next : &parking->first) = parked;
 	parking->last = parked;
 	region->parked_count++;
+	region->parked_outcomes += is_outcome(parcel);
+	region->parked_since_step += timer_is_running(&region->step);
 	counter_add(&host->tally.queued, 1);
 	if (region->parked_count > region_settings(region)->buffer_max / 2 ||
 	    !budget_allows(&host->system->budget, NEED_CONGESTED))
@@ -50,6 +59,7 @@ static struct parked_parcel *take(struct region *region, struct parking *parking
 	parcel->path_size = parked->path_size;
 	parcel->receipt = parked->receipt;
 	region->parked_count--;
+	region->parked_outcomes -= is_outcome(parcel);
 	counter_subtract(&region->host->tally.queued, 1);
 	return parked;
 }
@@ -66,31 +76,39 @@ static void lift_if_drained(struct region *region)
 		pressure_lift(&region->dams);
 }
 
-void parking_deliver(struct region *region, struct parking *parking, brant_ref actor)
+static bool has_room_for_first(const struct route *route, const struct parking *parking)
 {
-	struct parking released = *parking;
+	return !route ||
+	       route_admits(route, &(struct parcel){ .size = parking->first->letter->msg.size });
+}
+
+static void pass_on(struct region *region, struct parking *parking, brant_ref actor)
+{
 	struct parcel parcel;
+	struct parked_parcel *parked = take(region, parking, &parcel);
 
-	if (!released.first)
-		return;
-	*parking = (struct parking){ 0 };
-	while (released.first) {
-		struct parked_parcel *parked = take(region, &released, &parcel);
-
-		if (!brant_is_nobody(actor)) {
-			parcel.to = actor;
-			parcel.path = NULL;
-			parcel.path_size = 0;
-		}
-		post_onward(region->host, &parcel, NEED_PROMISED);
-		parked_free(region, parked);
+	if (!brant_is_nobody(actor)) {
+		parcel.to = actor;
+		parcel.path = NULL;
+		parcel.path_size = 0;
 	}
+	post_onward(region->host, &parcel, NEED_PROMISED);
+	parked_free(region, parked);
 	lift_if_drained(region);
 }
 
-void parking_release(struct region *region, struct parking *parking)
+void parking_deliver(struct region *region, struct parking *parking, brant_ref actor,
+		     size_t *effort)
 {
-	parking_deliver(region, parking, BRANT_NOBODY);
+	for (; parking->first && *effort; --*effort)
+		pass_on(region, parking, actor);
+}
+
+void parking_release(struct region *region, struct parking *parking, const struct route *route,
+		     size_t *effort)
+{
+	for (; parking->first && *effort && has_room_for_first(route, parking); --*effort)
+		pass_on(region, parking, BRANT_NOBODY);
 }
 
 void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,

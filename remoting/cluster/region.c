@@ -5,6 +5,8 @@
 #include "actors/post.h"
 #include "actors/spawn.h"
 
+#define LEAVE_LOOK_NS BRANT_MS(1)
+
 static size_t tables_bytes(const struct kind *kind)
 {
 	return kind->type.shards * (sizeof(struct shard) + sizeof(uint64_t));
@@ -21,11 +23,13 @@ static void region_free(struct host *host, struct tie *tie)
 	remembered_close(region);
 	for (uint32_t i = 0; i < region->kind->type.shards; i++) {
 		parking_discard(region, &region->shards[i].parking);
+		cargo_forget(region, &region->shards[i]);
 		while (!LIST_EMPTY(&region->shards[i].residents))
 			resident_free(LIST_FIRST(&region->shards[i].residents));
 	}
 	pressure_discard(&region->dams);
 	timer_stop(&host->worker.timers, &region->sweep);
+	timer_stop(&host->worker.timers, &region->step);
 	pool_free(host_pool(host), region->shards, tables_bytes(region->kind));
 	tie_free(host, tie);
 }
@@ -35,19 +39,50 @@ static void region_end(struct host *host, struct tie *tie)
 {
 	struct region *region = (struct region *)tie;
 
-	for (uint32_t i = 0; i < region->kind->type.shards; i++)
-		parking_drop(region, &region->shards[i].parking, TIME_NEVER, BRANT_REASON_SHUTDOWN);
+	for (uint32_t i = 0; i < region->kind->type.shards; i++) {
+		struct shard *shard = &region->shards[i];
+		struct resident *resident;
+
+		/* Luggage that has been shipped, or is a copy, may yet be opened elsewhere. */
+		if (shard->role == ROLE_HOST || (shard->role == ROLE_SOURCE && !shard->shipments))
+			LIST_FOREACH(resident, &shard->residents, in_shard)
+				luggage_drop_mail(resident, BRANT_REASON_SHUTDOWN);
+		parking_drop(region, &shard->parking, TIME_NEVER, BRANT_REASON_SHUTDOWN);
+	}
 	region_free(host, tie);
 }
 
 static const struct tie_kind region_tie = { false, region_end, region_free };
 
+static bool has_heir(const struct region *region)
+{
+	for (uint32_t i = 0; i < region->kind->type.shards; i++)
+		if (region->shards[i].is_closing)
+			return false;
+	return true;
+}
+
+/* It holds a graceful stop until the asks that its entities have left here have ended. */
+static void await_outcomes(brant_ctx *ctx, const struct region *region)
+{
+	if ((!asks_of(region->host, region->tie.slot) && !region->parked_outcomes) ||
+	    !has_heir(region) ||
+	    brant_schedule(ctx,
+			   &(brant_letter){ BRANT_BODY(brant_leave, .phase = BRANT_LEAVE_HAND_OVER),
+					    .tag = 1, .delay_ns = LEAVE_LOOK_NS }) < 0)
+		brant_leave_done(ctx, BRANT_LEAVE_HAND_OVER);
+}
+
 static void region_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	struct host *host = host_of(ctx);
+	struct region *region = tie_find(host, host_caller(host), &region_tie, BRANT_NOBODY);
 
 	(void)state;
-	hand_off_receive(tie_find(host, host_caller(host), &region_tie, BRANT_NOBODY), msg);
+	if (msg->type == BRANT_ID(brant_leave))
+		await_outcomes(ctx, region);
+	else
+		hand_off_receive(region, msg);
 }
 
 static const brant_actor_type region_actor = { .name = "region", .receive = region_receive };
@@ -70,6 +105,11 @@ static void sweep(struct timer *timer)
 	remembered_sweep(region);
 }
 
+static void step(struct timer *timer)
+{
+	duties_step(CONTAINER_OF(timer, struct region, step));
+}
+
 static struct region *region_create(struct host *host, const struct kind *kind)
 {
 	struct region *region;
@@ -90,6 +130,9 @@ static struct region *region_create(struct host *host, const struct kind *kind)
 	region->awaited = (uint64_t *)(region->shards + kind->type.shards);
 	TAILQ_INIT(&region->queue);
 	TAILQ_INIT(&region->closing);
+	TAILQ_INIT(&region->feeding);
+	TAILQ_INIT(&region->busy_shards);
+	region->step.fire = step;
 	region->sweep.fire = sweep;
 	timer_start(&host->worker.timers, &region->sweep, host_clock_ns(host) + REGION_SWEEP_NS);
 	return host->regions = region;

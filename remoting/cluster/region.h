@@ -8,9 +8,11 @@
 #include "actors/sharded.h"
 #include "actors/tie.h"
 #include "remoting/cluster/badges.h"
+#include "remoting/cluster/luggage.h"
 #include "remoting/cluster/sharding.h"
 
 #define REGION_SWEEP_NS BRANT_MS(250)
+#define REGION_REPEAT_NS BRANT_SECONDS(1) /* For what may have been lost with a session. */
 #define ENTITY_PATH_MAX (sizeof(SHARDED_PREFIX) + TYPE_NAME_BYTES + BRANT_ENTITY_ID_MAX)
 
 _Static_assert(BRANT_ENTITY_ID_MAX == SHARDED_ID_MAX, "paths are checked for this limit");
@@ -35,7 +37,8 @@ struct resident {
 	struct region *region;
 	LIST_ENTRY(resident) in_shard;
 	TAILQ_ENTRY(resident) in_region;
-	struct parking parking;    /* While it closes. */
+	TAILQ_ENTRY(resident) in_feeding;
+	struct parking parking;    /* While it closes, and until its successor has had it all. */
 	struct luggage *luggage;   /* While it has no actor, and moves. */
 	struct heirloom *heirloom; /* Until its persistent actor has started. */
 	uint64_t actor;            /* Its cell's word, or 0. */
@@ -43,10 +46,13 @@ struct resident {
 	uint32_t hurried_tick;
 	uint32_t shard;
 	bool is_moving;
-	bool has_retired; /* It stops on request, and not of its own accord. */
+	bool is_feeding;   /* Its entity is still being given what is parked. */
+	bool is_from_afar; /* Its luggage is another node's. */
+	bool wants_rest;   /* Its entity has asked to passivate. */
+	bool has_retired;  /* It stops on request, and not of its own accord. */
 
 	struct badge *badge;
-	uint64_t open_actor; /* `actor`, unless it closes. */
+	uint64_t open_actor; /* `actor`, unless it closes or is being fed. */
 	uint32_t id_size;
 	char id[]; /* Terminated. */
 };
@@ -61,18 +67,43 @@ enum shard_role {
 	ROLE_TARGET,
 };
 
+/** What a shard has yet to do for each of its residents. */
+enum duty {
+	DUTY_NONE,
+	DUTY_RETIRE,
+	DUTY_SHIP,
+	DUTY_WAKE,
+	DUTY_CLEAR,
+};
+
+/** How far a shard's luggage has been sent, or received. */
+struct cargo_stream {
+	uint64_t offset;
+	size_t done_bytes;       /* Of the luggage that is under way. */
+	struct luggage *luggage; /* That one, at the target. */
+};
+
 struct shard {
-	enum shard_role role;
+	/* For messages: `role`, but ROLE_WAITING while those that were kept have yet to go on. */
+	enum shard_role passage;
 	uint32_t live;     /* Residents with an actor. */
 	uint64_t messages; /* That its entities have been sent here. */
 	uint64_t owner;
 	uint64_t target;
 	uint64_t since;
-	uint32_t luggage_count;
+	enum shard_role role;
 	uint32_t shipments; /* As the source: how often its cargo has been sent. */
 	uint64_t ship_ns;   /* When to send it again. */
 	LIST_HEAD(, resident) residents;
 	struct parking parking;
+
+	enum duty duty;
+	bool is_busy;
+	bool is_closing;         /* For want of an heir. */
+	bool is_in_doubt;        /* A node that is lost may have handled the mail in its luggage. */
+	struct resident *cursor; /* The next for that duty. */
+	TAILQ_ENTRY(shard) in_busy;
+	struct cargo_stream stream;
 };
 
 struct region {
@@ -90,11 +121,19 @@ struct region {
 	struct resident_queue closing; /* Instead, those that retire. */
 	uint64_t open_count;
 	uint64_t parked_count;
+	uint64_t parked_outcomes; /* Those of them that end an ask. */
+	uint64_t parked_since_step;
 	struct dam_list dams; /* While too many are parked. */
 	struct timer sweep;
 	struct remembered *remembered;
 
+	TAILQ_HEAD(, shard) busy_shards;
+	struct resident_queue feeding;
+	struct timer step;
+	uint64_t lost_version; /* One more than that of the last state whose loss was logged. */
+
 	uint64_t edition;
+	bool owes_report; /* That it has settled on that edition. */
 	uint64_t marked_ns;
 	unsigned awaited_count;
 	uint64_t *awaited; /* The places that have yet to echo. Room for one a shard. */
@@ -144,10 +183,12 @@ size_t kind_extract_id(struct host *host, const struct kind *kind, const struct 
 /** Keep @p parcel, or make it a dead letter. */
 void parking_add(struct region *region, struct parking *parking, const struct parcel *parcel,
 		 enum need need);
-/** Route all of it again, in order. */
-void parking_release(struct region *region, struct parking *parking);
-/** Send all of it to @p actor, on this lcore. */
-void parking_deliver(struct region *region, struct parking *parking, brant_ref actor);
+/** Route it again, in order, while @p effort lasts and @p route, if there is one, has room. */
+void parking_release(struct region *region, struct parking *parking, const struct route *route,
+		     size_t *effort);
+/** Send it to @p actor, on this lcore, while @p effort lasts. */
+void parking_deliver(struct region *region, struct parking *parking, brant_ref actor,
+		     size_t *effort);
 /** Make dead letters of what has waited since before @p before_ns. */
 void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,
 		  brant_reason reason);
@@ -163,6 +204,13 @@ struct resident *resident_add(struct region *region, uint32_t shard, const char 
 int resident_wake(struct resident *resident);
 /** Have its entity stop, behind its mail. Doing so again repeats the request. */
 void resident_retire(struct resident *resident);
+/** Call off a passivation. */
+void resident_stay(struct resident *resident);
+/** Give its entity some of what is parked. After the last of that it opens, or follows its shard.
+ */
+void resident_feed(struct resident *resident, size_t *effort);
+/** So that no message is handled twice, if its shard is in doubt. */
+void resident_drop_doubtful_mail(struct resident *resident);
 /** It has no actor. */
 void resident_free(struct resident *resident);
 /* The argument of these two is the resident. */
@@ -179,15 +227,30 @@ bool retirement_is_untimely(const struct resident *resident);
 /** Whether the entity, which closes, may have lost the request to. */
 bool retirement_is_lost(const struct resident *resident);
 
-static inline size_t luggage_bytes(const struct luggage *luggage)
-{
-	return sizeof(*luggage) + align_up(luggage->state_size, 8) + align_up(luggage->id_size, 8);
-}
+/* cargo.c */
 
-static inline char *luggage_id(const struct luggage *luggage)
-{
-	return (char *)luggage->bytes + align_up(luggage->state_size, 8);
-}
+/** Send more of the shard's luggage, while @p effort lasts. @return Whether all has gone. */
+bool cargo_ship_some(struct region *region, struct shard *shard, size_t *effort);
+void cargo_take(struct region *region, const brant_msg *msg);
+/** Tell the node's placement that the shard's luggage is all here. */
+void cargo_report_arrival(struct region *region, const struct shard *shard);
+/** Have the next cargo, sent or taken, be the first. */
+void cargo_forget(struct region *region, struct shard *shard);
+
+/* duties.c */
+
+/** Replace the shard's duty. Nothing is done in this call. */
+void duties_assign(struct region *region, struct shard *shard, enum duty duty);
+/** After a change of its role: let messages pass, at once or behind those that it has kept. */
+void duties_set_passage(struct region *region, struct shard *shard);
+/** Before the shard has residents again: free at once those that are left of its last stay. */
+void duties_finish_clearing(struct region *region, struct shard *shard);
+/** Do a bounded share of the work, and come back for the rest. */
+void duties_step(struct region *region);
+/** Have the worker's next pass do that. */
+void duties_rouse(struct region *region);
+/** Whether an open shard still keeps messages back. */
+bool duties_are_behind(const struct region *region);
 
 /* hand_off.c */
 
@@ -195,6 +258,8 @@ static inline char *luggage_id(const struct luggage *luggage)
 void hand_off_follow(struct region *region);
 /** A marker, a cargo or an echo. */
 void hand_off_receive(struct region *region, const brant_msg *msg);
+/** Tell the node's placement if the region has now settled. */
+void hand_off_report(struct region *region);
 /** One of the shard's entities has stopped. */
 void hand_off_note_stop(struct region *region, struct shard *shard);
 /** Repeat what may have been lost with a session. */

@@ -126,7 +126,6 @@ static void pack_id(struct resident *resident, bool is_forgotten)
 					      luggage_bytes(&head), NEED_PROMISED);
 	*resident->luggage = head;
 	memcpy(luggage_id(resident->luggage), resident->id, resident->id_size);
-	resident->region->shards[resident->shard].luggage_count++;
 }
 
 /* Those that run are packed as they stop. */
@@ -162,7 +161,7 @@ static void take_over(struct remembered *self, struct shard *shard, struct roll 
 		if (!resident->luggage || resident->actor)
 			continue;
 		entry = roll_enter(self, roll, resident->id, resident->id_size);
-		if (resident->luggage->has_state)
+		if (!luggage_is_bare(resident->luggage))
 			continue;
 		if (resident->luggage->version == LUGGAGE_FORGOTTEN)
 			roll_forget(self, entry);

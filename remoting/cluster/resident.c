@@ -2,7 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/dispatcher.h"
+#include "actors/letter.h"
 #include "actors/lifecycle.h"
+#include "actors/mailbox.h"
 #include "actors/persistence/entity.h"
 #include "actors/spawn.h"
 #include "actors/traits.h"
@@ -12,6 +15,7 @@
 #define SWEEPS_PER_ROUND 16
 #define EVICTION_LOOKS 8
 #define EVICTION_LOOKS_MAX 64
+#define FED_AT_ONCE 32
 #define RETIRE_AGAIN_NS BRANT_SECONDS(1)
 
 struct resident *resident_find(const struct region *region, const char *id, size_t size)
@@ -47,14 +51,28 @@ static void drop_luggage(struct resident *resident)
 		return;
 	pool_free(host_pool(region->host), resident->luggage, luggage_bytes(resident->luggage));
 	resident->luggage = NULL;
-	region->shards[resident->shard].luggage_count--;
+}
+
+static void set_feeding(struct resident *resident, bool is_feeding)
+{
+	if (resident->is_feeding)
+		TAILQ_REMOVE(&resident->region->feeding, resident, in_feeding);
+	resident->is_feeding = is_feeding;
+	if (!is_feeding)
+		return;
+	TAILQ_INSERT_TAIL(&resident->region->feeding, resident, in_feeding);
+	duties_rouse(resident->region);
 }
 
 void resident_free(struct resident *resident)
 {
 	struct region *region = resident->region;
+	struct shard *shard = &region->shards[resident->shard];
 	struct pool *pool = host_pool(region->host);
 
+	if (shard->cursor == resident)
+		shard->cursor = LIST_NEXT(resident, in_shard);
+	set_feeding(resident, false);
 	drop_luggage(resident);
 	free(resident->heirloom);
 	parking_discard(region, &resident->parking);
@@ -62,14 +80,6 @@ void resident_free(struct resident *resident)
 	LIST_REMOVE(resident, in_shard);
 	TAILQ_REMOVE(resident->closing_ns ? &region->closing : &region->queue, resident, in_region);
 	pool_free(pool, resident, sizeof(*resident) + resident->id_size + 1);
-}
-
-static void tell(struct resident *resident, uint32_t type, const void *data, size_t size)
-{
-	struct region *region = resident->region;
-
-	region_tell(region, (brant_ref){ region->actor.place, resident->actor },
-		    (struct parcel){ .type = type, .data = data, .size = size });
 }
 
 static struct resident *requeue(struct resident *resident, struct resident_queue *from,
@@ -99,7 +109,7 @@ static bool can_rest(const struct resident *resident)
 /* Retire one, if they would be over the limit with @p more. @return Whether it has. */
 static bool make_room(struct region *region, unsigned more)
 {
-	unsigned lcores = region->host->system->config.lcores;
+	unsigned lcores = __builtin_popcountll(dispatcher_default_lcores(region->host->system));
 	uint32_t most = region->kind->type.entities_max;
 	struct resident *idlest = NULL;
 
@@ -137,6 +147,35 @@ struct heirloom *resident_inherit(void *argument)
 	return heirloom;
 }
 
+void resident_drop_doubtful_mail(struct resident *resident)
+{
+	if (resident->region->shards[resident->shard].is_in_doubt)
+		luggage_drop_mail(resident, BRANT_REASON_CONNECTION_LOST);
+}
+
+/* The state goes in last, and so comes first, ahead of urgent messages too. */
+static void open_luggage(struct resident *resident, uint32_t slot)
+{
+	const struct luggage *luggage = resident->luggage;
+	struct region *region = resident->region;
+	struct parcel resume = { .type = SHARDED_RESUME_ID,
+				 .size = sizeof(*luggage) + luggage->state_size,
+				 .sender = region->actor,
+				 .data = luggage };
+	struct letter *last = NULL;
+
+	resident_drop_doubtful_mail(resident);
+	luggage_unpack(resident, slot);
+	if (kind_is_persistent(region->kind)) {
+		bequeath(resident, luggage);
+	} else if (luggage->has_state) {
+		letters_append(&last,
+			       letter_create(host_pool(region->host), &resume, 0, NEED_PROMISED));
+		mailbox_put_first(region->host, slot, last);
+	}
+	drop_luggage(resident);
+}
+
 int resident_wake(struct resident *resident)
 {
 	struct region *region = resident->region;
@@ -171,12 +210,8 @@ int resident_wake(struct resident *resident)
 	set_open_actor(resident, actor.cell);
 	resident->badge->used_tick = region->tick;
 	region->shards[resident->shard].live++;
-	if (resident->luggage && kind_is_persistent(region->kind))
-		bequeath(resident, resident->luggage);
-	else if (resident->luggage && resident->luggage->has_state)
-		tell(resident, SHARDED_RESUME_ID, resident->luggage,
-		     luggage_bytes(resident->luggage));
-	drop_luggage(resident);
+	if (resident->luggage)
+		open_luggage(resident, slot);
 	remembered_note_start(resident);
 	return 0;
 }
@@ -186,10 +221,43 @@ void resident_retire(struct resident *resident)
 	struct region *region = resident->region;
 
 	set_open_actor(resident, 0);
+	set_feeding(resident, false);
 	if (!resident->closing_ns)
 		requeue(resident, &region->queue, &region->closing);
 	resident->closing_ns = resident->closing_ns ?: region->host->worker.now_ns ?: 1;
-	tell(resident, SHARDED_RETIRE_ID, "", 1);
+	region_tell(region, (brant_ref){ region->actor.place, resident->actor },
+		    (struct parcel){ .type = SHARDED_RETIRE_ID,
+				     .data = &resident->closing_ns,
+				     .size = sizeof(resident->closing_ns) });
+}
+
+void resident_feed(struct resident *resident, size_t *effort)
+{
+	struct region *region = resident->region;
+	enum shard_role role = region->shards[resident->shard].role;
+
+	parking_deliver(region, &resident->parking,
+			(brant_ref){ region->actor.place, resident->actor }, effort);
+	set_feeding(resident, resident->parking.first != NULL);
+	set_open_actor(resident, resident->is_feeding ? 0 : resident->actor);
+	if (resident->is_feeding || role == ROLE_HOST)
+		return;
+	resident->is_moving = role == ROLE_SOURCE;
+	resident_retire(resident);
+}
+
+static void end_closing(struct resident *resident)
+{
+	if (resident->closing_ns)
+		requeue(resident, &resident->region->closing, &resident->region->queue);
+	resident->closing_ns = 0;
+	resident->is_moving = resident->wants_rest = resident->has_retired = false;
+}
+
+void resident_stay(struct resident *resident)
+{
+	end_closing(resident);
+	resident_feed(resident, &(size_t){ FED_AT_ONCE });
 }
 
 /* What waited for its end came before all that waits for the shard, so it must be handled here. */
@@ -204,11 +272,7 @@ static void serve_parked(struct resident *resident, const struct shard *shard)
 			     rc == -ESHUTDOWN ? BRANT_REASON_SHUTDOWN : BRANT_REASON_OVER_BUDGET);
 		return;
 	}
-	parking_deliver(region, &resident->parking,
-			(brant_ref){ region->actor.place, resident->actor });
-	resident->is_moving = shard->role == ROLE_SOURCE;
-	if (resident->is_moving)
-		resident_retire(resident);
+	resident_feed(resident, &(size_t){ FED_AT_ONCE });
 }
 
 void resident_stopped(struct host *host, void *argument)
@@ -220,14 +284,13 @@ void resident_stopped(struct host *host, void *argument)
 	(void)host;
 	remembered_note_stop(resident);
 	set_open_actor(resident, 0);
-	if (resident->closing_ns)
-		requeue(resident, &region->closing, &region->queue);
-	resident->actor = resident->closing_ns = 0;
-	resident->is_moving = resident->has_retired = false;
+	set_feeding(resident, false);
+	end_closing(resident);
+	resident->actor = 0;
 	shard->live--;
 	if (resident->parking.first)
 		serve_parked(resident, shard);
-	/* A move that was called off leaves it here. */
+	/* It has passivated with work left, or its move was called off. */
 	if (shard->role == ROLE_HOST && resident->luggage)
 		resident_wake(resident);
 	if (!resident->actor &&
@@ -301,7 +364,8 @@ int brant_passivate(brant_ctx *ctx)
 
 	if (!resident)
 		return -EPERM;
-	if (resident->open_actor)
+	resident->wants_rest = true;
+	if (!resident->closing_ns)
 		resident_retire(resident);
 	return 0;
 }

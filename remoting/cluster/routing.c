@@ -113,7 +113,7 @@ static inline struct badge *find_badge(const struct region *region, const char *
 static inline uint64_t use_entity(struct region *region, struct shard *shard, const char *id,
 				  size_t size)
 {
-	struct badge *badge = shard->role == ROLE_HOST ? find_badge(region, id, size) : NULL;
+	struct badge *badge = shard->passage == ROLE_HOST ? find_badge(region, id, size) : NULL;
 
 	if (!badge)
 		return 0;
@@ -128,7 +128,7 @@ static uint64_t peek_entity(const struct region *region, const struct shard *sha
 {
 	const struct resident *resident = resident_find(region, id, size);
 
-	return resident && shard->role == ROLE_HOST ? resident->open_actor : 0;
+	return resident && shard->passage == ROLE_HOST ? resident->open_actor : 0;
 }
 
 brant_reason routing_find(struct host *host, struct parcel *parcel, struct route **route)
@@ -146,7 +146,7 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 	if (region->refusal || !address.id)
 		return region->refusal ?: POST_MUST_WAIT;
 	shard = &region->shards[shard_of(address.kind, address.id, address.id_size)];
-	if (shard->role == ROLE_FORWARDER)
+	if (shard->passage == ROLE_FORWARDER)
 		return region_route_to(region, shard->owner, parcel, route);
 	/* A question about room has no type, and is no use of the entity. */
 	cell = parcel->type ? use_entity(region, shard, address.id, address.id_size)
@@ -177,7 +177,7 @@ static void admit_here(struct region *region, uint32_t shard, const struct addre
 							    address->id_size, NEED_ORDINARY);
 	int rc = resident ? 0 : -ENOBUFS;
 
-	if (resident && resident->closing_ns) {
+	if (resident && resident->actor && !resident->open_actor) {
 		parking_add(region, &resident->parking, parcel, need);
 		return;
 	}
@@ -208,10 +208,13 @@ void routing_admit(struct host *host, const struct parcel *parcel, enum need nee
 		address_by_content(host, address.kind, *parcel, need);
 	} else {
 		shard = shard_of(address.kind, address.id, address.id_size);
-		if (region->shards[shard].role == ROLE_HOST)
-			admit_here(region, shard, &address, parcel, need);
-		else
+		if (region->shards[shard].passage != ROLE_HOST)
 			parking_add(region, &region->shards[shard].parking, parcel, need);
+		else if (parcel->type == BRANT_ID(brant_bequeathed_outcome) &&
+			 !resident_find(region, address.id, address.id_size))
+			dead_letter(host, parcel, BRANT_REASON_LATE_REPLY);
+		else
+			admit_here(region, shard, &address, parcel, need);
 	}
 }
 
@@ -254,9 +257,11 @@ struct sharded_aim routing_aim(struct host *host, const struct parcel *parcel,
 
 bool routing_has_moved(struct host *host, struct sharded_aim aim)
 {
-	uint64_t owner = published_seat(host, aim).owner;
+	struct seat seat = published_seat(host, aim);
 
-	return owner && place_incarnation(owner) != aim.node;
+	/* A member that has handed it over may be gone before the news of its opening is here. */
+	return (seat.owner && place_incarnation(seat.owner) != aim.node) ||
+	       (seat.phase == SEAT_MOVING && place_incarnation(seat.target) != aim.node);
 }
 
 /* Terminated. @return false if it is no id. */

@@ -67,11 +67,12 @@ struct brant_shard_marker {
 };
 BRANT_MESSAGE(brant_shard_marker, 0x72);
 
-/** Entities of a moving shard, each a struct luggage. */
+/** A piece of the luggage of a moving shard's entities. It never cuts a struct luggage itself. */
 struct brant_shard_cargo {
 	uint64_t since;
+	uint64_t offset; /* The bytes in the pieces before it. */
 	uint32_t shard;
-	uint32_t total; /* In all its cargoes. */
+	uint32_t is_last;
 	uint8_t bytes[];
 };
 BRANT_MESSAGE(brant_shard_cargo, 0x73, BRANT_TAIL(brant_shard_cargo, bytes));
@@ -85,13 +86,28 @@ BRANT_MESSAGE(brant_shard_echo, 0x74);
 /* The version of luggage with no state that names a remembered entity which is not to start. */
 #define LUGGAGE_FORGOTTEN UINT32_MAX
 
-/** The state follows, and then the id, each padded to 8 bytes. */
+#define LUGGAGE_MAIL_MAX_BYTES (256 << 20)
+
+/** Followed by the state and the id, each padded to 8 bytes, a struct bequest an ask, and the mail.
+ */
 struct luggage {
 	uint32_t state_size;
 	uint32_t version;
 	uint32_t id_size;
-	uint32_t has_state;
+	uint16_t has_state;
+	uint16_t has_lost_mail; /* It has become dead letters. */
+	uint32_t ask_count;
+	uint32_t mail_size;
 	uint8_t bytes[];
+};
+
+/** A message in luggage. */
+struct packed_letter {
+	uint64_t tag;
+	brant_ref sender;
+	uint32_t type;
+	uint32_t size;
+	uint8_t data[]; /* Padded to 8 bytes. */
 };
 
 #endif

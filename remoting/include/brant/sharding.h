@@ -11,7 +11,8 @@
 #include <brant/actor.h>
 
 #define BRANT_ENTITY_ID_MAX 512
-#define BRANT_ENTITY_TYPE_MAX 63 /* Bytes in a type's name. */
+#define BRANT_ENTITY_TYPE_MAX 63           /* Bytes in a type's name. */
+#define BRANT_ENTITY_STATE_MAX (256 << 20) /* Bytes of state that move with one entity. */
 #define BRANT_SHARDS_MAX 16384
 #define BRANT_NEVER UINT64_MAX
 
@@ -45,9 +46,12 @@ typedef struct brant_entity_type {
 	bool is_flat; /* Its state holds no pointers, and moves as it is. */
 	/** Write what `load` needs, if it fits in @p capacity. @return Its size, even if not. */
 	size_t (*save)(const void *state, void *bytes, size_t capacity);
-	/** Runs after `pre_start`. @p bytes are aligned to 8. A negative errno fails the entity. */
+	/**
+	 * Runs after `pre_start`; with `is_flat`, only for a state of another version or size.
+	 * @p bytes are aligned to 8. A negative errno fails the entity.
+	 */
 	int (*load)(brant_ctx *ctx, void *state, uint32_t version, const void *bytes, size_t size);
-	uint32_t state_version; /* What `load` is told. A flat state of another version is lost. */
+	uint32_t state_version; /* What `load` is told. With no `load`, another version is lost. */
 
 	const brant_supervision *supervision; /* Of the entities. Never all-for-one. */
 	brant_mailbox mailbox;
@@ -94,7 +98,8 @@ BRANT_API const char *brant_entity_id(const brant_ctx *ctx, size_t *size);
 
 /**
  * Stop the calling entity once it has handled its mail. Unlike brant_stop() it loses nothing: later
- * messages wait, and start the next. @return 0, or -EPERM if no entity is calling.
+ * messages wait, and start the next, which also gets its stash and the outcomes of its open asks.
+ * @return 0, or -EPERM if no entity is calling.
  */
 BRANT_API int brant_passivate(brant_ctx *ctx);
 

@@ -62,6 +62,17 @@ static void force_moves(void)
 		trail_move(roll(TRAIL_ENTITIES), roll(fleet.count));
 }
 
+static void drain(unsigned node)
+{
+	trail_hurry();
+	trail_drain(node, false);
+	pass(roll(2) ? roll(16 * delay_ns) : BRANT_MS(300));
+	if (roll(2))
+		trail_drain(node, true);
+	else
+		trail_stop(node);
+}
+
 static void do_gently(void)
 {
 	unsigned node = roll(fleet.count);
@@ -81,6 +92,8 @@ static void do_gently(void)
 		force_moves();
 		pass(roll(8 * delay_ns));
 		brant_sim_pause(machine(node), roll(BRANT_MS(300)));
+	} else if (choice == 4 && is_up(node) && count_up() > 1) {
+		drain(node);
 	} else {
 		force_moves();
 	}
@@ -168,6 +181,7 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 		sprintf(strchr(fleet.settings, '\0'), " shutdown.timeout=30s");
 	delay_ns = BRANT_US(50) << roll(8);
 	trail.is_gentle = weather < WEATHER_FAULTS;
+	trail.has_errands = true;
 	trail.calm_ns = BRANT_MS(1500);
 	trail.hurried_ns = 3 * delay_ns;
 	for (unsigned node = 0; node < count; node++) {
@@ -215,10 +229,15 @@ static void run_seeds(enum weather weather)
 {
 	struct seeds seeds =
 		seeds_from("BRANT_SHARDING_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
+	uint64_t moved_errands = 0;
 
-	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
-		if (seed % WEATHER_COUNT == weather)
-			run_seed(seed, weather, seeds.first == seeds.last);
+	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+		if (seed % WEATHER_COUNT != weather)
+			continue;
+		run_seed(seed, weather, seeds.first == seeds.last);
+		moved_errands += trail.moved_errands;
+	}
+	CU_ASSERT(moved_errands > 0 || seeds.last - seeds.first < 100);
 }
 
 TEST(joins_leaves_and_moves_lose_nothing)

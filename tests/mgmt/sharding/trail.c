@@ -142,6 +142,7 @@ void trail_begin(uint64_t seed, unsigned seed_count, const char *settings)
 	memset(are_pinned, 0, sizeof(are_pinned));
 	last_moved = seed % TRAIL_ENTITIES;
 	judge_begin();
+	entities_begin();
 	fleet_begin(seed, seed_count, settings);
 	sprintf(strchr(fleet.settings, '\0'), " journal=postgresql://db/brant");
 	fleet.module = &trail_module;
@@ -209,6 +210,14 @@ void trail_move(unsigned entity, unsigned node)
 	move.has_lcore = roll(2);
 	move.lcore = roll(brant_system_lcores(fleet_node(node)->system));
 	are_pinned[entity] |= brant_send(ctx, &letter) == 0;
+}
+
+void trail_drain(unsigned node, bool is_undone)
+{
+	REQUIRE(brant_send(brant_sim_ctx(machine(node)),
+			   &(brant_letter){ .path = "/system/placement",
+					    BRANT_BODY(brant_drain, .is_undone = is_undone) }) ==
+		0);
 }
 
 void trail_unpin(void)

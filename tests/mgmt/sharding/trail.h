@@ -44,9 +44,11 @@ extern struct trail {
 	bool is_gentle;      /* Then nothing may be lost or reordered, and states must last. */
 	uint64_t calm_ns;    /* The longest between a caller's steps; with 0 it sends none. */
 	uint64_t hurried_ns; /* The same after trail_hurry(), or a change of members. */
+	bool has_errands;    /* Entities ask each other, and stash their steps meanwhile. */
 	unsigned focus;      /* If not 0, the one entity that callers send to. */
 
 	uint64_t handled;
+	uint64_t moved_errands;   /* Asks whose outcome another instance has had. */
 	uint64_t moves;           /* How often an entity has turned up on another lcore. */
 	uint64_t longest_wait_ns; /* From a send to its handler. */
 	uint64_t places[TRAIL_ENTITIES];
@@ -73,6 +75,9 @@ static inline struct tally tally_after(struct tally tally, const struct step *st
 				       0x9e3779b97f4a7c15 };
 }
 
+/** Forget the errands of the last fleet. */
+void entities_begin(void);
+
 /* trail.c */
 
 /** As fleet_begin(), with the module and a shared journal. */
@@ -85,6 +90,8 @@ void trail_peek(unsigned node, unsigned entity);
 void trail_hurry(void);
 /** Ask any node to move the shard of @p entity to any lcore of @p node, and do not wait. */
 void trail_move(unsigned entity, unsigned node);
+/** Have @p node give its shards away, or take shards again. */
+void trail_drain(unsigned node, bool is_undone);
 /** Let the shards that have been moved be balanced again. */
 void trail_unpin(void);
 /** Stop a node gracefully. What it sends from now on may be lost, but only from some point on. */
