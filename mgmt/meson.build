@@ -10,10 +10,24 @@ executable('brantd', 'brantd/main.c', 'brantd/options.c',
   install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
 
 # It does not load libbrant or DPDK, so it starts at once.
-executable('brantctl', 'brantctl/client.c', 'brantctl/key_commands.c', 'brantctl/lines.c',
-  'brantctl/main.c', 'brantctl/message_commands.c', 'brantctl/node_commands.c', 'brantctl/table.c',
-  'brantctl/cluster_commands.c', 'brantctl/shard_commands.c',
-  'brantctl/archive.c', 'brantctl/archive_commands.c', 'brantctl/journal_commands.c',
+brantctl_sources = files(
+  'brantctl/archive.c',
+  'brantctl/archive_commands.c',
+  'brantctl/catalogue.c',
+  'brantctl/client.c',
+  'brantctl/cluster_commands.c',
+  'brantctl/help.c',
+  'brantctl/journal_commands.c',
+  'brantctl/key_commands.c',
+  'brantctl/lines.c',
+  'brantctl/main.c',
+  'brantctl/message_commands.c',
+  'brantctl/node_commands.c',
+  'brantctl/shard_commands.c',
+  'brantctl/table.c',
+  'brantctl/values.c',
+)
+executable('brantctl', brantctl_sources,
   link_with: library_objects,
   include_directories: [root_include, public_include],
   dependencies: [jansson, libcrypto, dependency('libxxhash')],

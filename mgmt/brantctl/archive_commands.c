@@ -246,7 +246,14 @@ static enum exit_status run_import(const struct invocation *invocation)
 }
 
 const struct cli_command cli_archive_commands[] = {
-	{ "journal export", "FILE", 1, "Back the journal up; - is standard output", run_export },
-	{ "journal import", "FILE", 1, "Add what the journal lacks of an export", run_import },
+	{ "journal export", "FILE", 1, "Back the journal up; - is standard output", run_export,
+	  .details = "The node goes on serving meanwhile. The file is checksummed, and holds every "
+		     "history with its snapshots.",
+	  .examples = "brantctl journal export backup.brant\n"
+		      "brantctl journal export - | gzip > backup.brant.gz" },
+	{ "journal import", "FILE", 1, "Add what the journal lacks of an export", run_import,
+	  .details = "Importing the same file again changes nothing. This also moves data from one "
+		     "kind of journal to another.",
+	  .examples = "brantctl journal import backup.brant" },
 	{ 0 },
 };

@@ -199,7 +199,7 @@ enum exit_status client_take_all(struct client *client, const struct invocation 
 			return STATUS_FAILED;
 		}
 		if (client_exchange(client, -1,
-				    invocation->follow
+				    option_is_given(invocation, "follow")
 					    ? TIME_NEVER
 					    : clock_now_ns(NULL) + invocation->timeout_ns) < 0)
 			return STATUS_FAILED;

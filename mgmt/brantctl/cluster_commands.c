@@ -104,7 +104,7 @@ static enum exit_status print_events(const struct invocation *invocation, struct
 static enum exit_status run_events(const struct invocation *invocation)
 {
 	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
-	json_t *parameters = json_pack("{s:b}", "follow", invocation->follow);
+	json_t *parameters = json_pack("{s:b}", "follow", option_is_given(invocation, "follow"));
 	struct client client;
 	enum exit_status status = client_call(&client, invocation, parameters, deadline_ns);
 
@@ -112,7 +112,8 @@ static enum exit_status run_events(const struct invocation *invocation)
 	explain_emptiness(invocation, client.result);
 	if (status == STATUS_DONE)
 		status = print_events(invocation, &client,
-				      invocation->follow ? TIME_NEVER : deadline_ns);
+				      option_is_given(invocation, "follow") ? TIME_NEVER
+									    : deadline_ns);
 	if (status != STATUS_DONE)
 		failure_report(&client.failure, invocation);
 	client_close(&client);
@@ -153,10 +154,23 @@ static enum exit_status run_removal(const struct invocation *invocation)
 }
 
 const struct cli_command cli_cluster_commands[] = {
-	{ "members", "", 0, "Show the cluster's members", run_members },
-	{ "events", "[--follow]", 0, "Show the members, and then each change", run_events },
-	{ "join", "IP:PORT", 1, "Join that node's cluster, or found one", run_join },
-	{ "leave", "[NODE]", 1, "Have a member, or this node, leave and stop", run_removal },
-	{ "down", "NODE", 1, "Remove a member as failed", run_removal },
+	{ "members", "", 0, "Show the cluster's members", run_members,
+	  .examples = "brantctl members\n"
+		      "brantctl --json members" },
+	{ "events", "[--follow]", 0, "Show the members, and then each change", run_events,
+	  .details = "With --follow it goes on until the daemon stops.",
+	  .examples = "brantctl events --follow" },
+	{ "join", "IP:PORT", 1, "Join that node's cluster, or found one", run_join,
+	  .details = "It waits until this node is up. With this node's own address it founds a "
+		     "cluster now; do that only if the other seeds are gone for good.",
+	  .examples = "brantctl join 10.0.0.1:7470" },
+	{ "leave", "[NODE]", 1, "Have a member, or this node, leave and stop", run_removal,
+	  .details = "NODE is a member's name or IP:PORT. The member hands its shards over, and "
+		     "its daemon exits.",
+	  .examples = "brantctl leave\n"
+		      "brantctl leave b --timeout 60" },
+	{ "down", "NODE", 1, "Remove a member as failed", run_removal,
+	  .details = "If the member still runs, it starts again as a new incarnation.",
+	  .examples = "brantctl down c" },
 	{ 0 },
 };

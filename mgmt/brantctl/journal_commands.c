@@ -74,14 +74,15 @@ static bool respell(const struct invocation *invocation, bool is_tag, char text[
 
 static enum exit_status run_show(const struct invocation *invocation)
 {
+	const char *given = option_text(invocation, "from");
 	char id[SPELLING_BYTES];
 	uint64_t from = 0;
 
 	if (!respell(invocation, false, id))
 		return STATUS_USAGE;
-	if (invocation->from)
-		quantity_parse(QUANTITY_COUNT, invocation->from, &from);
-	if (invocation->from && (!from || from > INT64_MAX)) {
+	if (given)
+		quantity_parse(QUANTITY_COUNT, given, &from);
+	if (given && (!from || from > INT64_MAX)) {
 		text_complain("--from takes a sequence number, from 1");
 		return STATUS_USAGE;
 	}
@@ -90,17 +91,18 @@ static enum exit_status run_show(const struct invocation *invocation)
 
 static enum exit_status run_feed(const struct invocation *invocation)
 {
+	const char *after = option_text(invocation, "after");
 	char tag[SPELLING_BYTES];
 	brant_offset offset;
 
 	if (!respell(invocation, true, tag))
 		return STATUS_USAGE;
-	if (invocation->after && !offset_read(invocation->after, &offset)) {
+	if (after && !offset_read(after, &offset)) {
 		text_complain("--after takes an offset as --json prints it: 64 hexadecimal digits");
 		return STATUS_USAGE;
 	}
-	return run_lines(invocation, json_pack("{s:s, s:s*, s:b}", "key", tag, "after",
-					       invocation->after, "follow", invocation->follow));
+	return run_lines(invocation, json_pack("{s:s, s:s*, s:b}", "key", tag, "after", after,
+					       "follow", option_is_given(invocation, "follow")));
 }
 
 static enum exit_status run_verify(const struct invocation *invocation)
@@ -114,10 +116,19 @@ static enum exit_status run_verify(const struct invocation *invocation)
 }
 
 const struct cli_command cli_journal_commands[] = {
-	{ "journal list", "", 0, "List the ids that have events", run_list },
-	{ "journal show", "ID [--from N]", 1, "Show the events of an id", run_show },
+	{ "journal list", "", 0, "List the ids that have events", run_list,
+	  .examples = "brantctl journal list" },
+	{ "journal show", "ID [--from N]", 1, "Show the events of an id", run_show,
+	  .details = "--from begins at that event.",
+	  .examples = "brantctl journal show counter/visits\n"
+		      "brantctl journal show counter/visits --from 1000" },
 	{ "journal feed", "TAG [--after OFFSET] [--follow]", 1, "Show the events with a tag",
-	  run_feed },
-	{ "journal verify", "", 0, "Name what is damaged or missing", run_verify },
+	  run_feed,
+	  .details = "--after goes on from an offset that an earlier feed printed. With --follow "
+		     "it waits for new events.",
+	  .examples = "brantctl journal feed deposits --follow" },
+	{ "journal verify", "", 0, "Name what is damaged or missing", run_verify,
+	  .details = "It reads every history and snapshot, and exits 1 if any is damaged.",
+	  .examples = "brantctl journal verify" },
 	{ 0 },
 };

@@ -15,6 +15,8 @@ static enum exit_status run_keygen(const struct invocation *invocation)
 }
 
 const struct cli_command cli_key_commands[] = {
-	{ "keygen", "FILE", 1, "Write a new cluster key", run_keygen },
+	{ "keygen", "FILE", 1, "Write a new cluster key", run_keygen,
+	  .details = "The file gets mode 0600, and is never overwritten. This needs no daemon.",
+	  .examples = "brantctl keygen /etc/brant/cluster.key" },
 	{ 0 },
 };

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "dataplane/util.h"
-#include "mgmt/brantctl/command.h"
+#include "mgmt/brantctl/catalogue.h"
+#include "mgmt/brantctl/help.h"
 #include "mgmt/config/nearest.h"
-#include "mgmt/config/quantity.h"
 #include "mgmt/config/text.h"
 #include "mgmt/control/descriptors.h"
 
@@ -16,90 +16,90 @@
 #define TIMEOUT_MAX_NS BRANT_SECONDS(1000000)
 
 enum {
-	OPTION_AFTER = 0x100,
-	OPTION_CONTROL,
-	OPTION_FOLLOW,
-	OPTION_FROM,
+	OPTION_HELP = 'h',
+	OPTION_VERSION = 'V',
+	OPTION_CONTROL = 0x100,
 	OPTION_JSON,
-	OPTION_LCORE,
 	OPTION_TIMEOUT,
-	OPTION_TOP,
-	OPTION_UNDO,
+	OPTION_FIRST_FORM, /* Plus its index in `forms`. */
 };
 
-static const struct cli_command *const groups[] = { cli_node_commands,    cli_cluster_commands,
-						    cli_message_commands, cli_shard_commands,
-						    cli_key_commands,     cli_journal_commands,
-						    cli_archive_commands };
-
-static const struct argp_option options[] = {
-	{ "after", OPTION_AFTER, "OFFSET", 0, "With journal feed: go on after this offset", 0 },
-	{ "control", OPTION_CONTROL, "SOCKET", 0, "The daemon's socket, if it is not the default",
-	  0 },
-	{ "follow", OPTION_FOLLOW, NULL, 0,
-	  "With events or journal feed: go on until the daemon stops", 0 },
-	{ "from", OPTION_FROM, "SEQUENCE", 0, "With journal show: begin at this event", 0 },
-	{ "json", OPTION_JSON, NULL, 0, "Print JSON instead of tables", 0 },
-	{ "lcore", OPTION_LCORE, "N", 0, "With move: the lcore that is to have the shard", 0 },
-	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0, "The limit for each request; 10 by default", 0 },
-	{ "top", OPTION_TOP, "N", OPTION_ARG_OPTIONAL, "With entities: how many; 10 by default",
-	  0 },
-	{ "undo", OPTION_UNDO, NULL, 0, "With drain: take shards again", 0 },
-	{ 0 },
+static const struct argp_option fixed_options[] = {
+	{ "control", OPTION_CONTROL, .arg = "SOCKET" },
+	{ "json", .key = OPTION_JSON },
+	{ "timeout", OPTION_TIMEOUT, .arg = "SECONDS" },
+	{ "help", .key = OPTION_HELP },
+	{ "usage", .key = OPTION_HELP },
+	{ "version", .key = OPTION_VERSION },
 };
 
-static const char documentation[] =
-	"Operate a Brant node through its control socket.\v"
-	"A TARGET is /user/echo, brant://NODE/user/echo with a node's name or IP:PORT, or "
-	"/sharded/TYPE/ID. The message TYPE "
-	"json carries any JSON text unchanged. Examples:\n"
-	"  brantctl ask /user/echo json '{\"text\":\"hello\"}'\n"
-	"  brantctl ask brant://app/user/echo json - < requests.jsonl\n\n"
-	"Exit status: 0 done, 1 the operation failed, 2 wrong usage, 3 no daemon there.";
+struct parsing {
+	struct invocation invocation;
+	const char *first_word; /* Of a command that has two. */
+	bool wants_help;
+	unsigned form_count;
+	struct option_form forms[OPTIONS_MAX];
+	struct argp_option options[ARRAY_COUNT(fixed_options) + OPTIONS_MAX + 1];
+};
 
-/* The nth command of all the groups, or NULL. */
-static const struct cli_command *command_at(size_t index)
+static bool usage_has_option(const char *usage, const char *name)
 {
-	for (size_t i = 0; i < ARRAY_COUNT(groups); i++)
-		for (const struct cli_command *command = groups[i]; command->name; command++)
-			if (!index--)
-				return command;
-	return NULL;
+	struct option_form form;
+
+	while (usage_next_option(&usage, &form))
+		if (!strcmp(form.name, name))
+			return true;
+	return false;
 }
 
-static char *add_commands_to_help(int part, const char *text, void *input)
+static void add_option(struct parsing *parsing, const struct option_form *form)
 {
-	char *help = NULL;
-	size_t size;
-	FILE *out = part == ARGP_KEY_HELP_POST_DOC ? open_memstream(&help, &size) : NULL;
+	unsigned index = 0;
 
-	(void)input;
-	if (!out)
-		return (char *)text;
-	fputs("Commands:\n", out);
-	for (size_t i = 0; command_at(i); i++)
-		fprintf(out, "  %-11s %-*s %s\n", command_at(i)->name,
-			30 - (int)MAX(strlen(command_at(i)->name), 11), command_at(i)->usage,
-			command_at(i)->help);
-	fprintf(out, "\n%s", text);
-	fclose(out);
-	return help;
+	while (index < parsing->form_count && strcmp(parsing->forms[index].name, form->name) != 0)
+		index++;
+	if (index < parsing->form_count || index == OPTIONS_MAX)
+		return;
+	parsing->forms[parsing->form_count++] = *form;
+	parsing->options[ARRAY_COUNT(fixed_options) + index] = (struct argp_option){
+		.name = parsing->forms[index].name,
+		.key = OPTION_FIRST_FORM + (int)index,
+		.arg = form->takes == TAKES_NOTHING ? NULL : "VALUE",
+		.flags = form->takes == MAY_TAKE_NUMBER ? OPTION_ARG_OPTIONAL : 0,
+	};
 }
 
-static const struct cli_command *find_command(char *name, struct argp_state *state)
+static void list_options(struct parsing *parsing)
 {
-	struct nearest nearest = { .typed = name };
+	struct option_form form;
 
-	for (size_t i = 0; command_at(i); i++) {
-		if (!strcmp(command_at(i)->name, name))
-			return command_at(i);
-		nearest_offer(&nearest, command_at(i)->name);
+	memcpy(parsing->options, fixed_options, sizeof(fixed_options));
+	for (size_t i = 0; catalogue_at(i); i++)
+		for (const char *usage = catalogue_at(i)->usage; usage_next_option(&usage, &form);)
+			add_option(parsing, &form);
+}
+
+/* argp would only say that it is unknown. */
+static void refuse_misspelt_option(const struct parsing *parsing, struct argp_state *state)
+{
+	for (char **word = state->argv + 1; *word && strcmp(*word, "--") != 0; word++) {
+		char name[OPTION_NAME_BYTES];
+		struct nearest nearest = { .typed = name };
+		bool is_known = strncmp(*word, "--", 2) != 0;
+
+		if (!is_known)
+			snprintf(name, sizeof(name), "%.*s", (int)strcspn(*word + 2, "="),
+				 *word + 2);
+		for (const struct argp_option *at = parsing->options; !is_known && at->name; at++) {
+			is_known = !strncmp(at->name, name, strlen(name));
+			nearest_offer(&nearest, at->name);
+		}
+		if (!is_known && nearest.best)
+			argp_error(state, "unknown option '--%s'; did you mean '--%s'?",
+				   text_make_printable(name), nearest.best);
+		if (!is_known)
+			argp_error(state, "unknown option '--%s'", text_make_printable(name));
 	}
-	text_make_printable(name);
-	if (nearest.best)
-		argp_error(state, "unknown command '%s'; did you mean '%s'?", name, nearest.best);
-	argp_error(state, "unknown command '%s'", name);
-	return NULL;
 }
 
 static void refuse_arguments(const struct cli_command *command, struct argp_state *state)
@@ -117,75 +117,54 @@ static void add_argument(struct invocation *invocation, const char *argument,
 		invocation->arguments[invocation->argument_count++] = argument;
 }
 
-static void take_command(struct invocation *invocation, char *word, struct argp_state *state)
+/* @return How many commands begin with @p word. Their second words go to @p list. */
+static unsigned list_second_words(const char *word, char *list, size_t room)
 {
-	char name[64];
+	unsigned count = 0;
 
-	if (invocation->group) {
-		snprintf(name, sizeof(name), "%s %s", invocation->group, word);
-		invocation->command = find_command(name, state);
-	} else if (!strcmp(word, "journal")) {
-		invocation->group = word;
-	} else {
-		invocation->command = find_command(word, state);
+	*list = '\0';
+	for (size_t i = 0; catalogue_at(i); i++) {
+		const char *second = command_second_word(catalogue_at(i), word);
+
+		if (second)
+			snprintf(list + strlen(list), room - strlen(list), "%s%s",
+				 count++ ? ", " : "", second);
 	}
+	return count;
 }
 
-static void check_option(bool is_given, const char *option, struct argp_state *state)
+static void take_command(struct parsing *parsing, const char *word, struct argp_state *state)
 {
-	const struct cli_command *command = ((struct invocation *)state->input)->command;
+	char name[64], list[128];
 
-	if (is_given && !strstr(command->usage, option))
-		argp_error(state, "%s does not take %s", command->name, option);
-}
-
-static void check_complete(const struct invocation *invocation, struct argp_state *state)
-{
-	if (!invocation->command) {
-		argp_error(state,
-			   invocation->group
-				   ? "journal takes list, show, feed, verify, export or import"
-				   : "give a command, such as status");
+	if (!parsing->first_word && list_second_words(word, list, sizeof(list))) {
+		parsing->first_word = word;
 		return;
 	}
-	if (invocation->argument_count < invocation->command->argument_count &&
-	    invocation->command->usage[0] != '[')
-		refuse_arguments(invocation->command, state);
-	check_option(invocation->follow, "--follow", state);
-	check_option(invocation->from, "--from", state);
-	check_option(invocation->lcore, "--lcore", state);
-	check_option(invocation->top, "--top", state);
-	check_option(invocation->undo, "--undo", state);
-	check_option(invocation->after, "--after", state);
+	snprintf(name, sizeof(name), "%s%s%s", parsing->first_word ?: "",
+		 parsing->first_word ? " " : "", word);
+	parsing->invocation.command = catalogue_find(name);
+	if (parsing->invocation.command)
+		return;
+	text_make_printable(name);
+	if (catalogue_suggest(name))
+		argp_error(state, "unknown command '%s'; did you mean '%s'?", name,
+			   catalogue_suggest(name));
+	argp_error(state, "unknown command '%s'", name);
 }
 
-static void take_word(struct invocation *invocation, char *word, struct argp_state *state)
+static void take_word(struct parsing *parsing, const char *word, struct argp_state *state)
 {
 	const char *next = state->argv[state->next];
 
-	if (!invocation->command) {
-		take_command(invocation, word, state);
+	if (!parsing->invocation.command) {
+		take_command(parsing, word, state);
 		return;
 	}
-	add_argument(invocation, word, state);
+	add_argument(&parsing->invocation, word, state);
 	/* A negative number is JSON, not an option. */
 	if (next && next[0] == '-' && isdigit((unsigned char)next[1]))
-		add_argument(invocation, state->argv[state->next++], state);
-}
-
-static uint64_t parse_timeout(const char *text, struct argp_state *state)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-	uint64_t timeout_ns = 0;
-
-	if (*end)
-		quantity_parse(QUANTITY_DURATION, text, &timeout_ns);
-	else if (seconds > 0)
-		timeout_ns = (uint64_t)MIN(seconds * 1e9, (double)TIMEOUT_MAX_NS);
-	if (!timeout_ns)
-		argp_error(state, "--timeout takes a number of seconds above 0, such as 5 or 0.25");
-	return MIN(timeout_ns, TIMEOUT_MAX_NS);
+		add_argument(&parsing->invocation, state->argv[state->next++], state);
 }
 
 /* The next word, if that is a number; argp joins an optional argument only by '='. */
@@ -196,9 +175,45 @@ static const char *take_number(struct argp_state *state)
 	return next && *next && !next[strspn(next, "0123456789")] ? state->argv[state->next++] : "";
 }
 
+static void take_option(struct invocation *invocation, const struct option_form *form,
+			const char *value, struct argp_state *state)
+{
+	if (option_is_given(invocation, form->name))
+		argp_error(state, "--%s is given twice", form->name);
+	if (value && !*value)
+		argp_error(state, "--%s is empty", form->name);
+	memcpy(invocation->options[invocation->option_count].name, form->name, sizeof(form->name));
+	invocation->options[invocation->option_count++].value =
+		value
+			?: form->takes == MAY_TAKE_NUMBER ? take_number(state)
+							  : "";
+}
+
+static void check_complete(const struct parsing *parsing, struct argp_state *state)
+{
+	const struct invocation *invocation = &parsing->invocation;
+	const struct cli_command *command = invocation->command;
+	char list[128];
+
+	if (!command) {
+		if (parsing->first_word &&
+		    list_second_words(parsing->first_word, list, sizeof(list)))
+			argp_error(state, "%s takes %s", parsing->first_word, list);
+		argp_error(state, "give a command, such as status");
+		return;
+	}
+	if (invocation->argument_count < command->argument_count && command->usage[0] != '[')
+		refuse_arguments(command, state);
+	for (unsigned i = 0; i < invocation->option_count; i++)
+		if (!usage_has_option(command->usage, invocation->options[i].name))
+			argp_error(state, "%s does not take --%s", command->name,
+				   invocation->options[i].name);
+}
+
 static error_t parse_option(int option, char *argument, struct argp_state *state)
 {
-	struct invocation *invocation = state->input;
+	struct parsing *parsing = state->input;
+	struct invocation *invocation = &parsing->invocation;
 
 	switch (option) {
 	case OPTION_CONTROL:
@@ -206,59 +221,58 @@ static error_t parse_option(int option, char *argument, struct argp_state *state
 			argp_error(state, "--control is empty; give the socket's path");
 		invocation->control = argument;
 		return 0;
-	case OPTION_FOLLOW:
-		invocation->follow = true;
-		return 0;
-	case OPTION_FROM:
-		invocation->from = argument;
-		return 0;
-	case OPTION_AFTER:
-		invocation->after = argument;
-		return 0;
-	case OPTION_LCORE:
-		invocation->lcore = argument;
-		return 0;
-	case OPTION_TOP:
-		invocation->top = argument ?: take_number(state);
-		return 0;
-	case OPTION_UNDO:
-		invocation->undo = true;
-		return 0;
 	case OPTION_JSON:
 		invocation->json = true;
 		return 0;
 	case OPTION_TIMEOUT:
-		invocation->timeout_ns = parse_timeout(argument, state);
+		invocation->timeout_ns = MIN(argument_duration_ns(argument), TIMEOUT_MAX_NS);
+		if (!invocation->timeout_ns)
+			argp_error(
+				state,
+				"--timeout takes a number of seconds above 0, such as 5 or 0.25");
+		return 0;
+	case OPTION_HELP:
+		parsing->wants_help = true;
+		return 0;
+	case OPTION_VERSION:
+		puts("brantctl " BRANT_VERSION_TEXT);
+		exit(STATUS_DONE);
+	case ARGP_KEY_INIT:
+		state->name = "brantctl";
+		refuse_misspelt_option(parsing, state);
 		return 0;
 	case ARGP_KEY_ARG:
-		take_word(invocation, argument, state);
+		take_word(parsing, argument, state);
 		return 0;
 	case ARGP_KEY_END:
-		check_complete(invocation, state);
+		if (!parsing->wants_help)
+			check_complete(parsing, state);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		if (option < OPTION_FIRST_FORM || option >= OPTION_FIRST_FORM + OPTIONS_MAX)
+			return ARGP_ERR_UNKNOWN;
+		take_option(invocation, &parsing->forms[option - OPTION_FIRST_FORM], argument,
+			    state);
+		return 0;
 	}
 }
 
 int main(int argc, char **argv)
 {
-	struct argp argp = {
-		.options = options,
-		.parser = parse_option,
-		.args_doc = "COMMAND [ARGUMENT...]",
-		.doc = documentation,
-		.help_filter = add_commands_to_help,
-	};
-	struct invocation invocation = { .timeout_ns = DEFAULT_TIMEOUT_NS };
+	struct parsing parsing = { .invocation.timeout_ns = DEFAULT_TIMEOUT_NS };
+	struct argp argp = { .options = parsing.options, .parser = parse_option };
+	const struct cli_command *command;
 	enum exit_status status;
 
 	reserve_standard_descriptors();
-	argp_program_version = "brantctl " BRANT_VERSION_TEXT;
+	list_options(&parsing);
 	argp_err_exit_status = STATUS_USAGE;
-	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &invocation) || !invocation.command)
+	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_NO_HELP, NULL, &parsing))
 		return STATUS_USAGE;
-	status = invocation.command->run(&invocation);
+	command = parsing.invocation.command;
+	status = parsing.wants_help || !command
+			 ? help_print(command ? command->name : parsing.first_word)
+			 : command->run(&parsing.invocation);
 	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;
 	text_complain("cannot write to standard output: %s", strerror(errno));

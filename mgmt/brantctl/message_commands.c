@@ -236,7 +236,16 @@ static enum exit_status run_ask(const struct invocation *invocation)
 
 const struct cli_command cli_message_commands[] = {
 	{ "tell", "TARGET TYPE JSON|-", 3, "Send a message, or each line of standard input",
-	  run_tell },
-	{ "ask", "TARGET TYPE JSON|-", 3, "The same, and print each reply", run_ask },
+	  run_tell,
+	  .details = "TYPE is json, which carries any JSON text unchanged, or a message type with "
+		     "described fields. With - for JSON, each line of standard input is a message.",
+	  .examples = "brantctl tell /sharded/counter/visits add '{\"amount\":1}'\n"
+		      "brantctl tell /user/desk json - < events.jsonl" },
+	{ "ask", "TARGET TYPE JSON|-", 3, "Send, and print each reply", run_ask,
+	  .details = "TYPE is json, which carries any JSON text unchanged, or a message type with "
+		     "described fields. With - for JSON, each line of standard input is a message, "
+		     "and gets a line with its reply or its error.",
+	  .examples = "brantctl ask /user/echo json '{\"text\":\"hello\"}'\n"
+		      "brantctl ask brant://app/user/echo json - < requests.jsonl" },
 	{ 0 },
 };

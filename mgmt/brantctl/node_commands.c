@@ -126,13 +126,28 @@ static enum exit_status run_quarantine(const struct invocation *invocation)
 }
 
 const struct cli_command cli_node_commands[] = {
-	{ "ready", "", 0, "Wait until the node is up and serves messages", run_ready },
-	{ "status", "", 0, "Show the node, its link and its peers", run_status },
-	{ "ledger", "", 0, "Show where every message went", run_ledger },
-	{ "peers", "", 0, "Show the other nodes, and the keys in use", run_table },
-	{ "quarantine", "NODE", 1, "Shut a peer out for a while", run_quarantine },
-	{ "reload-keys", "", 0, "Read the key file again", run_table },
-	{ "stalls", "", 0, "Show the handlers that held a worker up", run_table },
-	{ "asks", "", 0, "Show the actors that wait for replies", run_table },
+	{ "ready", "", 0, "Wait until the node is up and serves messages", run_ready,
+	  .details = "It waits up to --timeout for the daemon to appear and its node to be up, and "
+		     "otherwise says why not.",
+	  .examples = "brantctl ready --timeout 30" },
+	{ "status", "", 0, "Show the node, its link and its peers", run_status,
+	  .examples = "brantctl status\n"
+		      "brantctl --json status" },
+	{ "ledger", "", 0, "Show where every message went", run_ledger,
+	  .details = "At rest, sent + received = handled + transmitted + unconfirmed + dead "
+		     "letters + in flight.",
+	  .examples = "brantctl ledger" },
+	{ "peers", "", 0, "Show the other nodes, and the keys in use", run_table,
+	  .examples = "brantctl peers" },
+	{ "quarantine", "NODE", 1, "Shut a peer out for a while", run_quarantine,
+	  .details = "NODE is a peer's name or IP:PORT. Its present incarnation is shut out for "
+		     "remoting.quarantine_time.",
+	  .examples = "brantctl quarantine app" },
+	{ "reload-keys", "", 0, "Read the key file again", run_table,
+	  .details = "A bad file changes nothing.", .examples = "brantctl reload-keys" },
+	{ "stalls", "", 0, "Show the handlers that held a worker up", run_table,
+	  .examples = "brantctl stalls" },
+	{ "asks", "", 0, "Show the actors that wait for replies", run_table,
+	  .examples = "brantctl asks" },
 	{ 0 },
 };

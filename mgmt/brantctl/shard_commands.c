@@ -5,7 +5,6 @@
 #include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/table.h"
-#include "mgmt/config/quantity.h"
 #include "mgmt/config/text.h"
 
 #define TOP_DEFAULT 10
@@ -49,16 +48,6 @@ static enum exit_status call_for_rows(struct client *client, const struct invoca
 	client->result = json_incref(json_object_get(result, "rows"));
 	json_decref(result);
 	return status;
-}
-
-static bool read_number(const char *name, const char *text, uint64_t least, uint64_t most,
-			uint64_t *number)
-{
-	if (quantity_parse(QUANTITY_COUNT, text, number) == 0 && *number >= least &&
-	    *number <= most)
-		return true;
-	text_complain("%s is a whole number from %" PRIu64 " to %" PRIu64, name, least, most);
-	return false;
 }
 
 static bool is_filled(const char *name, const char *text)
@@ -134,8 +123,7 @@ static enum exit_status run_entities(const struct invocation *invocation)
 	json_t *types, *row;
 	size_t i;
 
-	if (invocation->top && *invocation->top &&
-	    !read_number("--top", invocation->top, 1, TOP_MAX, &top))
+	if (!option_number(invocation, "top", 1, TOP_MAX, &top))
 		return STATUS_USAGE;
 	if (invocation->arguments[0])
 		client.result = json_pack("[{s:o}]", "type",
@@ -161,13 +149,12 @@ static enum exit_status run_move(const struct invocation *invocation)
 	uint64_t shard, lcore = 0;
 	json_t *request;
 
-	if (!read_number("SHARD", arguments[1], 0, UINT32_MAX, &shard) ||
-	    !is_filled("NODE", arguments[2]) ||
-	    (invocation->lcore && !read_number("--lcore", invocation->lcore, 0, 63, &lcore)))
+	if (!argument_number("SHARD", arguments[1], 0, UINT32_MAX, &shard) ||
+	    !is_filled("NODE", arguments[2]) || !option_number(invocation, "lcore", 0, 63, &lcore))
 		return STATUS_USAGE;
 	request = json_pack("{s:s, s:s, s:I, s:s}", "command", "move", "type", arguments[0],
 			    "shard", (json_int_t)shard, "node", arguments[2] ?: "");
-	if (invocation->lcore)
+	if (option_is_given(invocation, "lcore"))
 		json_object_set_new(request, "lcore", json_integer((json_int_t)lcore));
 	return query(invocation, request, table_print);
 }
@@ -185,16 +172,31 @@ static enum exit_status run_drain(const struct invocation *invocation)
 		return STATUS_USAGE;
 	return query(invocation,
 		     json_pack("{s:s, s:b}", "node", invocation->arguments[0] ?: "", "undo",
-			       invocation->undo),
+			       option_is_given(invocation, "undo")),
 		     print_drain);
 }
 
 const struct cli_command cli_shard_commands[] = {
-	{ "locate", "TARGET", 1, "Show where an actor or an entity lives", run_locate },
-	{ "shards", "[TYPE]", 1, "Show the entity types, or one's shards", run_shards },
-	{ "entities", "[TYPE] [--top [N]]", 1, "Show the hottest shards and ids", run_entities },
-	{ "move", "TYPE SHARD NODE [--lcore N]", 3, "Move a shard and pin it", run_move },
-	{ "unpin", "TYPE SHARD", 2, "Let a moved shard be rebalanced again", run_move },
-	{ "drain", "[NODE] [--undo]", 1, "Empty a member, or this node, of shards", run_drain },
+	{ "locate", "TARGET", 1, "Show where an actor or an entity lives", run_locate,
+	  .details = "It starts no entity.",
+	  .examples = "brantctl locate /sharded/counter/visits" },
+	{ "shards", "[TYPE]", 1, "Show the entity types, or one's shards", run_shards,
+	  .examples = "brantctl shards\n"
+		      "brantctl shards counter" },
+	{ "entities", "[TYPE] [--top [N]]", 1, "Show the hottest shards and ids", run_entities,
+	  .details = "It counts messages for a second. --top says how many to show: 10 by default, "
+		     "and at most 100.",
+	  .examples = "brantctl entities counter --top 20" },
+	{ "move", "TYPE SHARD NODE [--lcore N]", 3, "Move a shard and pin it", run_move,
+	  .details = "--lcore names the lcore that is to have the shard. It stays until its node "
+		     "drains, leaves or fails.",
+	  .examples = "brantctl move counter 17 b\n"
+		      "brantctl move counter 17 b --lcore 2" },
+	{ "unpin", "TYPE SHARD", 2, "Let a moved shard be rebalanced again", run_move,
+	  .examples = "brantctl unpin counter 17" },
+	{ "drain", "[NODE] [--undo]", 1, "Empty a member, or this node, of shards", run_drain,
+	  .details = "The node stays a member, and takes no shards until --undo or its next start.",
+	  .examples = "brantctl drain b --timeout 60\n"
+		      "brantctl drain b --undo" },
 	{ 0 },
 };
