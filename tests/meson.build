@@ -1,6 +1,22 @@
 cunit = dependency('cunit')
-test_support = static_library('test-support', 'support/rig.c', 'support/suite.c',
-  include_directories: [root_include, public_include], dependencies: cunit)
+# What several programs share. Each takes only what it calls.
+test_support = static_library('test-support',
+  'actors/delivery/post.c',
+  'actors/puppet.c',
+  'actors/routers/crew.c',
+  'mgmt/membership/world.c',
+  'mgmt/sharding/lodger.c',
+  'mgmt/sim/crowd.c',
+  'mgmt/sim/fleet.c',
+  'mgmt/sim/strikes.c',
+  'remoting/actors/stage.c',
+  'remoting/ether.c',
+  'remoting/lab.c',
+  'remoting/observer.c',
+  'remoting/probe.c',
+  'support/rig.c',
+  'support/suite.c',
+  dependencies: [brant_internal.partial_dependency(compile_args: true, includes: true), cunit])
 
 # Each folder adds `program name: sources`. One program is one CUnit suite.
 unit_tests = {}
@@ -34,13 +50,12 @@ one_thread = ['client', 'delivery', 'far_', 'json', 'membership_', 'placement', 
 has_threads_too = ['sim_leave', 'sim_member_events']
 
 foreach name, sources : unit_tests
-  program = executable('test_' + name, sources,
-    link_with: test_support, dependencies: [brant_internal, cunit])
   is_run = true
   foreach start : get_option('b_sanitize') == 'thread' ? one_thread : []
     is_run = is_run and (name in has_threads_too or not name.startswith(start))
   endforeach
   if is_run
-    test(name, program, timeout: 120)
+    test(name, executable('test_' + name, sources,
+      link_with: test_support, dependencies: [brant_internal, cunit]), timeout: 120)
   endif
 endforeach

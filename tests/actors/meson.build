@@ -4,9 +4,9 @@ endforeach
 
 foreach name : ['behaviour', 'dispatchers', 'events', 'large_family', 'life_cycle', 'mailboxes',
                 'selection', 'supervision']
-  unit_tests += {name: files('test_' + name + '.c', 'puppet.c')}
+  unit_tests += {name: files('test_' + name + '.c')}
 endforeach
 
 unit_tests += {
-  'misuse': files('test_misuse.c', 'puppet.c', '../remoting/ether.c', '../remoting/lab.c'),
+  'misuse': files('test_misuse.c'),
 }

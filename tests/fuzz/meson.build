@@ -3,11 +3,11 @@ fuzz_targets = {}
 fuzz_targets += {'json_reader': files('../actors/types/json_oracle.c'), 'json_struct': []}
 fuzz_targets += {'frame': [], 'packet': [], 'path': [], 'records': []}
 fuzz_targets += {'control': files('clear_cipher.c')}
-fuzz_targets += {'conversation': [files('clear_cipher.c'), lab]}
+fuzz_targets += {'conversation': files('clear_cipher.c')}
 fuzz_targets += {'tcp': []}
 fuzz_targets += {'delivery': []}
 fuzz_targets += {'placement': []}
-fuzz_targets += {'gossip': files('../mgmt/membership/world.c')}
+fuzz_targets += {'gossip': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

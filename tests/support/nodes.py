@@ -20,10 +20,12 @@ LOG_TAIL_BYTES = 8000
 
 def wait_for(condition):
     """Return the first true result of `condition()`."""
-    deadline = time.monotonic() + PATIENCE_S
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE_S, "the condition never held"
+        # Most looks start a process, so a long wait looks less often.
+        time.sleep(min(0.01 + waited / 8, 0.25))
     return result
 
 

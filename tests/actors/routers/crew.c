@@ -175,7 +175,7 @@ const brant_msg *ask(struct rig *rig, brant_letter letter)
 	return outcome;
 }
 
-brant_reason ask_failure(struct rig *rig, brant_letter letter)
+brant_reason failure_of_ask(struct rig *rig, brant_letter letter)
 {
 	const struct brant_ask_failed *failed = BRANT_AS(ask(rig, letter), brant_ask_failed);
 

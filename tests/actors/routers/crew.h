@@ -67,7 +67,7 @@ void send_numbers(struct rig *rig, brant_ref to, unsigned count);
 /** Ask, patiently unless the letter says otherwise. @return The outcome. */
 const brant_msg *ask(struct rig *rig, brant_letter letter);
 /** Why that ask fails, or none. */
-brant_reason ask_failure(struct rig *rig, brant_letter letter);
+brant_reason failure_of_ask(struct rig *rig, brant_letter letter);
 /** Which hand answers it. */
 unsigned ask_who(struct rig *rig, brant_letter letter);
 unsigned routee_count(struct rig *rig, brant_ref router);

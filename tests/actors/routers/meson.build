@@ -1,3 +1,3 @@
 foreach name : ['logics', 'races', 'pools', 'load']
-  unit_tests += {'router_' + name: files('crew.c', 'test_' + name + '.c')}
+  unit_tests += {'router_' + name: files('test_' + name + '.c')}
 endforeach

@@ -135,9 +135,9 @@ static void check_same_key(struct rig *rig, struct crew *crew, brant_ref router)
 							     BRANT_BODY(keyed, .key = 7) })]
 			    .handled,
 		    51);
-	CHECK_EQUAL(ask_failure(rig, (brant_letter){ .to = router, BRANT_BODY(go) }),
+	CHECK_EQUAL(failure_of_ask(rig, (brant_letter){ .to = router, BRANT_BODY(go) }),
 		    BRANT_REASON_UNHANDLED);
-	CHECK_EQUAL(ask_failure(rig, (brant_letter){ .to = router, .type = BRANT_ID(keyed) }),
+	CHECK_EQUAL(failure_of_ask(rig, (brant_letter){ .to = router, .type = BRANT_ID(keyed) }),
 		    BRANT_REASON_UNHANDLED);
 }
 

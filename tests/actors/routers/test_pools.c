@@ -147,11 +147,11 @@ TEST(the_largest_pools_start_and_cannot_grow)
 		pool = fresh_pool(&rig, (brant_spawn_options){ 0 },
 				  (brant_router){ .routing = routing, .size = size });
 		ask_who(&rig, (brant_letter){ .to = pool, BRANT_BODY(go) });
-		CHECK_EQUAL(ask_failure(&rig,
-					(brant_letter){ .to = pool,
-							BRANT_BODY(brant_adjust_pool, INT32_MAX) }),
+		CHECK_EQUAL(failure_of_ask(&rig, (brant_letter){ .to = pool,
+								 BRANT_BODY(brant_adjust_pool,
+									    INT32_MAX) }),
 			    BRANT_REASON_UNHANDLED);
-		CHECK_EQUAL(ask_failure(&rig, WITH_PATH(pool, brant_add_routee, "/user/a")),
+		CHECK_EQUAL(failure_of_ask(&rig, WITH_PATH(pool, brant_add_routee, "/user/a")),
 			    BRANT_REASON_UNHANDLED);
 		CHECK_EQUAL(routee_count(&rig, pool), size);
 		rig_close(&rig);
@@ -188,7 +188,7 @@ RIG_TEST(a_group_gains_and_loses_routees_and_outlives_them)
 	const brant_msg *reply;
 
 	crew_hire(rig, &crew, 1);
-	CHECK_EQUAL(ask_failure(rig, question), BRANT_REASON_NO_ROUTEES);
+	CHECK_EQUAL(failure_of_ask(rig, question), BRANT_REASON_NO_ROUTEES);
 	for (unsigned i = 0; i < 2; i++) {
 		BRANT_TELL(rig->ctx, group, brant_add_routee, first);
 		reply = ask(rig, WITH_PATH(group, brant_add_routee, "/user/hand-2"));
@@ -204,7 +204,7 @@ RIG_TEST(a_group_gains_and_loses_routees_and_outlives_them)
 	rig_settle(rig);
 	CHECK_EQUAL(ask_who(rig, question), 1);
 	ask(rig, WITH_PATH(group, brant_remove_routee, "/user/hand-2"));
-	CHECK_EQUAL(ask_failure(rig, question), BRANT_REASON_NO_ROUTEES);
+	CHECK_EQUAL(failure_of_ask(rig, question), BRANT_REASON_NO_ROUTEES);
 	CHECK_EQUAL(rig_actors(rig), 2);
 }
 
@@ -251,16 +251,17 @@ RIG_TEST(bad_management_messages_are_dead_letters)
 					  BRANT_ID(brant_adjust_pool) };
 
 	for (size_t i = 0; i < ARRAY_COUNT(types); i++)
-		CHECK_EQUAL(ask_failure(rig, (brant_letter){ .to = pool, .type = types[i] }),
+		CHECK_EQUAL(failure_of_ask(rig, (brant_letter){ .to = pool, .type = types[i] }),
 			    BRANT_REASON_UNHANDLED);
-	CHECK_EQUAL(ask_failure(rig, WITH_PATH(pool, brant_add_routee, "")), BRANT_REASON_BAD_PATH);
-	CHECK_EQUAL(ask_failure(rig, WITH_PATH(pool, brant_add_routee, "/user/*")),
+	CHECK_EQUAL(failure_of_ask(rig, WITH_PATH(pool, brant_add_routee, "")),
 		    BRANT_REASON_BAD_PATH);
-	CHECK_EQUAL(ask_failure(rig, WITH_PATH(pool, brant_add_routee, "/user/pool")),
+	CHECK_EQUAL(failure_of_ask(rig, WITH_PATH(pool, brant_add_routee, "/user/*")),
+		    BRANT_REASON_BAD_PATH);
+	CHECK_EQUAL(failure_of_ask(rig, WITH_PATH(pool, brant_add_routee, "/user/pool")),
 		    BRANT_REASON_NOT_PERMITTED);
-	CHECK_EQUAL(
-		ask_failure(rig, (brant_letter){ .to = group, BRANT_BODY(brant_adjust_pool, 1) }),
-		BRANT_REASON_UNHANDLED);
+	CHECK_EQUAL(failure_of_ask(rig,
+				   (brant_letter){ .to = group, BRANT_BODY(brant_adjust_pool, 1) }),
+		    BRANT_REASON_UNHANDLED);
 	/* Only a real death notice removes a routee. */
 	BRANT_TELL(rig->ctx, pool, brant_terminated, .actor = routee_at(rig, pool, 0));
 	CHECK_EQUAL(routee_count(rig, pool), 1);

@@ -62,7 +62,7 @@ static void check_silence_fails(struct rig *rig, struct crew *crew, brant_ref ro
 	uint64_t began_ns = brant_now(rig->ctx);
 
 	silence(crew, 3);
-	CHECK_EQUAL(ask_failure(rig, (brant_letter){ .to = router, BRANT_BODY(go) }),
+	CHECK_EQUAL(failure_of_ask(rig, (brant_letter){ .to = router, BRANT_BODY(go) }),
 		    BRANT_REASON_TIMEOUT);
 	CU_ASSERT(brant_now(rig->ctx) - began_ns < PATIENCE_NS);
 	brant_send(rig->ctx, &(brant_letter){ .to = router, .sender = &client, BRANT_BODY(go) });
@@ -113,7 +113,7 @@ RIG_TEST(a_missing_routee_neither_fails_nor_delays_a_race)
 	static struct crew crew;
 
 	for (unsigned i = 0; i < 2; i++)
-		CHECK_EQUAL(ask_failure(rig, (brant_letter){ .to = routers[i], BRANT_BODY(go) }),
+		CHECK_EQUAL(failure_of_ask(rig, (brant_letter){ .to = routers[i], BRANT_BODY(go) }),
 			    BRANT_REASON_NO_SUCH_PATH);
 	crew_hire(rig, &crew, 0);
 	for (unsigned i = 0; i < 10; i++)

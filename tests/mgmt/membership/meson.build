@@ -1,3 +1,3 @@
 foreach name : ['joining', 'partitions', 'storms']
-  unit_tests += {'membership_' + name: files('test_' + name + '.c', 'world.c')}
+  unit_tests += {'membership_' + name: files('test_' + name + '.c')}
 endforeach

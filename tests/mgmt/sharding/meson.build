@@ -1,15 +1,15 @@
-unit_tests += {'sharding': files('test_sharding.c', '../sim/crowd.c')}
-trail = files('trail.c', 'entities.c', 'judge.c', '../sim/fleet.c', '../sim/strikes.c',
+unit_tests += {'sharding': files('test_sharding.c')}
+trail = files('trail.c', 'entities.c', 'judge.c',
   '../sim/cheap_keys.c')
 unit_tests += {'sharding_storms': files('test_storms.c') + trail}
 unit_tests += {'sharding_failures': files('test_failures.c', 'test_closing.c') + trail}
-unit_tests += {'placement': files('test_placement.c', '../sim/crowd.c')}
+unit_tests += {'placement': files('test_placement.c')}
 unit_tests += {'placement_policy': files('test_placement_policy.c')}
-unit_tests += {'client': files('test_client.c', '../sim/crowd.c')}
-unit_tests += {'sharding_entities': files('test_entities.c', 'lodger.c')}
-unit_tests += {'sharding_regions': files('test_regions.c', 'lodger.c', '../sim/crowd.c')}
-unit_tests += {'sharding_heirlooms': files('test_heirlooms.c', 'lodger.c', '../sim/crowd.c')}
-unit_tests += {'sharding_moves': files('test_moves.c', '../sim/crowd.c')}
+unit_tests += {'client': files('test_client.c')}
+unit_tests += {'sharding_entities': files('test_entities.c')}
+unit_tests += {'sharding_regions': files('test_regions.c')}
+unit_tests += {'sharding_heirlooms': files('test_heirlooms.c')}
+unit_tests += {'sharding_moves': files('test_moves.c')}
 unit_tests += {
-  'remembered': files('test_remembered.c', 'test_singleton.c', '../sim/crowd.c'),
+  'remembered': files('test_remembered.c', 'test_singleton.c'),
 }

@@ -1,3 +1,3 @@
 foreach name : ['messaging', 'watch', 'permission', 'spawn', 'routers']
-  unit_tests += {'far_' + name: files('stage.c', 'test_' + name + '.c') + lab}
+  unit_tests += {'far_' + name: files('test_' + name + '.c')}
 endforeach
