@@ -18,9 +18,11 @@
 
 enum deed {
 	READ,
-	NOTE, /* Its number must be the next. Stashed while the entity holds. */
+	NOTE,  /* Its number must be the next. Stashed while the entity holds. */
+	QUERY, /* As READ, but stashed too. */
 	HOLD,
 	RELEASE,
+	STOP,
 	ASK_CLERK, /* With a timeout of `number` ms. It holds until the outcome. */
 	ASK_OTHER, /* The same, of the entity with that number. */
 	PASSIVATE, /* And then send itself `number` notes by id. */
@@ -40,13 +42,15 @@ struct tenant {
 BRANT_MESSAGE(tenant, 0x7521);
 
 static struct seen {
-	unsigned starts, notes, disorders, outcomes, loads;
+	unsigned starts, stops, notes, disorders, outcomes, loads;
 	brant_reason failure;
 	brant_ref note_sender, outcome_sender;
 	brant_ref clerk, asker; /* The clerk notes who has asked, and answers when told to. */
+	brant_ref earlier_asker;
 	uint64_t instant_ns;
 	unsigned in_instant, most_in_instant;
 	size_t saved_size;
+	unsigned sender; /* The node that tells. */
 } seen;
 
 static brant_entity_type tenants;
@@ -68,7 +72,7 @@ static const char *path_of(unsigned id)
 
 static void ask_and_hold(brant_ctx *ctx, struct tenant *self, const struct task *task)
 {
-	brant_letter letter = { BRANT_BODY(task, READ), .tag = ASK_TAG };
+	brant_letter letter = { BRANT_BODY(task, .deed = QUERY), .tag = ASK_TAG };
 
 	if (task->deed == ASK_OTHER) {
 		letter.path = path_of(task->number);
@@ -95,10 +99,10 @@ static void tenant_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	if (!task || task->deed == RELEASE) {
 		self->is_holding = false;
 		brant_unstash_all(ctx);
-	} else if (task->deed == READ) {
-		brant_reply(ctx, BRANT_ID(tenant), self, sizeof(*self));
-	} else if (task->deed == NOTE && self->is_holding) {
+	} else if ((task->deed == NOTE || task->deed == QUERY) && self->is_holding) {
 		CHECK_EQUAL(brant_stash(ctx), 0);
+	} else if (task->deed == READ || task->deed == QUERY) {
+		brant_reply(ctx, BRANT_ID(tenant), self, sizeof(*self));
 	} else if (task->deed == NOTE) {
 		seen.disorders += task->number != ++self->notes;
 		seen.notes++;
@@ -106,6 +110,8 @@ static void tenant_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		count_work(ctx);
 	} else if (task->deed == HOLD) {
 		self->is_holding = true;
+	} else if (task->deed == STOP) {
+		brant_stop(ctx, brant_self(ctx));
 	} else if (task->deed == PASSIVATE) {
 		brant_passivate(ctx);
 		for (uint32_t number = 1; number <= task->number; number++)
@@ -126,6 +132,7 @@ static int tenant_start(brant_ctx *ctx, void *state)
 static void tenant_stop(brant_ctx *ctx, void *state)
 {
 	(void)state;
+	seen.stops++;
 	count_work(ctx);
 }
 
@@ -137,13 +144,15 @@ static void clerk_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	const struct task *task = BRANT_AS(msg, task);
 
 	(void)state;
-	if (task->deed == READ)
+	if (task->deed == QUERY) {
+		seen.earlier_asker = seen.asker;
 		seen.asker = msg->sender;
-	else
+	} else {
 		brant_schedule(ctx, &(brant_letter){ .to = seen.asker,
 						     BRANT_BODY(tenant, 0),
 						     .tag = 1,
 						     .delay_ns = BRANT_MS(task->number) });
+	}
 }
 
 static int let_start(brant_ctx *ctx)
@@ -200,17 +209,19 @@ static void form(brant_entity_type type, const char *const *settings)
 	crowd_form(1, (const char *const[]){ "", "host", "host" }, 3, &let_module, settings);
 	REQUIRE(brant_spawn(crowd_ctx(0), &clerk, NULL, &seen.clerk) == 0);
 	move_to("b");
+	seen.stops = 0;
 }
 
 static void tell_sized(unsigned id, enum deed deed, uint32_t number, size_t ballast_size)
 {
 	static const char ballast[4000];
 
-	REQUIRE(brant_send(crowd_ctx(0), &(brant_letter){ .path = path_of(id),
-							  .sender = &seen.clerk,
-							  BRANT_BODY(task, deed, number),
-							  .tail = ballast,
-							  .tail_size = ballast_size }) == 0);
+	REQUIRE(brant_send(crowd_ctx(seen.sender), &(brant_letter){ .path = path_of(id),
+								    .sender = &seen.clerk,
+								    BRANT_BODY(task, deed, number),
+								    .tail = ballast,
+								    .tail_size = ballast_size }) ==
+		0);
 }
 
 static void tell(unsigned id, enum deed deed, uint32_t number)
@@ -269,26 +280,22 @@ TEST(a_stash_goes_ahead_of_the_kept_messages_with_its_senders)
 	}
 }
 
-TEST(entities_that_ask_each_other_move_at_once)
+TEST(entities_that_await_each_other_move_at_once)
 {
-	unsigned rounds = 0;
-
 	form((brant_entity_type){ .is_flat = true }, NULL);
-	for (uint64_t delay_us = 0; delay_us < 600; delay_us += 10) {
-		const char *node = rounds++ % 2 ? "b" : "c";
-
-		begin_move(node);
-		crowd_run(BRANT_US(delay_us));
-		for (unsigned id = 0; id < 2; id++) {
-			tell(id, ASK_OTHER, 1 - id);
-			tell(id, NOTE, rounds);
-		}
-		crowd_run(AT_ONCE_NS);
-		CHECK_EQUAL(seen.notes, 2 * rounds);
-		CHECK_EQUAL(seen.failure, BRANT_REASON_NONE);
-		read_at(1, node);
+	for (unsigned id = 0; id < 2; id++)
+		tell(id, HOLD, 0);
+	for (unsigned id = 0; id < 2; id++) {
+		tell(id, ASK_OTHER, 1 - id);
+		tell(id, NOTE, 1);
 	}
-	finish(2 * rounds, 2 * rounds);
+	move_to("c");
+	CHECK_EQUAL(seen.outcomes, 0);
+	tell(0, RELEASE, 0);
+	crowd_run(AT_ONCE_NS);
+	CHECK_EQUAL(seen.outcomes, 2);
+	CHECK_EQUAL(seen.failure, BRANT_REASON_NONE);
+	finish(2, 2);
 }
 
 TEST(a_reply_follows_through_several_moves_and_comes_once)
@@ -307,6 +314,59 @@ TEST(a_reply_follows_through_several_moves_and_comes_once)
 	CHECK_EQUAL(seen.failure, BRANT_REASON_NONE);
 	CHECK_EQUAL(dead_letters(1, BRANT_REASON_LATE_REPLY), 1);
 	finish(1, 1);
+}
+
+TEST(a_full_buffer_or_mailbox_takes_a_stash_and_an_outcome)
+{
+	form((brant_entity_type){ .is_flat = true, .mailbox_capacity = 2, .is_remembered = true },
+	     (const char *const[]){ "sharding.buffer", "1", "lcores", "1", NULL });
+	ask_clerk(5000);
+	for (uint32_t number = 2; number <= 10; number++) {
+		tell(0, NOTE, number);
+		crowd_run(BRANT_MS(1));
+	}
+	tell(1, ASK_CLERK, 5000);
+	crowd_run(BRANT_MS(1));
+	begin_move("c");
+	/* Both asks end while their shard is under way. */
+	while (!seen.stops)
+		crowd_run(BRANT_US(1));
+	brant_sim_pause(crowd.nodes[2], BRANT_MS(200));
+	BRANT_TELL(crowd_ctx(0), seen.earlier_asker, tenant, 0);
+	BRANT_TELL(crowd_ctx(0), seen.asker, tenant, 0);
+	crowd_run(BRANT_MS(100));
+	CHECK_EQUAL(seen.outcomes, 0);
+	crowd_run(BRANT_MS(200));
+	CHECK_EQUAL(seen.outcomes, 2);
+	finish(10, 2);
+}
+
+TEST(an_outcome_does_not_start_an_entity_that_has_stopped)
+{
+	form((brant_entity_type){ .is_flat = true }, NULL);
+	tell(0, ASK_CLERK, 5000);
+	move_to("c");
+	tell(0, STOP, 0);
+	seen.starts = 0;
+	answer_after(100);
+	crowd_run(BRANT_MS(200));
+	CHECK_EQUAL(seen.starts, 0);
+	CHECK_EQUAL(dead_letters(2, BRANT_REASON_LATE_REPLY), 1);
+	finish(0, 0);
+}
+
+TEST(a_stash_that_a_failed_node_may_have_handled_is_not_handled_again)
+{
+	form((brant_entity_type){ .is_flat = true }, NULL);
+	ask_clerk(1000);
+	begin_move("c");
+	while (!seen.stops)
+		crowd_run(BRANT_US(1));
+	REQUIRE(brant_sim_crash(crowd.nodes[2], NULL) == 0);
+	crowd_run(BRANT_SECONDS(10));
+	CHECK_EQUAL(dead_letters(1, BRANT_REASON_CONNECTION_LOST) > 0, true);
+	CHECK_EQUAL(seen.failure, BRANT_REASON_TIMEOUT);
+	finish(0, 1);
 }
 
 TEST(a_failure_follows_too)
@@ -397,6 +457,17 @@ TEST(one_that_is_to_make_way_stays_if_its_last_mail_makes_it_ask)
 	finish(3, 1);
 }
 
+TEST(the_limit_is_divided_among_the_lcores_that_host)
+{
+	form((brant_entity_type){ .entities_max = 10 },
+	     (const char *const[]){ "lcores", "2", "dispatcher.fast.lcores", "1", NULL });
+	for (unsigned id = 0; id < 10; id++)
+		tell(id, NOTE, 1);
+	crowd_run(BRANT_SECONDS(1));
+	CHECK_EQUAL(seen.stops, 0);
+	finish(10, 0);
+}
+
 static size_t save_pattern(const void *state, void *bytes, size_t capacity)
 {
 	(void)state;
@@ -420,12 +491,14 @@ static int load_pattern(brant_ctx *ctx, void *state, uint32_t version, const voi
 
 TEST(a_large_state_moves_in_pieces_up_to_the_limit)
 {
-	static const size_t sizes[] = { 0, 1, 4032, 4033, 4064, 4072, 70001, MIB(3) };
+	static const size_t sizes[] = { 0, 1, 4000, 4024, 4040, 4048, 4072, 4073, 70001, MIB(3) };
 
 	form((brant_entity_type){ .save = save_pattern, .load = load_pattern },
 	     (const char *const[]){ "limits.message_size", "4KiB", "remoting.queue_size", "1MiB",
 				    NULL });
 	read_at(1, "b");
+	brant_sim_set_link(crowd.sim, crowd.nodes[1], crowd.nodes[2],
+			   &(brant_sim_link){ .loss = 0.01 }, NULL);
 	for (unsigned i = 0; i < ARRAY_COUNT(sizes); i++) {
 		seen.saved_size = sizes[i];
 		seen.loads = 0;
@@ -434,7 +507,9 @@ TEST(a_large_state_moves_in_pieces_up_to_the_limit)
 		CHECK_EQUAL(seen.loads, 2);
 	}
 	seen.saved_size = BRANT_ENTITY_STATE_MAX + 1;
-	move_to("c");
+	begin_move("c");
+	crowd_run(BRANT_MS(500));
+	read_at(0, "c");
 	CHECK_EQUAL(seen.loads, 2);
 	CHECK_EQUAL(brant_sim_expect_log(crowd.sim, "is over 256 MiB", NULL), 0);
 	finish(0, 0);
@@ -493,26 +568,32 @@ TEST(a_crowded_shard_moves_in_small_steps_through_a_short_queue)
 	finish(count, 0);
 }
 
+/* They are kept on another node, and then on the new owner itself. */
 TEST(kept_messages_go_on_in_small_steps_through_a_short_queue)
 {
 	const uint32_t count = 20000;
 
-	form((brant_entity_type){ .is_flat = true },
-	     (const char *const[]){ "remoting.queue_size", "1MiB", "lcores", "1", NULL });
-	/* The shard cannot open there until it runs again. */
-	brant_sim_pause(crowd.nodes[2], BRANT_MS(200));
-	begin_move("c");
-	crowd_run(AT_ONCE_NS);
-	for (uint32_t number = 1; number <= count; number++) {
-		tell_sized(0, NOTE, number, 200);
-		if (number % 500 == 0)
-			crowd_run(BRANT_MS(1));
+	for (unsigned sender = 0; sender <= 2; sender += 2) {
+		form((brant_entity_type){ .is_flat = true },
+		     (const char *const[]){ "remoting.queue_size", "1MiB", "lcores", "1", NULL });
+		seen.sender = sender;
+		/* The move cannot go on until the old owner does. */
+		brant_sim_pause(crowd.nodes[1], BRANT_MS(200));
+		begin_move("c");
+		crowd_run(AT_ONCE_NS);
+		for (uint32_t number = 1; number <= count; number++) {
+			tell_sized(0, NOTE, number, 200);
+			if (number % 500 == 0)
+				crowd_run(BRANT_MS(1));
+		}
+		CHECK_EQUAL(seen.notes, 0);
+		while (!seen.notes)
+			crowd_run(BRANT_US(10));
+		tell(0, NOTE, count + 1);
+		crowd_run(AT_ONCE_NS);
+		CU_ASSERT(sender == 0 || seen.most_in_instant < 2000);
+		finish(count + 1, 0);
 	}
-	CHECK_EQUAL(seen.notes, 0);
-	while (!seen.notes)
-		crowd_run(BRANT_US(10));
-	tell(0, NOTE, count + 1);
-	finish(count + 1, 0);
 }
 
 TEST(messages_that_waited_for_a_passivation_go_on_in_small_steps)

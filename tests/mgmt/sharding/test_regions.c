@@ -89,7 +89,7 @@ static int load_count(brant_ctx *ctx, void *state, uint32_t version, const void 
 	return 0;
 }
 
-TEST(a_move_waits_for_a_stash_and_stops_children)
+TEST(a_move_keeps_a_stash_and_stops_children)
 {
 	form(3, (brant_entity_type){ .save = save_count, .load = load_count, .state_version = 3 },
 	     NULL);
@@ -116,7 +116,7 @@ static void sloth_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 					     .delay_ns = BRANT_SECONDS(1) });
 }
 
-TEST(a_move_waits_for_the_replies_to_an_entitys_asks)
+TEST(replies_reach_entities_whose_node_leaves)
 {
 	static const brant_actor_type sloth = { "sloth", sizeof(uint64_t),
 						.receive = sloth_receive };
