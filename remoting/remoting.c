@@ -11,6 +11,7 @@
 #include "remoting/channel/channel.h"
 #include "remoting/endpoint/endpoint.h"
 #include "remoting/handshake/handshake.h"
+#include "remoting/wire/control.h"
 
 #define CREDIT_MIN 16
 
@@ -268,7 +269,13 @@ void remoting_goodbye(struct remoting *remoting)
 void remoting_send_gossip(struct remoting *remoting, struct net_address to, const void *data,
 			  size_t size)
 {
-	handshake_send_gossip(remoting->handshake, to, data, size);
+	handshake_send_sealed(remoting->handshake, CONTROL_GOSSIP, to, data, size);
+}
+
+void remoting_send_canvass(struct remoting *remoting, struct net_address to, const void *data,
+			   size_t size)
+{
+	handshake_send_sealed(remoting->handshake, CONTROL_CANVASS, to, data, size);
 }
 
 void remoting_dial(struct remoting *remoting, struct net_address address, uint64_t now_ns)

@@ -61,6 +61,9 @@ struct remoting_config {
 	void (*shut_out)(void *argument, const char *by);
 	/** Gossip came from a node with the key and the cluster's name. May be NULL. */
 	void (*gossip)(void *argument, const void *data, size_t size, uint64_t now_ns);
+	/** The same for a datagram of an operator's canvass. */
+	void (*canvass)(void *argument, struct net_address from, const void *data, size_t size,
+			uint64_t now_ns);
 	void *argument;
 };
 
@@ -87,6 +90,9 @@ void remoting_goodbye(struct remoting *remoting);
 /** Seal and send up to REMOTING_GOSSIP_MAX_BYTES, even after a goodbye. It needs no session. */
 void remoting_send_gossip(struct remoting *remoting, struct net_address to, const void *data,
 			  size_t size);
+/** The same for a datagram of an operator's canvass. */
+void remoting_send_canvass(struct remoting *remoting, struct net_address to, const void *data,
+			   size_t size);
 /** Call the node at @p address, as a message to it would. Call remoting_tick() after. */
 void remoting_dial(struct remoting *remoting, struct net_address address, uint64_t now_ns);
 

@@ -5,15 +5,19 @@
 #include "mgmt/brantctl/command.h"
 
 /* Each group is a file, whose table cli_NAME_commands ends with a zeroed command. */
+/* clang-format off */
 #define CLI_GROUPS(X) \
-	X(node)       \
-	X(cluster)    \
-	X(message)    \
-	X(shard)      \
-	X(key)        \
-	X(journal)    \
-	X(archive)    \
+	X(node) \
+	X(ledger) \
+	X(cluster) \
+	X(message) \
+	X(shard) \
+	X(key) \
+	X(journal) \
+	X(archive) \
 	X(help)
+
+/* clang-format on */
 
 #define CLI_DECLARE_GROUP(name) extern const struct cli_command cli_##name##_commands[];
 CLI_GROUPS(CLI_DECLARE_GROUP)

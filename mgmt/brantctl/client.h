@@ -33,6 +33,15 @@ enum exit_status client_call_about_node(const struct invocation *invocation,
 					void (*print)(json_t *result));
 
 /**
+ * Ask this node, its members and its peers, or @p only that one, about a topic of
+ * mgmt/canvass/canvass.h. It takes @p question. `result` is then the rows of canvass_finish().
+ */
+enum exit_status client_canvass(struct client *client, const struct invocation *invocation,
+				const char *topic, json_t *question, const char *only);
+/** Name on standard error each of those nodes that gave no answer. @return How many. */
+unsigned canvass_report_silent(const json_t *rows);
+
+/**
  * Send what is queued, and wait until the socket or @p other_fd (or -1) has something new.
  * @return 1 if @p other_fd is readable, 0, or -1 at the deadline or the end of the connection.
  */

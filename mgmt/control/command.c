@@ -5,11 +5,8 @@
 
 #include "dataplane/clock.h"
 
-static const struct command *const groups[] = {
-	node_commands,   message_commands,  diagnosis_commands, peer_commands,
-	member_commands, operator_commands, event_commands,     journal_commands,
-	survey_commands, import_commands,   shard_commands
-};
+#define LIST_GROUP(name) name##_commands,
+static const struct command *const groups[] = { COMMAND_GROUPS(LIST_GROUP) };
 
 json_t *json_text(const char *text)
 {

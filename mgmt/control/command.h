@@ -24,18 +24,26 @@ struct command {
 	void (*end)(struct connection *connection);
 };
 
-/* Each group is a file, and its table ends with a zeroed command. */
-extern const struct command node_commands[];
-extern const struct command message_commands[];
-extern const struct command diagnosis_commands[];
-extern const struct command peer_commands[];
-extern const struct command member_commands[];
-extern const struct command operator_commands[];
-extern const struct command event_commands[];
-extern const struct command journal_commands[];
-extern const struct command survey_commands[];
-extern const struct command import_commands[];
-extern const struct command shard_commands[];
+/* Each group is a file, whose table NAME_commands ends with a zeroed command. */
+/* clang-format off */
+#define COMMAND_GROUPS(X) \
+	X(canvass) \
+	X(diagnosis) \
+	X(event) \
+	X(import) \
+	X(journal) \
+	X(member) \
+	X(message) \
+	X(node) \
+	X(operator) \
+	X(peer) \
+	X(shard) \
+	X(survey)
+
+/* clang-format on */
+
+#define DECLARE_COMMAND_GROUP(name) extern const struct command name##_commands[];
+COMMAND_GROUPS(DECLARE_COMMAND_GROUP)
 
 /** One client. The memory outlives the client, and serves a later one. */
 struct connection {

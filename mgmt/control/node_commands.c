@@ -3,6 +3,7 @@
 
 #include "dataplane/clock.h"
 #include "dataplane/link/eal.h"
+#include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/config/keys.h"
 #include "mgmt/control/command.h"
@@ -143,13 +144,13 @@ static json_t *describe_reasons(const uint64_t counts[BRANT_REASON_LIMIT])
 	return reasons;
 }
 
-static void start_ledger(struct connection *connection, const json_t *request)
+json_t *answer_ledger(brant_node *node, brant_ctx *ctx, const json_t *question)
 {
 	json_t *result = json_object();
 	brant_ledger ledger;
 
-	(void)request;
-	brant_ledger_read(connection->node->system, &ledger);
+	(void)ctx, (void)question;
+	brant_ledger_read(node->system, &ledger);
 	set_count(result, "sent", ledger.sent);
 	set_count(result, "received", ledger.received);
 	set_count(result, "handled", ledger.handled);
@@ -158,7 +159,12 @@ static void start_ledger(struct connection *connection, const json_t *request)
 	set_count(result, "in_flight", ledger.in_flight);
 	json_object_set_new(result, "dead_letters", describe_reasons(ledger.dead_letters));
 	json_object_set_new(result, "refused", describe_reasons(ledger.refused));
-	connection_answer(connection, result);
+	return result;
+}
+
+static void start_ledger(struct connection *connection, const json_t *request)
+{
+	connection_answer(connection, answer_ledger(connection->node, connection->ctx, request));
 }
 
 static void start_ready(struct connection *connection, const json_t *request)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "dataplane/error.h"
+#include "mgmt/canvass/canvass.h"
 #include "mgmt/config/key_file.h"
 
 #define LOG_SOURCE "node"
@@ -28,6 +29,12 @@ static void hear_gossip(void *argument, const void *data, size_t size, uint64_t 
 	brant_node *node = argument;
 
 	cluster_receive(node->cluster, data, size, now_ns);
+}
+
+static void hear_canvass(void *argument, struct net_address from, const void *data, size_t size,
+			 uint64_t now_ns)
+{
+	canvassing_receive(argument, from, data, size, now_ns);
 }
 
 /* A seed is met like a peer, since only a hello gets an answer that names a wrong key. */
@@ -65,6 +72,7 @@ static int create_remoting(brant_node *node, const struct key_file *keys, brant_
 		.random = node_random,
 		.shut_out = hear_shut_out,
 		.gossip = hear_gossip,
+		.canvass = hear_canvass,
 		.argument = node,
 	};
 	int rc;

@@ -12,6 +12,7 @@
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
+#include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/client/reception.h"
 #include "mgmt/config/key_file.h"
@@ -303,6 +304,7 @@ static int dismantle(brant_node *node)
 		log_flush(node->log);
 		return rc;
 	}
+	canvassing_close(node);
 	client_close(node);
 	cluster_close(node->cluster);
 	remoting_destroy(node->remoting);

@@ -70,6 +70,7 @@ struct brant_node {
 	struct link *link; /* With `remoting`, NULL if the node does not listen. */
 	struct remoting *remoting;
 	struct cluster *cluster;
+	struct canvassing *canvassing;
 	struct client_node *client;        /* In client mode. */
 	struct member_store *member_store; /* On a real machine. */
 	struct module_set modules;

@@ -1,4 +1,5 @@
 /* Between the management plane's protocols and the platform. What joins here is simulated too. */
+#include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/node/node.h"
 
@@ -23,11 +24,12 @@ uint64_t node_tick(brant_node *node, brant_ctx *ctx, uint64_t now_ns)
 {
 	uint64_t due_ns = rebirth_tick(node, now_ns);
 	uint64_t cluster_due_ns = cluster_tick(node->cluster, ctx, now_ns);
+	uint64_t canvass_due_ns = canvassing_tick(node, ctx, now_ns);
 	uint64_t remoting_due_ns = TIME_NEVER;
 
 	if (node->remoting && node_is_in_tenure(node, now_ns))
 		remoting_due_ns = tick_remoting(node, now_ns);
-	return MIN(MIN(due_ns, cluster_due_ns), remoting_due_ns);
+	return MIN(MIN(due_ns, cluster_due_ns), MIN(canvass_due_ns, remoting_due_ns));
 }
 
 void node_leave(brant_node *node)

@@ -1,4 +1,5 @@
-/* Gossip is membership's. Here it only gets its seal, and has it checked. */
+/* Gossip and canvasses are the management plane's. Here they only get their seal checked or made.
+ */
 #include <xxhash.h>
 
 #include "remoting/handshake/state.h"
@@ -15,8 +16,8 @@ static uint32_t cluster_tag(const struct handshake *handshake)
 }
 
 /* Nothing says which keys the receiver holds, so it gets a copy under each. */
-void handshake_send_gossip(struct handshake *handshake, struct net_address to, const void *data,
-			   size_t size)
+void handshake_send_sealed(struct handshake *handshake, uint8_t kind, struct net_address to,
+			   const void *data, size_t size)
 {
 	const struct remoting_config *node = &handshake->config.node;
 	const struct keyring *ring = &handshake->keys;
@@ -26,7 +27,7 @@ void handshake_send_gossip(struct handshake *handshake, struct net_address to, c
 	store32(body, cluster_tag(handshake));
 	memcpy(body + CLUSTER_TAG_BYTES, data, size);
 	for (const struct control_key *key = ring->keys; key < ring->keys + ring->count; key++) {
-		struct control head = { .kind = CONTROL_GOSSIP,
+		struct control head = { .kind = kind,
 					.other_key_id = keyring_other_id(ring, key->id) };
 		size_t length;
 
@@ -37,8 +38,8 @@ void handshake_send_gossip(struct handshake *handshake, struct net_address to, c
 	}
 }
 
-verdict courier_receive(struct handshake *handshake, const uint8_t *datagram, size_t size,
-			const struct control *head)
+verdict courier_receive(struct handshake *handshake, struct net_address from,
+			const uint8_t *datagram, size_t size, const struct control *head)
 {
 	const struct remoting_config *node = &handshake->config.node;
 	const struct control_key *key = keyring_find(&handshake->keys, head->key_id);
@@ -56,7 +57,10 @@ verdict courier_receive(struct handshake *handshake, const uint8_t *datagram, si
 		return REMOTING_MALFORMED;
 	if (load32(body) != cluster_tag(handshake))
 		return REMOTING_WRONG_CLUSTER;
-	if (node->gossip)
+	if (head->kind == CONTROL_CANVASS && node->canvass)
+		node->canvass(node->argument, from, body + CLUSTER_TAG_BYTES,
+			      size - CLUSTER_TAG_BYTES, handshake->now_ns);
+	if (head->kind == CONTROL_GOSSIP && node->gossip)
 		node->gossip(node->argument, body + CLUSTER_TAG_BYTES, size - CLUSTER_TAG_BYTES,
 			     handshake->now_ns);
 	return ACCEPTED;

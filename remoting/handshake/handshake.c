@@ -225,8 +225,9 @@ void handshake_receive(struct handshake *handshake, struct net_address from, con
 	if (handshake->has_left)
 		return;
 	handshake->now_ns = now_ns;
-	if (control_read_head(data, size, &control) == ACCEPTED && control.kind == CONTROL_GOSSIP) {
-		outcome = courier_receive(handshake, data, size, &control);
+	if (control_read_head(data, size, &control) == ACCEPTED &&
+	    (control.kind == CONTROL_GOSSIP || control.kind == CONTROL_CANVASS)) {
+		outcome = courier_receive(handshake, from, data, size, &control);
 		counts_add(handshake->config.counts, outcome);
 		/* A node that also says hello has been reported with its name. */
 		if (refusal_remedy(outcome) &&

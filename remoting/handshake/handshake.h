@@ -31,8 +31,8 @@ void handshake_destroy(struct handshake *handshake);
 void handshake_receive(struct handshake *handshake, struct net_address from, const void *data,
 		       size_t size, uint64_t now_ns);
 uint64_t handshake_tick(struct handshake *handshake, uint64_t now_ns);
-void handshake_send_gossip(struct handshake *handshake, struct net_address to, const void *data,
-			   size_t size);
+void handshake_send_sealed(struct handshake *handshake, uint8_t kind, struct net_address to,
+			   const void *data, size_t size);
 void handshake_dial(struct handshake *handshake, struct net_address address, uint64_t now_ns);
 struct refusal_status handshake_read_rebuff(const struct handshake *handshake);
 void handshake_release(struct handshake *handshake, uint64_t incarnation);

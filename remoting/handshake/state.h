@@ -170,8 +170,8 @@ const char *refusal_name(verdict reason);
 
 /* courier.c */
 
-verdict courier_receive(struct handshake *handshake, const uint8_t *datagram, size_t size,
-			const struct control *head);
+verdict courier_receive(struct handshake *handshake, struct net_address from,
+			const uint8_t *datagram, size_t size, const struct control *head);
 
 /* roster.c */
 

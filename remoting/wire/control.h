@@ -24,7 +24,8 @@ enum control_kind {
 	CONTROL_GOODBYE,
 	CONTROL_QUERY,
 	CONTROL_REPORT,
-	CONTROL_GOSSIP, /* Its body is not made of these fields. */
+	CONTROL_GOSSIP, /* Its body is not made of these fields, nor is the next's. */
+	CONTROL_CANVASS,
 };
 
 /** A field that is zero is not sent, and one that was not sent is zero. */

@@ -1,0 +1,1 @@
+library_sources += files('answering.c', 'asking.c', 'canvassing.c')
