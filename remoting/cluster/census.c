@@ -37,8 +37,9 @@ static void count_shards(struct host *host, void *argument, bool is_discarded)
 
 		if (shard->role == ROLE_HOST || shard->role == ROLE_SOURCE)
 			census->figures[count++] =
-				(struct shard_figure){ i, shard->live, shard->messages };
-		shard->messages = 0;
+				(struct shard_figure){ i, shard->live,
+						       turnstile_of(region, shard)->messages };
+		turnstile_of(region, shard)->messages = 0;
 	}
 	region_tell(region, BRANT_NOBODY,
 		    (struct parcel){ .type = BRANT_ID(brant_region_census),

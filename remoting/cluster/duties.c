@@ -64,10 +64,10 @@ static void release_some(struct region *region, struct shard *shard, size_t *eff
 	if (shard->role == ROLE_FORWARDER && shard->parking.first &&
 	    region_route_to(region, shard->owner, &(struct parcel){ 0 }, &route))
 		route = NULL;
-	shard->passage = shard->role;
+	turnstile_of(region, shard)->passage = shard->role;
 	parking_release(region, &shard->parking, route, effort);
 	if (shard->parking.first)
-		shard->passage = ROLE_WAITING;
+		turnstile_of(region, shard)->passage = ROLE_WAITING;
 }
 
 static bool is_behind(const struct region *region, const struct shard *shard)
@@ -98,7 +98,7 @@ bool duties_are_behind(const struct region *region)
 	const struct shard *shard;
 
 	TAILQ_FOREACH(shard, &region->busy_shards, in_busy)
-		if (shard->passage != shard->role || is_behind(region, shard))
+		if (turnstile_of(region, shard)->passage != shard->role || is_behind(region, shard))
 			return true;
 	return false;
 }
@@ -158,7 +158,8 @@ void duties_assign(struct region *region, struct shard *shard, enum duty duty)
 
 void duties_set_passage(struct region *region, struct shard *shard)
 {
-	shard->passage = is_behind(region, shard) ? ROLE_WAITING : shard->role;
+	turnstile_of(region, shard)->passage =
+		is_behind(region, shard) ? ROLE_WAITING : shard->role;
 	if (is_behind(region, shard))
 		enlist(region, shard);
 }

@@ -9,7 +9,8 @@
 
 static size_t tables_bytes(const struct kind *kind)
 {
-	return kind->type.shards * (sizeof(struct shard) + sizeof(uint64_t));
+	return kind->type.shards *
+	       (sizeof(struct turnstile) + sizeof(struct shard) + sizeof(uint64_t));
 }
 
 static void region_free(struct host *host, struct tie *tie)
@@ -30,7 +31,7 @@ static void region_free(struct host *host, struct tie *tie)
 	pressure_discard(&region->dams);
 	timer_stop(&host->worker.timers, &region->sweep);
 	timer_stop(&host->worker.timers, &region->step);
-	pool_free(host_pool(host), region->shards, tables_bytes(region->kind));
+	pool_free(host_pool(host), region->turnstiles, tables_bytes(region->kind));
 	tie_free(host, tie);
 }
 
@@ -126,7 +127,8 @@ static struct region *region_create(struct host *host, const struct kind *kind)
 	region->kind = kind;
 	region->actor = actor;
 	region->residents.seed = host_random(host);
-	region->shards = pool_alloc_zeroed(host_pool(host), tables_bytes(kind), NEED_PROMISED);
+	region->turnstiles = pool_alloc_zeroed(host_pool(host), tables_bytes(kind), NEED_PROMISED);
+	region->shards = (struct shard *)(region->turnstiles + kind->type.shards);
 	region->awaited = (uint64_t *)(region->shards + kind->type.shards);
 	TAILQ_INIT(&region->queue);
 	TAILQ_INIT(&region->closing);

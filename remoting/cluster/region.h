@@ -83,11 +83,15 @@ struct cargo_stream {
 	struct luggage *luggage; /* That one, at the target. */
 };
 
-struct shard {
-	/* For messages: `role`, but ROLE_WAITING while those that were kept have yet to go on. */
+/** All of a shard that a send touches, kept apart so that a thousand stay in the cache. */
+struct turnstile {
+	/* The shard's role, but ROLE_WAITING while messages that were kept have yet to go on. */
 	enum shard_role passage;
-	uint32_t live;     /* Residents with an actor. */
 	uint64_t messages; /* That its entities have been sent here. */
+};
+
+struct shard {
+	uint32_t live; /* Residents with an actor. */
 	uint64_t owner;
 	uint64_t target;
 	uint64_t since;
@@ -115,6 +119,7 @@ struct region {
 	struct badges residents;
 	uint32_t tick; /* Counts the sweeps. */
 	brant_reason refusal;
+	struct turnstile *turnstiles; /* One a shard. */
 	struct shard *shards;
 
 	struct resident_queue queue;   /* Roughly, the longest idle first. */
@@ -147,6 +152,11 @@ static inline struct sharding *sharding_of(const brant_system *system)
 static inline const struct sharding_config *region_settings(const struct region *region)
 {
 	return &region->host->system->config.sharding;
+}
+
+static inline struct turnstile *turnstile_of(const struct region *region, const struct shard *shard)
+{
+	return &region->turnstiles[shard - region->shards];
 }
 
 /* region.c */

@@ -110,7 +110,7 @@ static inline struct badge *find_badge(const struct region *region, const char *
 }
 
 /* @return The entity's cell, or 0 if it is not open here. */
-static inline uint64_t use_entity(struct region *region, struct shard *shard, const char *id,
+static inline uint64_t use_entity(struct region *region, struct turnstile *shard, const char *id,
 				  size_t size)
 {
 	struct badge *badge = shard->passage == ROLE_HOST ? find_badge(region, id, size) : NULL;
@@ -123,8 +123,8 @@ static inline uint64_t use_entity(struct region *region, struct shard *shard, co
 	return badge->open_actor;
 }
 
-static uint64_t peek_entity(const struct region *region, const struct shard *shard, const char *id,
-			    size_t size)
+static uint64_t peek_entity(const struct region *region, const struct turnstile *shard,
+			    const char *id, size_t size)
 {
 	const struct resident *resident = resident_find(region, id, size);
 
@@ -136,7 +136,7 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 	struct address address;
 	brant_reason reason = read_address(host, parcel, &address);
 	struct region *region = address.kind ? find_region(host, address.kind->given) : NULL;
-	struct shard *shard;
+	struct turnstile *shard;
 	uint64_t cell;
 
 	if (reason || !region)
@@ -145,9 +145,10 @@ brant_reason routing_find(struct host *host, struct parcel *parcel, struct route
 		return route_home(host, region->actor.cell, parcel, route);
 	if (region->refusal || !address.id)
 		return region->refusal ?: POST_MUST_WAIT;
-	shard = &region->shards[shard_of(address.kind, address.id, address.id_size)];
+	shard = &region->turnstiles[shard_of(address.kind, address.id, address.id_size)];
 	if (shard->passage == ROLE_FORWARDER)
-		return region_route_to(region, shard->owner, parcel, route);
+		return region_route_to(region, region->shards[shard - region->turnstiles].owner,
+				       parcel, route);
 	/* A question about room has no type, and is no use of the entity. */
 	cell = parcel->type ? use_entity(region, shard, address.id, address.id_size)
 			    : peek_entity(region, shard, address.id, address.id_size);
@@ -208,7 +209,7 @@ void routing_admit(struct host *host, const struct parcel *parcel, enum need nee
 		address_by_content(host, address.kind, *parcel, need);
 	} else {
 		shard = shard_of(address.kind, address.id, address.id_size);
-		if (region->shards[shard].passage != ROLE_HOST)
+		if (region->turnstiles[shard].passage != ROLE_HOST)
 			parking_add(region, &region->shards[shard].parking, parcel, need);
 		else if (parcel->type == BRANT_ID(brant_bequeathed_outcome) &&
 			 !resident_find(region, address.id, address.id_size))
@@ -324,8 +325,9 @@ __attribute__((flatten)) int brant_tell_entity(brant_ctx *ctx, const brant_entit
 	struct region *region = host_is_mine(host) ? find_region(host, type) : NULL;
 	uint64_t cell =
 		region && !host->held && id_size - 1 < BRANT_ENTITY_ID_MAX
-			? use_entity(region, &region->shards[shard_of(region->kind, id, id_size)],
-				     id, id_size)
+			? use_entity(region,
+				     &region->turnstiles[shard_of(region->kind, id, id_size)], id,
+				     id_size)
 			: 0;
 
 	if (LIKELY(cell))
