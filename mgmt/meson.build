@@ -17,6 +17,7 @@ brantctl_sources = files(
   'brantctl/catalogue.c',
   'brantctl/client.c',
   'brantctl/cluster_commands.c',
+  'brantctl/examine.c',
   'brantctl/help.c',
   'brantctl/journal_commands.c',
   'brantctl/key_commands.c',
@@ -32,7 +33,7 @@ brantctl_sources = files(
 executable('brantctl', brantctl_sources,
   link_with: library_objects,
   include_directories: [root_include, public_include],
-  dependencies: [jansson, libcrypto, dependency('libxxhash')],
+  dependencies: [jansson, libcrypto, dependency('libxxhash'), dependency('inih')],
   install: true)
 
 foreach program : ['brantd', 'brantctl']
