@@ -38,7 +38,7 @@ struct slot {
 
 struct log {
 	char node_name[128];
-	brant_log_level level;
+	_Atomic brant_log_level level;
 	int fd;
 	bool synchronous;
 
@@ -316,7 +316,12 @@ void log_flush(struct log *log)
 
 bool log_wants(const struct log *log, brant_log_level level)
 {
-	return log && level >= log->level;
+	return log && level >= atomic_load_explicit(&log->level, memory_order_relaxed);
+}
+
+void log_set_level(struct log *log, brant_log_level level)
+{
+	atomic_store(&log->level, level);
 }
 
 void log_write_list(struct log *log, brant_log_level level, const char *source, const char *format,

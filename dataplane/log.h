@@ -24,6 +24,8 @@ void log_close(struct log *log);
 void log_flush(struct log *log);
 
 bool log_wants(const struct log *log, brant_log_level level);
+/** Change the least level that is written. Thread: any. */
+void log_set_level(struct log *log, brant_log_level level);
 
 /**
  * Queue one line; a NULL @p log discards it. @p source says who speaks: a path or a part's name.

@@ -22,6 +22,8 @@ static enum exit_status run_ready(const struct invocation *invocation)
 	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
 	struct failure last = { 0 };
 
+	if (option_is_given(invocation, "once"))
+		return query(invocation, NULL);
 	for (;;) {
 		struct client client;
 		enum exit_status status = client_call(&client, invocation, NULL, deadline_ns);
@@ -36,6 +38,11 @@ static enum exit_status run_ready(const struct invocation *invocation)
 		client_close(&client);
 		usleep(RETRY_PAUSE_US);
 	}
+}
+
+static enum exit_status run_live(const struct invocation *invocation)
+{
+	return query(invocation, NULL);
 }
 
 static void remove_zeros(json_t *counts)
@@ -73,10 +80,17 @@ static enum exit_status run_quarantine(const struct invocation *invocation)
 }
 
 const struct cli_command cli_node_commands[] = {
-	{ "ready", "", 0, "Wait until the node is up and serves messages", run_ready,
+	{ "ready", "[--once]", 0, "Wait until the node is up and serves messages", run_ready,
 	  .details = "It waits up to --timeout for the daemon to appear and its node to be up, and "
-		     "otherwise says why not.",
-	  .examples = "brantctl ready --timeout 30" },
+		     "otherwise says why not. With --once it asks once and does not wait, as a "
+		     "readiness probe should.",
+	  .examples = "brantctl ready --timeout 30\n"
+		      "brantctl ready --once" },
+	{ "live", "", 0, "Check that no lcore is stuck", run_live,
+	  .details = "It fails while an lcore has been stuck for watchdog.live_timeout, or if the "
+		     "daemon does not answer within --timeout. The state of the cluster does not "
+		     "count.",
+	  .examples = "brantctl live --timeout 2" },
 	{ "status", "", 0, "Show the node, its link and its peers", run_status,
 	  .examples = "brantctl status\n"
 		      "brantctl --json status" },

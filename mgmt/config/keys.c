@@ -208,6 +208,9 @@ const struct config_key config_keys[] = {
 	  DURATION(watchdog.blocking_threshold_ns, 0, BRANT_MS(200), BRANT_SECONDS(86400)),
 	  .unset = "Never",
 	  .help = "The same on a pinned, pooled or attached thread, where handlers may block" },
+	{ "watchdog.live_timeout",
+	  DURATION(watchdog.live_timeout_ns, BRANT_SECONDS(30), BRANT_MS(200), BRANT_SECONDS(86400)),
+	  .help = "The node is not live while an lcore or the management thread is stuck this long" },
 };
 
 static const struct config_key keys_of_dispatcher[] = {

@@ -1,10 +1,9 @@
-/* Commands that read the node's state: ready, status and ledger. */
+/* Commands that read the node's state: ready, live, status and ledger. */
 #include <unistd.h>
 
 #include "dataplane/clock.h"
 #include "dataplane/link/eal.h"
 #include "mgmt/canvass/canvass.h"
-#include "mgmt/client/client.h"
 #include "mgmt/config/keys.h"
 #include "mgmt/control/command.h"
 
@@ -167,28 +166,35 @@ static void start_ledger(struct connection *connection, const json_t *request)
 	connection_answer(connection, answer_ledger(connection->node, connection->ctx, request));
 }
 
-static void start_ready(struct connection *connection, const json_t *request)
+static void answer_check(struct connection *connection, const char *quality, const char *reason,
+			 int (*check)(brant_node *node, brant_error *error))
 {
 	brant_node *node = connection->node;
-	bool serves = atomic_load(&node->phase) == NODE_SERVING;
 	brant_error why;
 
-	(void)request;
-	cluster_explain(node->cluster, &why);
-	if (serves && (node->client ? !client_is_in_touch(node, &why)
-				    : cluster_own_status(node->cluster) != BRANT_MEMBER_UP))
-		connection_fail(connection, "not_ready", "the node is not up: %s", why.text);
-	else if (serves)
-		connection_answer(connection, json_pack("{s:b, s:s}", "ready", true, "node",
-							brant_system_name(node->system)));
-	else if (atomic_load(&node->phase) == NODE_STARTING_AGAIN)
-		connection_fail(connection, "not_ready", "the node is starting again");
+	health_review(node, clock_now_ns(NULL));
+	if (check(node, &why) < 0)
+		connection_fail(connection, reason, "%s", why.text);
 	else
-		connection_fail(connection, "not_ready", "the node is stopping");
+		connection_answer(connection, json_pack("{s:b, s:s}", quality, true, "node",
+							brant_system_name(node->system)));
+}
+
+static void start_ready(struct connection *connection, const json_t *request)
+{
+	(void)request;
+	answer_check(connection, "ready", "not_ready", brant_node_check_ready);
+}
+
+static void start_live(struct connection *connection, const json_t *request)
+{
+	(void)request;
+	answer_check(connection, "live", "not_live", brant_node_check_live);
 }
 
 const struct command node_commands[] = {
 	{ .name = "ready", .start = start_ready },
+	{ .name = "live", .start = start_live },
 	{ .name = "status", .start = start_status },
 	{ .name = "ledger", .start = start_ledger },
 	{ 0 },

@@ -1,4 +1,5 @@
 library_sources += files(
+  'health.c',
   'journal.c',
   'link.c',
   'machine.c',

@@ -366,6 +366,7 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 	pthread_mutex_init(&node->modules.lock, NULL);
 	pthread_mutex_init(&node->settings_lock, NULL);
 	pthread_mutex_init(&node->rebirth.lock, NULL);
+	pthread_mutex_init(&node->health.lock, NULL);
 	rc = assemble(node, error);
 	if (rc < 0) {
 		dismantle(node);

@@ -9,6 +9,7 @@
 #include "mgmt/cluster/cluster.h"
 #include "mgmt/config/config.h"
 #include "mgmt/config/layout.h"
+#include "mgmt/node/health.h"
 #include "mgmt/node/modules.h"
 #include "mgmt/node/rebirth.h"
 #include "remoting/remoting.h"
@@ -79,6 +80,7 @@ struct brant_node {
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;
 	struct rebirth rebirth;
+	struct health health;
 	struct {
 		bool is_asked;
 		void (*heed)(void *argument);

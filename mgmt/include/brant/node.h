@@ -75,6 +75,21 @@ BRANT_API int brant_node_load(brant_node *node, const char *module, brant_error 
 BRANT_API int brant_node_reload_keys(brant_node *node, brant_error *error);
 
 /**
+ * Whether the node is live: no lcore, nor the management thread, has been stuck for
+ * `watchdog.live_timeout`. Neither load nor the state of its cluster counts against it.
+ * Thread: any, until brant_node_stop() is called. It waits for none of the node's threads.
+ * @return 0, or -ETIMEDOUT, and then @p error names what is stuck.
+ */
+BRANT_API int brant_node_check_live(brant_node *node, brant_error *error);
+
+/**
+ * Whether the node is live and serves messages now: it is `up`, or as a client has reached a
+ * member. Thread: as brant_node_check_live().
+ * @return 0; -EAGAIN, and then @p error says why not; or -ETIMEDOUT if it is not live.
+ */
+BRANT_API int brant_node_check_ready(brant_node *node, brant_error *error);
+
+/**
  * Have @p heed called when an operator runs `brantctl leave` for this node, or now if one has. It
  * runs on the node's own thread, so it must only arrange for another to call brant_node_stop().
  * Thread: any but a node's own.
