@@ -81,14 +81,17 @@ static bool is_built_in(const brant_message_type *type)
 		strncmp(type->name, BUILT_IN_PREFIX, strlen(BUILT_IN_PREFIX)) == 0);
 }
 
-/* A list has each built-in type once for every source file, so thousands of entries. */
-static bool is_repeat(bool seen[BRANT_FIRST_USER_ID], const brant_message_type *type)
+/*
+ * A list has each built-in type once for every source file, so thousands of entries. The linker has
+ * merged most of their names, which spares the comparison.
+ */
+static bool is_repeat(const char *seen[BRANT_FIRST_USER_ID], const brant_message_type *type)
 {
 	if (!type || type->id >= BRANT_FIRST_USER_ID || !type->name)
 		return false;
 	if (seen[type->id])
-		return is_built_in(type);
-	seen[type->id] = is_built_in(type);
+		return seen[type->id] == type->name || is_built_in(type);
+	seen[type->id] = is_built_in(type) ? type->name : NULL;
 	return false;
 }
 
@@ -203,7 +206,7 @@ static int rehearse(struct type_index *index, struct registration entry, brant_m
 		    brant_error *error)
 {
 	struct type_index earlier;
-	bool seen[BRANT_FIRST_USER_ID] = { 0 };
+	const char *seen[BRANT_FIRST_USER_ID] = { 0 };
 	int rc = index_open(&earlier) ? 0 : -ENOMEM;
 
 	for (const brant_message_type *const *at = types.begin; rc == 0 && at < types.end; at++) {
@@ -237,7 +240,7 @@ static void undo(struct type_index *index, uint64_t addition, brant_message_list
 
 static int commit(struct type_index *index, struct registration entry, brant_message_list types)
 {
-	bool seen[BRANT_FIRST_USER_ID] = { 0 };
+	const char *seen[BRANT_FIRST_USER_ID] = { 0 };
 
 	for (const brant_message_type *const *at = types.begin; at < types.end; at++) {
 		entry.type = *at;
@@ -280,7 +283,7 @@ struct type_registry *type_registry_create(void)
 {
 	struct type_registry *registry = calloc(1, sizeof(*registry));
 	brant_message_list own = { brant_messages_begin_, brant_messages_end_ };
-	bool seen[BRANT_FIRST_USER_ID] = { 0 };
+	const char *seen[BRANT_FIRST_USER_ID] = { 0 };
 	bool made;
 
 	if (!registry)
