@@ -59,8 +59,9 @@ static struct seat own_seat(const struct agent *agent, struct seat seat)
 {
 	const brant_member *owner = agent_member(agent, place_incarnation(seat.owner));
 
+	seat.is_held = seat.owner &&
+		       (!owner || !owner->is_reachable || owner->status >= BRANT_MEMBER_EXITING);
 	seat.owner = owner ? seat.owner : 0;
-	seat.is_held = owner && (!owner->is_reachable || owner->status >= BRANT_MEMBER_EXITING);
 	return seat;
 }
 

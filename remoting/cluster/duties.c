@@ -2,7 +2,7 @@
  * A region's work that grows with a shard's entities or with the messages that it has kept. Each
  * pass of the worker does a little of it.
  */
-#include "remoting/cluster/region.h"
+#include "remoting/cluster/remembered.h"
 
 #define EFFORT_PER_STEP 256 /* Entities or messages. */
 #define FULL_ROUTE_LOOK_NS BRANT_US(100)
@@ -16,7 +16,8 @@ static bool can_release(const struct region *region, const struct shard *shard)
 static void visit(struct resident *resident, enum duty duty)
 {
 	if (duty == DUTY_WAKE) {
-		resident_wake(resident);
+		if (remembered_take_over(resident))
+			resident_wake(resident);
 		return;
 	}
 	/* To be cleared, entities are left only if the node has lost its table, with its cluster.
@@ -45,7 +46,8 @@ static bool walk_some(struct shard *shard, size_t *effort)
 
 static void do_duty(struct region *region, struct shard *shard, size_t *effort)
 {
-	if (shard->duty != DUTY_NONE && shard->duty != DUTY_SHIP && walk_some(shard, effort)) {
+	if (shard->duty != DUTY_NONE && shard->duty != DUTY_SHIP && walk_some(shard, effort) &&
+	    remembered_walk_some(region, shard, effort)) {
 		shard->duty = DUTY_NONE;
 		shard->is_in_doubt = false;
 		hand_off_note_stop(region, shard);
@@ -111,6 +113,18 @@ static void come_back(struct region *region, uint64_t delay_ns)
 		timer_start(&worker->timers, &region->step, worker->now_ns + delay_ns);
 }
 
+static void drop_overdue(struct region *region, size_t *effort)
+{
+	uint64_t now_ns = region->host->worker.now_ns;
+	uint64_t before_ns = now_ns - MIN(now_ns, region_settings(region)->wait_ns);
+
+	while (region->unswept_count && *effort) {
+		parking_drop_some(region, &region->shards[region->unswept_count - 1].parking,
+				  before_ns, BRANT_REASON_NO_OWNER, effort);
+		region->unswept_count -= *effort != 0;
+	}
+}
+
 void duties_step(struct region *region)
 {
 	/* It keeps up with the senders, however fast, so that every backlog ends. */
@@ -122,8 +136,10 @@ void duties_step(struct region *region)
 	while (effort && !TAILQ_EMPTY(&region->feeding))
 		resident_feed(TAILQ_FIRST(&region->feeding), &effort);
 	serve_shards(region, &effort);
+	drop_overdue(region, &effort);
 	timer_stop(&region->host->worker.timers, &region->step);
-	if (!TAILQ_EMPTY(&region->busy_shards) || !TAILQ_EMPTY(&region->feeding))
+	if (!TAILQ_EMPTY(&region->busy_shards) || !TAILQ_EMPTY(&region->feeding) ||
+	    region->unswept_count)
 		come_back(region, effort ? FULL_ROUTE_LOOK_NS : 1);
 	hand_off_report(region);
 }
@@ -131,6 +147,14 @@ void duties_step(struct region *region)
 void duties_rouse(struct region *region)
 {
 	come_back(region, 1);
+}
+
+void duties_sweep(struct region *region)
+{
+	if (!region->parked_count || region->unswept_count)
+		return;
+	region->unswept_count = region->kind->type.shards;
+	duties_rouse(region);
 }
 
 static void enlist(struct region *region, struct shard *shard)
@@ -149,8 +173,12 @@ void duties_finish_clearing(struct region *region, struct shard *shard)
 
 void duties_assign(struct region *region, struct shard *shard, enum duty duty)
 {
+	bool has_roll = duty != DUTY_SHIP && remembered_follow_role(region, shard);
+
 	shard->cursor = LIST_FIRST(&shard->residents);
-	shard->duty = shard->cursor || duty == DUTY_RETIRE || duty == DUTY_SHIP ? duty : DUTY_NONE;
+	shard->duty = shard->cursor || has_roll || duty == DUTY_RETIRE || duty == DUTY_SHIP
+			      ? duty
+			      : DUTY_NONE;
 	shard->is_in_doubt &= shard->duty != DUTY_NONE;
 	if (shard->duty != DUTY_NONE)
 		enlist(region, shard);

@@ -92,15 +92,12 @@ static bool has_failed(const struct region *region, uint64_t place)
 }
 
 /* Take up another role, or the same in another move. */
-static void change_role(struct region *region, struct shard *shard, enum shard_role before)
+static void change_role(struct region *region, struct shard *shard)
 {
 	bool is_here = shard->role == ROLE_HOST || shard->role == ROLE_SOURCE;
 
 	if (is_here)
 		duties_finish_clearing(region, shard);
-	/* First, since it adds luggage to what leaves, and takes some from what arrives. */
-	if (shard->role != before)
-		remembered_follow_role(region, shard, before);
 	cargo_forget(region, shard);
 	shard->shipments = 0;
 	duties_assign(region, shard,
@@ -111,10 +108,9 @@ static void change_role(struct region *region, struct shard *shard, enum shard_r
 
 static void take_seat(struct region *region, struct shard *shard, const struct seat *seat)
 {
-	enum shard_role before = shard->role;
 	enum shard_role role = region->refusal ? ROLE_WAITING : role_in(region, seat);
 	bool is_new_move = shard->since != seat->since && role >= ROLE_SOURCE;
-	bool is_new = role != before || is_new_move;
+	bool is_new = role != shard->role || is_new_move;
 
 	/* A target that had it all may have opened the shard, unknown to those that outlived it. */
 	if (is_new && shard->shipments && (role == ROLE_HOST || role == ROLE_SOURCE))
@@ -125,7 +121,7 @@ static void take_seat(struct region *region, struct shard *shard, const struct s
 	shard->since = seat->since;
 	shard->is_closing = seat_is_closing(seat);
 	if (is_new)
-		change_role(region, shard, before);
+		change_role(region, shard);
 	duties_set_passage(region, shard);
 	if (seat->phase == SEAT_FREEZING && seat->owner && shard->role != ROLE_HOST &&
 	    !region->refusal && find_awaited(region, seat->owner) == region->awaited_count)

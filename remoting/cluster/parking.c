@@ -111,18 +111,23 @@ void parking_release(struct region *region, struct parking *parking, const struc
 		pass_on(region, parking, BRANT_NOBODY);
 }
 
-void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,
-		  brant_reason reason)
+void parking_drop_some(struct region *region, struct parking *parking, uint64_t before_ns,
+		       brant_reason reason, size_t *effort)
 {
 	struct parcel parcel;
 
-	while (parking->first && parking->first->since_ns < before_ns) {
+	for (; parking->first && parking->first->since_ns < before_ns && *effort; --*effort) {
 		struct parked_parcel *parked = take(region, parking, &parcel);
 
 		dead_letter(region->host, &parcel, reason);
 		parked_free(region, parked);
 		lift_if_drained(region);
 	}
+}
+
+void parking_drop(struct region *region, struct parking *parking, brant_reason reason)
+{
+	parking_drop_some(region, parking, TIME_NEVER, reason, &(size_t){ SIZE_MAX });
 }
 
 void parking_discard(struct region *region, struct parking *parking)

@@ -48,7 +48,7 @@ static void region_end(struct host *host, struct tie *tie)
 		if (shard->role == ROLE_HOST || (shard->role == ROLE_SOURCE && !shard->shipments))
 			LIST_FOREACH(resident, &shard->residents, in_shard)
 				luggage_drop_mail(resident, BRANT_REASON_SHUTDOWN);
-		parking_drop(region, &shard->parking, TIME_NEVER, BRANT_REASON_SHUTDOWN);
+		parking_drop(region, &shard->parking, BRANT_REASON_SHUTDOWN);
 	}
 	region_free(host, tie);
 }
@@ -92,15 +92,12 @@ static void sweep(struct timer *timer)
 {
 	struct region *region = CONTAINER_OF(timer, struct region, sweep);
 	struct worker *worker = &region->host->worker;
-	uint64_t wait_ns = region_settings(region)->wait_ns;
 
 	region->tick++;
 	timer_start(&worker->timers, timer, worker->now_ns + REGION_SWEEP_NS);
 	if (region->host->is_fenced)
 		return;
-	for (uint32_t i = 0; region->parked_count && i < region->kind->type.shards; i++)
-		parking_drop(region, &region->shards[i].parking,
-			     worker->now_ns - MIN(worker->now_ns, wait_ns), BRANT_REASON_NO_OWNER);
+	duties_sweep(region);
 	residents_sweep(region);
 	hand_off_sweep(region);
 	remembered_sweep(region);

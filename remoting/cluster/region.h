@@ -135,7 +135,8 @@ struct region {
 	TAILQ_HEAD(, shard) busy_shards;
 	struct resident_queue feeding;
 	struct timer step;
-	uint64_t lost_version; /* One more than that of the last state whose loss was logged. */
+	uint32_t unswept_count; /* Shards that may keep messages which have waited too long. */
+	uint64_t lost_version;  /* One more than that of the last state whose loss was logged. */
 
 	uint64_t edition;
 	bool owes_report; /* That it has settled on that edition. */
@@ -199,9 +200,11 @@ void parking_release(struct region *region, struct parking *parking, const struc
 /** Send it to @p actor, on this lcore, while @p effort lasts. */
 void parking_deliver(struct region *region, struct parking *parking, brant_ref actor,
 		     size_t *effort);
-/** Make dead letters of what has waited since before @p before_ns. */
-void parking_drop(struct region *region, struct parking *parking, uint64_t before_ns,
-		  brant_reason reason);
+/** Make dead letters of what has waited since before @p before_ns, while @p effort lasts. */
+void parking_drop_some(struct region *region, struct parking *parking, uint64_t before_ns,
+		       brant_reason reason, size_t *effort);
+/** Make dead letters of it all. */
+void parking_drop(struct region *region, struct parking *parking, brant_reason reason);
 void parking_discard(struct region *region, struct parking *parking);
 
 /* resident.c */
@@ -249,7 +252,7 @@ void cargo_forget(struct region *region, struct shard *shard);
 
 /* duties.c */
 
-/** Replace the shard's duty. Nothing is done in this call. */
+/** Replace the shard's duty, which its role must fit. Nothing is done in this call. */
 void duties_assign(struct region *region, struct shard *shard, enum duty duty);
 /** After a change of its role: let messages pass, at once or behind those that it has kept. */
 void duties_set_passage(struct region *region, struct shard *shard);
@@ -259,6 +262,8 @@ void duties_finish_clearing(struct region *region, struct shard *shard);
 void duties_step(struct region *region);
 /** Have the worker's next pass do that. */
 void duties_rouse(struct region *region);
+/** Begin to make dead letters of the messages that have waited too long. */
+void duties_sweep(struct region *region);
 /** Whether an open shard still keeps messages back. */
 bool duties_are_behind(const struct region *region);
 

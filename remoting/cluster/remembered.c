@@ -36,12 +36,16 @@ static struct resident *ensure_resident(struct remembered *self, const struct ro
 
 static void wake(struct remembered *self, struct roll_entry *entry)
 {
+	const struct shard *shard = &self->region->shards[roll_shard(self, entry->roll)];
 	struct resident *resident;
 
 	roll_entry_queue(entry, NULL);
-	if (self->region->shards[roll_shard(self, entry->roll)].role != ROLE_HOST)
+	if (shard->role != ROLE_HOST)
 		return;
 	resident = ensure_resident(self, entry, NEED_ORDINARY);
+	/* Its luggage, which the shard's duty has yet to reach, may say that it is forgotten. */
+	if (resident && !resident->actor && resident->luggage && shard->duty == DUTY_WAKE)
+		return;
 	/* One with an actor is still stopping, from an earlier time of the shard here. */
 	if (resident && !resident->actor && resident_wake(resident) == 0)
 		return;
@@ -129,76 +133,74 @@ static void pack_id(struct resident *resident, bool is_forgotten)
 }
 
 /* Those that run are packed as they stop. */
-static void pack_absent(struct remembered *self, const struct roll_entries *list)
+static void pack_absent(struct remembered *self, const struct roll_entry *entry)
 {
-	const struct roll_entry *entry;
+	struct resident *resident = ensure_resident(self, entry, NEED_PROMISED);
 
-	TAILQ_FOREACH(entry, list, in_list) {
-		struct resident *resident = ensure_resident(self, entry, NEED_PROMISED);
-
-		if (resident && !resident->actor)
-			pack_id(resident, entry->is_forgotten);
-	}
+	if (resident && !resident->actor)
+		pack_id(resident, entry->is_forgotten);
 }
 
-static void queue_absent(struct remembered *self, const struct roll_entries *list)
+/* What has a state starts at once. */
+bool remembered_take_over(struct resident *resident)
 {
+	struct remembered *self = resident->region->remembered;
 	struct roll_entry *entry;
 
-	TAILQ_FOREACH(entry, list, in_list)
-		if (!entry->is_running && !entry->is_forgotten)
-			roll_entry_queue(entry, &self->waking);
-}
-
-/* The shard has arrived, or its move was called off. What has a state starts at once. */
-static void take_over(struct remembered *self, struct shard *shard, struct roll *roll)
-{
-	struct resident *resident, *next;
-
-	LIST_FOREACH_SAFE(resident, &shard->residents, in_shard, next) {
-		struct roll_entry *entry;
-
-		if (!resident->luggage || resident->actor)
-			continue;
-		entry = roll_enter(self, roll, resident->id, resident->id_size);
-		if (!luggage_is_bare(resident->luggage))
-			continue;
-		if (resident->luggage->version == LUGGAGE_FORGOTTEN)
-			roll_forget(self, entry);
-		resident_free(resident);
+	if (!self || !resident->luggage || resident->actor)
+		return true;
+	entry = roll_enter(self, &self->rolls[resident->shard], resident->id, resident->id_size);
+	if (!luggage_is_bare(resident->luggage))
+		return true;
+	if (resident->luggage->version == LUGGAGE_FORGOTTEN) {
+		roll_forget(self, entry);
+	} else {
+		roll_entry_queue(entry, &self->waking);
+		rolls_rouse(self);
 	}
-	if (self->region->kind->is_singleton)
-		roll_enter(self, roll, SINGLETON_ID, strlen(SINGLETON_ID));
-	queue_absent(self, &roll->settled);
-	queue_absent(self, &roll->changed);
-	queue_absent(self, &roll->writing);
-	rolls_rouse(self);
+	resident_free(resident);
+	return false;
 }
 
-void remembered_follow_role(struct region *region, struct shard *shard, enum shard_role before)
+bool remembered_walk_some(struct region *region, struct shard *shard, size_t *effort)
+{
+	struct remembered *self = region->remembered;
+	struct roll *roll = self ? &self->rolls[shard - region->shards] : NULL;
+
+	for (; roll && roll->cursor && *effort; --*effort) {
+		struct roll_entry *entry = roll->cursor;
+
+		roll->cursor = TAILQ_NEXT(entry, in_roll);
+		if (shard->duty == DUTY_CLEAR) {
+			roll_entry_free(self, entry);
+		} else if (shard->duty == DUTY_RETIRE) {
+			pack_absent(self, entry);
+		} else if (!entry->is_running && !entry->is_forgotten) {
+			roll_entry_queue(entry, &self->waking);
+			rolls_rouse(self);
+		}
+	}
+	return !roll || !roll->cursor;
+}
+
+bool remembered_follow_role(struct region *region, struct shard *shard)
 {
 	bool is_here = shard->role == ROLE_HOST || shard->role == ROLE_SOURCE;
 	struct remembered *self = region->remembered;
 	struct roll *roll;
 
-	(void)before;
 	if (!region->kind->type.is_remembered || (!self && !is_here))
-		return;
+		return false;
 	self = self ?: remembered_create(region);
 	roll = &self->rolls[shard - region->shards];
-	if (!is_here) {
+	if (!is_here)
 		roll_close(self, roll);
-		return;
-	}
-	if (roll->state == ROLL_AWAY)
+	else if (roll->state == ROLL_AWAY)
 		roll_open(self, roll);
-	if (shard->role == ROLE_HOST) {
-		take_over(self, shard, roll);
-		return;
-	}
-	pack_absent(self, &roll->settled);
-	pack_absent(self, &roll->changed);
-	pack_absent(self, &roll->writing);
+	if (shard->role == ROLE_HOST && region->kind->is_singleton)
+		roll_enter(self, roll, SINGLETON_ID, strlen(SINGLETON_ID));
+	roll->cursor = TAILQ_FIRST(&roll->entries);
+	return roll->cursor != NULL;
 }
 
 void remembered_note_start(struct resident *resident)
@@ -232,7 +234,7 @@ void remembered_note_stop(struct resident *resident)
 	bool is_passivated = resident->closing_ns && !resident->is_moving;
 	bool stays;
 
-	if (!entry || !entry->is_running || is_ending(region))
+	if (!entry || !entry->is_running || entry->roll->state == ROLL_AWAY || is_ending(region))
 		return;
 	stays = region->kind->is_singleton || (resident->is_moving && resident->has_retired) ||
 		(!is_passivated && has_lost_its_history(resident));
@@ -268,8 +270,11 @@ void remembered_close(struct region *region)
 
 	if (!self)
 		return;
-	for (uint32_t i = 0; i < region->kind->type.shards; i++)
+	for (uint32_t i = 0; i < region->kind->type.shards; i++) {
 		roll_close(self, &self->rolls[i]);
+		while (!TAILQ_EMPTY(&self->rolls[i].entries))
+			roll_entry_free(self, TAILQ_FIRST(&self->rolls[i].entries));
+	}
 	roll_store_close(self);
 	timer_stop(&region->host->worker.timers, &self->tick);
 	map_close(&self->entries, host_pool(region->host));

@@ -268,7 +268,7 @@ static void serve_parked(struct resident *resident, const struct shard *shard)
 									: -ESHUTDOWN;
 
 	if (rc < 0) {
-		parking_drop(region, &resident->parking, TIME_NEVER,
+		parking_drop(region, &resident->parking,
 			     rc == -ESHUTDOWN ? BRANT_REASON_SHUTDOWN : BRANT_REASON_OVER_BUDGET);
 		return;
 	}

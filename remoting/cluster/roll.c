@@ -38,11 +38,14 @@ void roll_entry_queue(struct roll_entry *entry, struct roll_entries *queue)
 		TAILQ_INSERT_TAIL(queue, entry, in_queue);
 }
 
-static void entry_free(struct remembered *self, struct roll_entry *entry)
+void roll_entry_free(struct remembered *self, struct roll_entry *entry)
 {
 	struct pool *pool = host_pool(self->region->host);
 
+	if (entry->roll->cursor == entry)
+		entry->roll->cursor = TAILQ_NEXT(entry, in_roll);
 	roll_entry_queue(entry, NULL);
+	TAILQ_REMOVE(&entry->roll->entries, entry, in_roll);
 	TAILQ_REMOVE(entry->list, entry, in_list);
 	map_remove(&self->entries, pool, &entry->in_map);
 	self->forgotten_count -= entry->is_forgotten;
@@ -53,7 +56,7 @@ static void entry_free(struct remembered *self, struct roll_entry *entry)
 void roll_entry_file(struct remembered *self, struct roll_entry *entry, struct roll_entries *list)
 {
 	if (entry->is_forgotten && list == &entry->roll->settled) {
-		entry_free(self, entry);
+		roll_entry_free(self, entry);
 		return;
 	}
 	if (entry->list)
@@ -78,6 +81,7 @@ struct roll_entry *roll_enter(struct remembered *self, struct roll *roll, const 
 					      .id_size = size };
 		*(char *)mempcpy(entry->id, id, size) = '\0';
 		map_add(&self->entries, pool, &entry->in_map);
+		TAILQ_INSERT_TAIL(&roll->entries, entry, in_roll);
 		roll->entry_count++;
 	}
 	self->forgotten_count -= entry->is_forgotten;
@@ -103,18 +107,11 @@ void roll_forget(struct remembered *self, struct roll_entry *entry)
 void roll_open(struct remembered *self, struct roll *roll)
 {
 	*roll = (struct roll){ .state = ROLL_UNSEEN };
+	TAILQ_INIT(&roll->entries);
 	TAILQ_INIT(&roll->settled);
 	TAILQ_INIT(&roll->changed);
 	TAILQ_INIT(&roll->writing);
 	roll_store_review(self, roll);
-}
-
-static void free_entries(struct remembered *self, struct roll_entries *list)
-{
-	struct roll_entry *entry, *next;
-
-	TAILQ_FOREACH_SAFE(entry, list, in_list, next)
-		entry_free(self, entry);
 }
 
 void roll_close(struct remembered *self, struct roll *roll)
@@ -122,7 +119,5 @@ void roll_close(struct remembered *self, struct roll *roll)
 	if (roll->state == ROLL_AWAY)
 		return;
 	roll_store_leave(self, roll);
-	free_entries(self, &roll->settled);
-	free_entries(self, &roll->changed);
 	roll->state = ROLL_AWAY;
 }

@@ -15,6 +15,7 @@ TAILQ_HEAD(roll_entries, roll_entry);
 struct roll_entry {
 	struct map_entry in_map;
 	struct roll *roll;
+	TAILQ_ENTRY(roll_entry) in_roll;
 	struct roll_entries *list; /* One of its roll's three. */
 	TAILQ_ENTRY(roll_entry) in_list;
 	struct roll_entries *queue; /* While it waits to be started. */
@@ -42,6 +43,8 @@ struct roll {
 	enum roll_state state;
 	bool is_known; /* Whatever is stored has an entry. */
 	bool is_queued;
+	struct roll_entries entries; /* All, in an order that holds from step to step. */
+	struct roll_entry *cursor;   /* The next for the shard's duty. */
 	struct roll_entries settled;
 	struct roll_entries changed;
 	struct roll_entries writing;
@@ -94,8 +97,9 @@ static inline uint32_t roll_shard(const struct remembered *self, const struct ro
 /** Have the tick come soon. */
 void rolls_rouse(struct remembered *self);
 void roll_open(struct remembered *self, struct roll *roll);
-/** Free it, and leave the journal's copy as it is. */
+/** Leave the journal's copy as it is. Its entries must be freed before it opens again. */
 void roll_close(struct remembered *self, struct roll *roll);
+void roll_entry_free(struct remembered *self, struct roll_entry *entry);
 
 struct roll_entry *roll_find(const struct remembered *self, const char *id, size_t size);
 /** Put an entity on the roll, unless it is. */

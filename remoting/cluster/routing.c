@@ -259,8 +259,8 @@ struct sharded_aim routing_aim(struct host *host, const struct parcel *parcel,
 bool routing_has_moved(struct host *host, struct sharded_aim aim)
 {
 	struct seat seat = published_seat(host, aim);
-	bool is_handed_over =
-		seat.phase == SEAT_MOVING || (seat.phase == SEAT_FREEZING && seat.owner);
+	bool is_handed_over = seat.phase == SEAT_MOVING ||
+			      (seat.phase == SEAT_FREEZING && (seat.owner || seat.is_held));
 
 	/* A member that has handed it over may be gone before the news of its opening is here. */
 	return (seat.owner && place_incarnation(seat.owner) != aim.node) ||

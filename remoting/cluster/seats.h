@@ -23,7 +23,7 @@ struct seat {
 	uint64_t target;
 	uint64_t since; /* The table's version when the last move began, or was called off. */
 	uint32_t phase;
-	uint16_t is_held;   /* In a node's own copy: the owner is out of reach, so messages wait. */
+	uint16_t is_held;   /* In a node's own copy: the owner is out of reach or removed. */
 	uint16_t is_pinned; /* By an operator, to where it is or is going. */
 };
 

@@ -11,6 +11,7 @@
 #include "actors/ref.h"
 #include "dataplane/util.h"
 #include "mgmt/placement/operator.h"
+#include "remoting/cluster/roll.h"
 #include "tests/mgmt/sim/crowd.h"
 
 #define ASK_TAG 77
@@ -197,7 +198,7 @@ static void move_to(const char *node)
 }
 
 /* The one shard is on b. The test's own node, a, hosts none. */
-static void form(brant_entity_type type, const char *const *settings)
+static void form_of(unsigned nodes, brant_entity_type type, const char *const *settings)
 {
 	static const brant_actor_type clerk = { "clerk", .receive = clerk_receive };
 
@@ -206,10 +207,16 @@ static void form(brant_entity_type type, const char *const *settings)
 	tenants.shards = 1;
 	tenants.role = "host";
 	seen = (struct seen){ 0 };
-	crowd_form(1, (const char *const[]){ "", "host", "host" }, 3, &let_module, settings);
+	crowd_form(1, (const char *const[]){ "", "host", "host", "" }, nodes, &let_module,
+		   settings);
 	REQUIRE(brant_spawn(crowd_ctx(0), &clerk, NULL, &seen.clerk) == 0);
 	move_to("b");
 	seen.stops = 0;
+}
+
+static void form(brant_entity_type type, const char *const *settings)
+{
+	form_of(3, type, settings);
 }
 
 static void tell_sized(unsigned id, enum deed deed, uint32_t number, size_t ballast_size)
@@ -546,18 +553,23 @@ TEST(an_upgrade_loads_an_older_flat_state_or_logs_its_loss)
 	}
 }
 
-TEST(a_crowded_shard_moves_in_small_steps_through_a_short_queue)
+static void note_each(unsigned count)
 {
-	unsigned count = getenv("BRANT_SANITIZER") ? 30000 : 100000;
-
-	form((brant_entity_type){ .is_flat = true },
-	     (const char *const[]){ "remoting.queue_size", "1MiB", "lcores", "1", NULL });
 	for (unsigned id = 0; id < count; id++) {
 		tell(id, NOTE, 1);
 		if (id % 500 == 0)
 			crowd_run(BRANT_MS(1));
 	}
 	crowd_run(AT_ONCE_NS);
+}
+
+TEST(a_crowded_shard_moves_in_small_steps_through_a_short_queue)
+{
+	unsigned count = getenv("BRANT_SANITIZER") ? 30000 : 100000;
+
+	form((brant_entity_type){ .is_flat = true },
+	     (const char *const[]){ "remoting.queue_size", "1MiB", "lcores", "1", NULL });
+	note_each(count);
 	seen.most_in_instant = seen.starts = 0;
 	begin_move("c");
 	crowd_run(BRANT_MS(500));
@@ -608,4 +620,114 @@ TEST(messages_that_waited_for_a_passivation_go_on_in_small_steps)
 	crowd_run(AT_ONCE_NS);
 	CU_ASSERT(seen.most_in_instant < 2000);
 	finish(count + 1, 0);
+}
+
+TEST(an_ask_stays_open_if_the_old_owner_is_gone_before_the_news_of_the_move)
+{
+	brant_ref asker;
+
+	form_of(4, (brant_entity_type){ .is_flat = true }, NULL);
+	tell(0, HOLD, 0);
+	crowd_run(AT_ONCE_NS);
+	REQUIRE(brant_spawn(crowd_ctx(3), &tenant, NULL, &asker) == 0);
+	BRANT_TELL(crowd_ctx(3), asker, task, ASK_OTHER, 0);
+	crowd_run(AT_ONCE_NS);
+	/* The asker's node hears that the shard freezes, and then only c's gossip comes in time. */
+	brant_sim_pause(crowd.nodes[2], 2 * AT_ONCE_NS);
+	begin_move("c");
+	crowd_run(AT_ONCE_NS);
+	for (unsigned node = 0; node < 2; node++)
+		brant_sim_set_link(crowd.sim, crowd.nodes[node], crowd.nodes[3],
+				   &(brant_sim_link){ .delay_ns = BRANT_MS(1500) }, NULL);
+	crowd_run(2 * AT_ONCE_NS);
+	REQUIRE(brant_sim_stop(crowd.nodes[1], NULL) == 0);
+	crowd_run(BRANT_MS(2500));
+	tell(0, RELEASE, 0);
+	crowd_run(AT_ONCE_NS);
+	CHECK_EQUAL(seen.failure, BRANT_REASON_NONE);
+	finish(0, 1);
+}
+
+static const struct region *region_on(unsigned node)
+{
+	return brant_system_of(crowd_ctx(node))->hosts[0]->regions;
+}
+
+static uint64_t count_records(void)
+{
+	uint64_t count = 0;
+
+	for (unsigned node = 1; node <= 2; node++) {
+		const struct region *region = region_on(node);
+
+		count += region->residents.count;
+		count += region->remembered ? region->remembered->rolls[0].entry_count : 0;
+	}
+	return count;
+}
+
+static uint64_t count_parked(void)
+{
+	return region_on(0)->parked_count;
+}
+
+struct meter {
+	uint64_t (*count)(void);
+	uint64_t last, largest_step;
+};
+
+static bool read_meter(void *argument)
+{
+	struct meter *meter = argument;
+	uint64_t now = meter->count();
+
+	meter->largest_step =
+		MAX(meter->largest_step, MAX(now, meter->last) - MIN(now, meter->last));
+	meter->last = now;
+	return false;
+}
+
+/* @return The most that @p count changes in one pass of a worker. */
+static uint64_t largest_step(uint64_t (*count)(void), uint64_t duration_ns)
+{
+	struct meter meter = { count, count(), 0 };
+
+	CHECK_EQUAL(brant_sim_run_until(crowd.sim, read_meter, &meter, duration_ns, NULL),
+		    -ETIMEDOUT);
+	return meter.largest_step;
+}
+
+TEST(a_long_roll_is_packed_taken_over_and_freed_in_small_steps)
+{
+	const unsigned count = 10000;
+
+	form((brant_entity_type){ .is_remembered = true },
+	     (const char *const[]){ "lcores", "1", NULL });
+	note_each(count);
+	/* At the second move few have come back yet. */
+	for (unsigned i = 0; i < 2; i++) {
+		begin_move(i ? "b" : "c");
+		CU_ASSERT(largest_step(count_records, AT_ONCE_NS) < count / 2);
+	}
+	crowd_run(BRANT_SECONDS(2));
+	CHECK_EQUAL(region_on(1)->shards[0].live, count);
+	CHECK_EQUAL(count_records(), 2 * count);
+	finish(count, 0);
+}
+
+TEST(messages_that_have_waited_too_long_are_dropped_in_small_steps)
+{
+	const unsigned count = 10000;
+
+	form((brant_entity_type){ 0 },
+	     (const char *const[]){ "lcores", "1", "sharding.wait", "1s", NULL });
+	for (unsigned node = 1; node <= 2; node++)
+		REQUIRE(brant_sim_stop(crowd.nodes[node], NULL) == 0);
+	crowd_run(BRANT_SECONDS(1));
+	note_each(count);
+	crowd_run(BRANT_MS(900));
+	CHECK_EQUAL(count_parked(), count);
+	CU_ASSERT(largest_step(count_parked, BRANT_MS(350)) < count / 5);
+	CHECK_EQUAL(dead_letters(0, BRANT_REASON_NO_OWNER), count);
+	finish(0, 0);
 }
