@@ -79,7 +79,8 @@ struct host {
 	LIST_HEAD(, affairs) askers; /* The actors that have asks pending. */
 	struct held_sends *held;     /* Where sends go instead, while a persistent actor decides. */
 	bool has_passed_on;          /* The delivery being handled. */
-	struct region *regions;      /* Of sharding. */
+	LIST_HEAD(, router) routers;
+	struct region *regions; /* Of sharding. */
 	uint64_t schedules_made;
 	uint64_t random_state;
 	uint32_t stopping_guardian; /* The last that was told to, by a shutdown. */

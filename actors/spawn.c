@@ -9,6 +9,7 @@
 #include "actors/mailbox.h"
 #include "actors/names.h"
 #include "actors/routers/router.h"
+#include "actors/routers/sizes.h"
 #include "actors/signal.h"
 #include "actors/traits.h"
 #include "dataplane/error.h"
@@ -311,6 +312,7 @@ static int deploy(struct host *host, const brant_actor_type *type, brant_spawn_o
 	if (options->router == coded)
 		return router_spawn(host, type, options, deployment, ref);
 	router = deployment_merge_router(options->router, coded);
+	deployment_read_sizes(deployment, &router);
 	if (!type && !router.path_count) {
 		log_write(host->system->config.log, BRANT_ERROR, deployment->path,
 			  "the code spawns no type here, so there can be no pool; set routees "

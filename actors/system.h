@@ -51,6 +51,7 @@ struct deployment {
 	unsigned urgent_type_count;
 	brant_router router;
 	brant_guarantee guarantee;
+	_Atomic uint64_t new_sizes; /* Of its router, since a reload; see routers/sizes.h. */
 };
 
 struct host;
@@ -59,23 +60,23 @@ struct route;
 
 struct sharding_config {
 	uint64_t app_version;
-	uint64_t buffer_max; /* Messages that wait, for one type on one lcore. */
-	uint64_t wait_ns;
+	_Atomic uint64_t buffer_max; /* Messages that wait, for one type on one lcore. */
+	_Atomic uint64_t wait_ns;
 	/** Starts the placement agent, when another node's asks for it. Thread: an lcore. */
 	int (*summon)(brant_ctx *ctx);
 	int (*summon_reception)(brant_ctx *ctx); /* The same, for a client. */
 	/** On a client, it stands in for the hook `find`. */
 	brant_reason (*find_contact)(struct host *host, struct parcel *parcel,
 				     struct route **route);
-	uint64_t hot_rate;   /* Of an lcore whose load is worth spreading; 0 for none. */
-	bool expects_others; /* Its seeds name other nodes. */
+	_Atomic uint64_t hot_rate; /* Of an lcore whose load is worth spreading; 0 for none. */
+	bool expects_others;       /* Its seeds name other nodes. */
 };
 
 struct delivery_config {
 	brant_guarantee guarantee;
-	unsigned window;     /* Messages on their way to one path. */
-	unsigned outbox_max; /* Unconfirmed, for one path. */
-	uint64_t retry_ns;
+	unsigned window;             /* Messages on their way to one path. */
+	_Atomic unsigned outbox_max; /* Unconfirmed, for one path. */
+	_Atomic uint64_t retry_ns;
 };
 
 /** Runs a simulated system beside others, so that a wait in any of them moves them all. */
@@ -96,9 +97,9 @@ struct system_config {
 	enum idle_policy idle;
 	size_t budget_bytes;
 	size_t high_mark_bytes;
-	size_t message_max_bytes;
-	unsigned actors_max;          /* On each lcore. */
-	unsigned asks_max;            /* Pending for each actor. */
+	_Atomic size_t message_max_bytes;
+	_Atomic unsigned actors_max;  /* On each lcore. */
+	_Atomic unsigned asks_max;    /* Pending for each actor. */
 	bool peers_may_stop;          /* Whether other nodes may stop and kill this one's actors. */
 	const char *const *spawnable; /* The actor types that they may spawn. Borrowed. */
 	unsigned spawnable_count;
@@ -115,8 +116,9 @@ struct system_config {
 	unsigned deployment_count;
 	struct delivery_config delivery;
 	struct sharding_config sharding;
-	uint64_t stall_ns;          /* A handler on an lcore that takes this long has stalled. */
-	uint64_t blocking_stall_ns; /* The same on any other thread. By default none ever has. */
+	_Atomic uint64_t stall_ns; /* A handler on an lcore that takes this long has stalled. */
+	_Atomic uint64_t
+		blocking_stall_ns; /* The same on any other thread. By default none ever has. */
 	/** Overwrites the defaults of a module's settings in its @p state. Thread: any attached. */
 	int (*configure_module)(void *owner, const brant_module *module, void *state,
 				brant_error *error);

@@ -23,7 +23,7 @@ struct free_block;
 
 /** Shared by a node's workers. */
 struct budget {
-	size_t limit_bytes;
+	_Atomic size_t limit_bytes;
 	struct waker *waker; /* Of simulated workers, which have no descriptor to wake. Or NULL. */
 	alignas(CACHE_LINE_BYTES) _Atomic size_t used_bytes;
 	alignas(CACHE_LINE_BYTES) pthread_mutex_t lock; /* Guards the rest. */

@@ -17,6 +17,8 @@ brantctl_sources = files(
   'brantctl/catalogue.c',
   'brantctl/client.c',
   'brantctl/cluster_commands.c',
+  'brantctl/completion_commands.c',
+  'brantctl/config_commands.c',
   'brantctl/examine.c',
   'brantctl/help.c',
   'brantctl/journal_commands.c',
@@ -24,17 +26,28 @@ brantctl_sources = files(
   'brantctl/ledger_commands.c',
   'brantctl/lines.c',
   'brantctl/main.c',
+  'brantctl/manual_commands.c',
   'brantctl/message_commands.c',
   'brantctl/node_commands.c',
   'brantctl/shard_commands.c',
   'brantctl/table.c',
   'brantctl/values.c',
 )
-executable('brantctl', brantctl_sources,
+brantctl = executable('brantctl', brantctl_sources,
   link_with: library_objects,
   include_directories: [root_include, public_include],
   dependencies: [jansson, libcrypto, dependency('libxxhash'), dependency('inih')],
   install: true)
+
+foreach page, section : {'brantctl': '1', 'brant.conf': '5', 'brantd': '8'}
+  custom_target(output: page + '.' + section, command: [brantctl, 'manual', page], capture: true,
+    install: true, install_dir: get_option('mandir') / 'man' + section)
+endforeach
+# bash-completion loads the file that has the command's name, or that with .bash added.
+foreach program : ['brantd', 'brantctl']
+  custom_target(output: program + '.bash', command: [brantctl, 'completion'], capture: true,
+    install: true, install_dir: get_option('datadir') / 'bash-completion/completions')
+endforeach
 
 foreach program : ['brantd', 'brantctl']
   run_command('ln', '-sfn', 'mgmt' / program, meson.project_build_root() / program, check: true)

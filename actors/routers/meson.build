@@ -12,4 +12,5 @@ library_sources += files(
   'routees.c',
   'router.c',
   'settings.c',
+  'sizes.c',
 )

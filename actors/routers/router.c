@@ -11,6 +11,7 @@
 #include "actors/routers/postings.h"
 #include "actors/routers/race.h"
 #include "actors/routers/resizer.h"
+#include "actors/routers/sizes.h"
 #include "actors/spawn.h"
 #include "actors/supervision/watch.h"
 
@@ -56,6 +57,7 @@ static void router_free(struct host *host, struct router *router)
 
 	LIST_FOREACH_SAFE(routee, &router->retiring, in_retiring, next)
 		routee_free(host, routee);
+	LIST_REMOVE(router, in_host);
 	postings_close(host, &router->postings);
 	routees_close(host, &router->routees);
 	hashing_close(host, &router->hashing);
@@ -152,6 +154,8 @@ static void handle_tagged(struct router *router, uint64_t tag, const brant_msg *
 		note_stop(router, BRANT_AS(msg, brant_terminated)->actor);
 	else if (tag == TAG_RESIZE)
 		resizer_tick(router);
+	else if (tag == TAG_SIZES)
+		router_follow_sizes(router);
 	else if (tag < TAG_REFILL || tag >= TAG_FIRST_POSTING)
 		postings_continue(router, tag, msg);
 	else if (tag < TAG_FIRST_RACE)
@@ -236,6 +240,8 @@ static int router_start(brant_ctx *ctx, void *state)
 	if (!router)
 		return -ENOBUFS;
 	*(struct router **)state = router;
+	if (!router->host)
+		LIST_INSERT_HEAD(&host->routers, router, in_host);
 	router->host = host;
 	router->settings = brant_arguments(ctx, NULL);
 	router->routing = router->settings->router.routing;

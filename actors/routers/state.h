@@ -10,10 +10,11 @@
 /* The tags of a router's own timers and asks. */
 enum {
 	TAG_RESIZE = 1,
+	TAG_SIZES,   /* The operator has changed them. */
 	TAG_MEMBERS, /* The view of the cluster has changed. */
 	TAG_POSTINGS_RETRY,
 	TAG_REFILL, /* Plus its number, for the spawn of a routee on another node. */
-	TAG_FIRST_RACE = TAG_REFILL + BRANT_ROUTEES_MAX + 2
+	TAG_FIRST_RACE = TAG_REFILL + BRANT_ROUTEES_MAX + 1
 };
 
 /** From here up, for the spawn of a routee on a member. */
@@ -63,6 +64,7 @@ struct adaptive {
 struct router {
 	struct tie tie;
 	struct host *host;
+	LIST_ENTRY(router) in_host;
 	const struct router_settings *settings;
 	brant_routing routing;
 	bool is_draining;  /* It has taken a poison pill. */

@@ -12,10 +12,13 @@
 	X(cluster) \
 	X(message) \
 	X(shard) \
+	X(config) \
 	X(key) \
 	X(journal) \
 	X(archive) \
-	X(help)
+	X(help) \
+	X(manual) \
+	X(completion)
 
 /* clang-format on */
 

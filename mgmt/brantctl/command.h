@@ -53,7 +53,7 @@ const char *option_text(const struct invocation *invocation, const char *name);
  */
 bool option_number(const struct invocation *invocation, const char *name, uint64_t least,
 		   uint64_t most, uint64_t *number);
-/** The same for a time above 0: seconds, or with a unit as in "250ms" and "5m". */
+/** The same for a time above 0: seconds, or with a unit as in "250ms" and "5min". */
 bool option_duration(const struct invocation *invocation, const char *name, uint64_t *duration_ns);
 /** As option_number(), for any @p text that the complaint calls @p name. */
 bool argument_number(const char *name, const char *text, uint64_t least, uint64_t most,

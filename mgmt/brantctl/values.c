@@ -58,6 +58,6 @@ bool option_duration(const struct invocation *invocation, const char *name, uint
 
 	if (!text || (*duration_ns = argument_duration_ns(text)))
 		return true;
-	text_complain("--%s takes a time above 0, such as 30, 250ms or 5m", name);
+	text_complain("--%s takes a time above 0, such as 30, 250ms or 5min", name);
 	return false;
 }

@@ -45,11 +45,12 @@ int main(int argc, char **argv)
 {
 	brant_config *config = brant_config_create();
 	brant_error error = { "out of memory" };
-	int status = EXIT_USAGE;
+	int status = EXIT_USAGE, rc;
 
 	reserve_standard_descriptors();
-	if (config && options_apply(argc, argv, config, &error) == 0)
-		status = run(config, &error);
+	rc = config ? options_apply(argc, argv, config, &error) : -1;
+	if (rc >= 0)
+		status = rc == OPTIONS_ARE_CHECKED ? EXIT_SUCCESS : run(config, &error);
 	else
 		text_complain("%s", error.text);
 	brant_config_destroy(config);

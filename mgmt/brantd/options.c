@@ -13,12 +13,14 @@ enum {
 	OPTION_CONFIG = 'c',
 	OPTION_SET = 0x100,
 	OPTION_LIST_KEYS,
+	OPTION_CHECK,
 	OPTION_FIRST_KEY, /* Plus the key's index. */
 };
 
 static const struct argp_option fixed_options[] = {
 	{ "config", OPTION_CONFIG, "FILE", 0, "Read this config file; flags override it", 1 },
 	{ "set", OPTION_SET, "KEY=VALUE", 0, "Set any config key", 1 },
+	{ "check", OPTION_CHECK, NULL, 0, "Check the config and exit, starting nothing", 1 },
 	{ "list-keys", OPTION_LIST_KEYS, NULL, 0, "Print every config key and exit", 1 },
 };
 
@@ -33,6 +35,7 @@ struct parsing {
 	brant_config *config;
 	brant_error *error;
 	const char *file;
+	bool only_checks;
 	char *lists[CONFIG_KEYS_MAX]; /* What a repeated flag has gathered. */
 	int rc;
 };
@@ -45,6 +48,8 @@ static error_t find_file(int option, char *argument, struct argp_state *state)
 		if (parsing->file)
 			argp_error(state, "give one config file");
 		parsing->file = argument;
+	} else if (option == OPTION_CHECK) {
+		parsing->only_checks = true;
 	} else if (option == OPTION_LIST_KEYS) {
 		config_keys_print(stdout);
 		exit(EXIT_SUCCESS);
@@ -100,7 +105,7 @@ static error_t apply_flag(int option, char *argument, struct argp_state *state)
 		parsing->rc = set_pair(parsing, argument);
 	else if (option >= OPTION_FIRST_KEY && option < OPTION_FIRST_KEY + CONFIG_KEYS_MAX)
 		parsing->rc = set_flag(parsing, option - OPTION_FIRST_KEY, argument);
-	else if (option != OPTION_CONFIG)
+	else if (option != OPTION_CONFIG && option != OPTION_CHECK)
 		return ARGP_ERR_UNKNOWN;
 	return parsing->rc < 0 ? EINVAL : 0;
 }
@@ -143,5 +148,7 @@ int options_apply(int argc, char **argv, brant_config *config, brant_error *erro
 		argp_parse(&argp, argc, argv, 0, NULL, &parsing);
 	for (size_t i = 0; i < config_key_count; i++)
 		free(parsing.lists[i]);
+	if (parsing.rc == 0 && parsing.only_checks)
+		return brant_config_check(config, error) ?: OPTIONS_ARE_CHECKED;
 	return parsing.rc;
 }

@@ -5,10 +5,12 @@
 #include <brant/node.h>
 
 #define EXIT_USAGE 2
+#define OPTIONS_ARE_CHECKED 1
 
 /**
  * Apply brantd's defaults, then the config file, then the flags. It exits by itself for --help
- * and for an unknown flag. @return 0 or a negative errno.
+ * and for an unknown flag. @return 0, a negative errno, or OPTIONS_ARE_CHECKED after a good
+ * --check.
  */
 int options_apply(int argc, char **argv, brant_config *config, brant_error *error);
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "dataplane/error.h"
 #include "mgmt/config/keys.h"
@@ -82,7 +83,50 @@ void config_begin_file(brant_config *config)
 
 int brant_config_set(brant_config *config, const char *key, const char *value, brant_error *error)
 {
-	return config_assign(config, (struct assignment){ .name = key, .value = value }, error);
+	return config_assign(config, (struct assignment){ .name = key, .value = value }, error)
+		       ?: config_note_source(config, key, value, error);
+}
+
+int config_note_source(brant_config *config, const char *key, const char *value, brant_error *error)
+{
+	struct source *sources =
+		reallocarray(config->sources, config->source_count + 1, sizeof(*sources));
+	struct source source = { 0 };
+
+	config->sources = sources ?: config->sources;
+	if (!sources || text_replace(&source.key, key) < 0 ||
+	    text_replace(&source.value, value) < 0) {
+		free(source.key);
+		return error_set(error, -ENOMEM, "out of memory for the config");
+	}
+	sources[config->source_count++] = source;
+	return 0;
+}
+
+static int repeat(brant_config *config, const struct source *source, brant_error *error)
+{
+	struct stat status;
+
+	if (source->key)
+		return brant_config_set(config, source->key, source->value, error);
+	/* A pipe that has been read would seem to ask for every default. */
+	if (stat(source->value, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_set(error, -EINVAL,
+				 "the config file %s cannot be read again; use a regular file",
+				 source->value);
+	return brant_config_read(config, source->value, error);
+}
+
+int config_read_again(const brant_config *config, brant_config **fresh, brant_error *error)
+{
+	int rc = 0;
+
+	*fresh = brant_config_create();
+	if (!*fresh)
+		return error_set(error, -ENOMEM, "out of memory for the config");
+	for (size_t i = 0; rc == 0 && i < config->source_count; i++)
+		rc = repeat(*fresh, &config->sources[i], error);
+	return rc;
 }
 
 brant_config *brant_config_create(void)
@@ -100,8 +144,14 @@ void brant_config_destroy(brant_config *config)
 		value_reset(field_of(config, &config_keys[i]), &config_keys[i]);
 		free(config->origins[i]);
 	}
-	if (config)
+	for (size_t i = 0; config && i < config->source_count; i++) {
+		free(config->sources[i].key);
+		free(config->sources[i].value);
+	}
+	if (config) {
 		entries_clear(&config->entries);
+		free(config->sources);
+	}
 	free(config);
 }
 
@@ -116,6 +166,9 @@ brant_config *config_copy(const brant_config *config)
 		rc = value_copy(field_of(copy, key), field_of(config, key), key)
 			     ?: text_replace(&copy->origins[i], config->origins[i]);
 	}
+	for (size_t i = 0; rc == 0 && i < config->source_count; i++)
+		rc = config_note_source(copy, config->sources[i].key, config->sources[i].value,
+					NULL);
 	if (rc == 0)
 		return copy;
 	brant_config_destroy(copy);

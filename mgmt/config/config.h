@@ -102,6 +102,13 @@ struct brant_config {
 	} watchdog;
 	struct entries entries;
 
+	/* How it was made, so that it can be made again. */
+	struct source {
+		char *key; /* NULL if the value is a file's path. */
+		char *value;
+	} * sources;
+	size_t source_count;
+
 	char *origins[CONFIG_KEYS_MAX];  /* "FILE:LINE" for each key that a file set. */
 	unsigned lines[CONFIG_KEYS_MAX]; /* Where the file being read first set it. */
 };
@@ -113,6 +120,13 @@ void config_begin_file(brant_config *config);
 
 /** @return A deep copy, or NULL without memory. */
 brant_config *config_copy(const brant_config *config);
+
+/** Note a step for config_read_again(). @return 0 or -ENOMEM. */
+int config_note_source(brant_config *config, const char *key, const char *value,
+		       brant_error *error);
+/** Make a config as @p config was made, from what its files hold now. Destroy it even on failure.
+ */
+int config_read_again(const brant_config *config, brant_config **fresh, brant_error *error);
 
 /** Check the keys against each other. @return 0 or -EINVAL. */
 int config_check(const brant_config *config, brant_error *error);

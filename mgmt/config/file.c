@@ -212,5 +212,5 @@ int brant_config_read(brant_config *config, const char *path, brant_error *error
 	config_begin_file(config);
 	rc = parse(&reading, size, error);
 	free(text);
-	return rc;
+	return rc ?: config_note_source(config, NULL, path, error);
 }

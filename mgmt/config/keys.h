@@ -83,6 +83,12 @@ extern const size_t config_key_count;
  */
 const struct config_key *config_key_find(const char *name, brant_error *error);
 
+#define KEY_TEXT_BYTES 256
+
+/** For people, with literal words in backticks: what the key takes, and what it is by default. */
+const char *config_key_form(const struct config_key *key, char text[KEY_TEXT_BYTES]);
+const char *config_key_default(const struct config_key *key, char text[KEY_TEXT_BYTES]);
+
 /** Write every key as a Markdown table. */
 void config_keys_print(FILE *out);
 

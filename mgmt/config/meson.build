@@ -6,6 +6,7 @@ library_sources += files(
   'key_file.c',
   'keys.c',
   'layout.c',
+  'listing.c',
   'lookup.c',
   'nearest.c',
   'quantity.c',

@@ -8,7 +8,7 @@
 #include "mgmt/config/forms.h"
 #include "mgmt/config/nearest.h"
 
-static struct config_key key_of(const brant_setting *setting)
+struct config_key settings_key_of(const brant_setting *setting)
 {
 	static const char *const switch_words[] = { "false", "true", NULL };
 	static const struct config_key kinds[] = {
@@ -44,7 +44,7 @@ static int read_section(const brant_config *config, const brant_module *module,
 	if (!keys)
 		return error_set(error, -ENOMEM, "out of memory for the config");
 	for (size_t i = 0; i < count; i++)
-		keys[i] = key_of(&module->settings[i]);
+		keys[i] = settings_key_of(&module->settings[i]);
 	rc = section_read(&config->entries, SECTION_MODULE, module->name,
 			  (struct key_table){ keys, count }, list, error);
 	free(keys);

@@ -4,6 +4,8 @@
 
 #include "mgmt/config/config.h"
 
+struct config_key settings_key_of(const brant_setting *setting);
+
 /**
  * Parse the section of @p module onto `*list`, and store what it sets in @p state unless that is
  * NULL. The state then borrows from the list. @return 0, -EINVAL or -ENOMEM.

@@ -28,6 +28,7 @@ struct command {
 /* clang-format off */
 #define COMMAND_GROUPS(X) \
 	X(canvass) \
+	X(config) \
 	X(diagnosis) \
 	X(event) \
 	X(import) \

@@ -2,6 +2,7 @@ library_sources += files(
   'answer.c',
   'canvass_commands.c',
   'command.c',
+  'config_commands.c',
   'control.c',
   'diagnosis_commands.c',
   'event_commands.c',
@@ -19,5 +20,6 @@ library_sources += files(
   'socket.c',
   'spelling.c',
   'survey_commands.c',
+  'task.c',
   'wire.c',
 )

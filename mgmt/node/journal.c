@@ -69,6 +69,16 @@ int node_open_store(void *argument, struct store *store, brant_error *error)
 		       ?: store->backend->open(&setup, &store->self, error);
 }
 
+int node_check_journal(brant_node *node, brant_error *error)
+{
+	const char *url = node->config->journal;
+	const brant_journal_backend *backend;
+
+	return url ? config_blame(node->config, "journal", find_backend(node, url, &backend, error),
+				  error)
+		   : 0;
+}
+
 int node_open_journal(brant_node *node, brant_error *error)
 {
 	const brant_config *config = node->config;

@@ -15,5 +15,7 @@ void node_warn_of_no_journal(brant_node *node);
 #define NO_JOURNAL_ADVICE                                                                       \
 	"this node has no journal; start it with --data-dir DIR or --journal memory:, or in a " \
 	"cluster with --journal postgresql://..."
+/** Whether the config's kind of journal exists. It opens no store. */
+int node_check_journal(brant_node *node, brant_error *error);
 
 #endif

@@ -76,3 +76,8 @@ int brant_node_start(const brant_config *config, brant_node **started, brant_err
 {
 	return node_start(config, &machine, started, error);
 }
+
+int brant_config_check(const brant_config *config, brant_error *error)
+{
+	return node_rehearse(config, &machine, error);
+}

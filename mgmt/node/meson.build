@@ -9,6 +9,8 @@ library_sources += files(
   'node.c',
   'protocols.c',
   'rebirth.c',
+  'reload.c',
+  'tuning.c',
   'unanswered.c',
 )
 library_dependencies += [dependency('libuv'), dependency('dl'), jansson, libcrypto]

@@ -150,6 +150,14 @@ static int open_file(struct module_set *set, const char *name_or_file,
 	return rc < 0 ? rc : error_set(error, -ENOMEM, "out of memory for the module %s", file);
 }
 
+brant_module modules_describe(const struct loaded_module *loaded)
+{
+	brant_module module = { 0 };
+
+	memcpy(&module, loaded->module, MIN(loaded->module->size, sizeof(module)));
+	return module;
+}
+
 int modules_open(struct module_set *set, brant_system *system, const char *name_or_file,
 		 brant_module *module, brant_error *error)
 {

@@ -11,7 +11,7 @@ struct loaded_module {
 	void *handle; /* NULL if it is linked into the program. */
 	const brant_module *module;
 	_Atomic bool is_started;
-	bool has_failed; /* It stays loaded, since it may have left actors or types. */
+	_Atomic bool has_failed; /* It stays loaded, since it may have left actors or types. */
 	struct loaded_module *_Atomic next;
 };
 
@@ -21,6 +21,8 @@ struct module_set {
 	struct loaded_module *_Atomic first;
 };
 
+/** Its description, with zeros for what the module's version of the struct lacks. */
+brant_module modules_describe(const struct loaded_module *loaded);
 /** Load a module's file and register its types, but do not start it. Before the node runs. */
 int modules_open(struct module_set *set, brant_system *system, const char *name_or_file,
 		 brant_module *module, brant_error *error);

@@ -17,6 +17,7 @@
 #include "mgmt/client/reception.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
+#include "mgmt/control/task.h"
 #include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
 #include "mgmt/placement/placement.h"
@@ -79,7 +80,7 @@ static int configure_module(void *owner, const brant_module *module, void *state
 	int rc;
 
 	pthread_mutex_lock(&node->settings_lock);
-	rc = settings_read(node->config, module, state, &node->settings, error);
+	rc = settings_read(reload_module_config(node), module, state, &node->settings, error);
 	pthread_mutex_unlock(&node->settings_lock);
 	return rc;
 }
@@ -281,7 +282,7 @@ static void leave(brant_node *node)
 static int halt(brant_node *node)
 {
 	/* The modules cannot stop under one of their own hooks, so the workers run on too. */
-	if (rebirth_cancel(node) < 0) {
+	if (rebirth_cancel(node) < 0 || task_await(node) < 0) {
 		node->platform->stop(node);
 		return -ETIMEDOUT;
 	}
@@ -305,6 +306,7 @@ static int dismantle(brant_node *node)
 		return rc;
 	}
 	canvassing_close(node);
+	task_close(node);
 	client_close(node);
 	cluster_close(node->cluster);
 	remoting_destroy(node->remoting);
@@ -321,6 +323,7 @@ static int dismantle(brant_node *node)
 		log_close(node->log);
 	sections_free(node->settings);
 	layout_free(&node->layout);
+	reload_close(node);
 	brant_config_destroy(node->config);
 	free(node);
 	return 0;
@@ -347,27 +350,58 @@ static void announce(const brant_node *node)
 		config->control ? "; control socket " : "", config->control ? config->control : "");
 }
 
-int node_start(const brant_config *config, const struct platform *platform, brant_node **started,
-	       brant_error *error)
+/* @return NULL without memory. */
+static brant_node *create(const brant_config *config, const struct platform *platform)
 {
 	brant_node *node = calloc(1, sizeof(*node));
-	int rc;
 
-	*started = NULL;
 	if (node)
 		node->config = config ? config_copy(config) : brant_config_create();
 	if (!node || !node->config) {
 		free(node);
-		return error_set(error, -ENOMEM, "out of memory for the node");
+		return NULL;
 	}
-	*started = node;
 	node->platform = platform;
 	node->started_ns = clock_now_ns(platform->clock);
 	pthread_mutex_init(&node->modules.lock, NULL);
 	pthread_mutex_init(&node->settings_lock, NULL);
 	pthread_mutex_init(&node->rebirth.lock, NULL);
 	pthread_mutex_init(&node->health.lock, NULL);
-	rc = assemble(node, error);
+	return node;
+}
+
+static int check_key_file(brant_node *node, brant_error *error)
+{
+	struct key_file keys;
+	int rc = node->config->key_file ? key_file_read(node->config->key_file, &keys, error) : 0;
+
+	explicit_bzero(&keys, sizeof(keys));
+	return config_blame(node->config, "key_file", rc, error);
+}
+
+int node_rehearse(const brant_config *config, const struct platform *platform, brant_error *error)
+{
+	brant_node *node = create(config, platform);
+	int rc;
+
+	if (!node)
+		return error_set(error, -ENOMEM, "out of memory for the node");
+	rc = check_config(node, error) ?: choose_cpus(node, error) ?: read_layout(node, error)
+		?: create_system(node, error) ?: open_modules(node, error) ?: check_key_file(node, error)
+		?: node_check_journal(node, error);
+	dismantle(node);
+	return rc;
+}
+
+int node_start(const brant_config *config, const struct platform *platform, brant_node **started,
+	       brant_error *error)
+{
+	brant_node *node = *started = create(config, platform);
+	int rc;
+
+	if (!node)
+		return error_set(error, -ENOMEM, "out of memory for the node");
+	rc = reload_open(node, error) ?: assemble(node, error);
 	if (rc < 0) {
 		dismantle(node);
 		*started = NULL;

@@ -12,6 +12,7 @@
 #include "mgmt/node/health.h"
 #include "mgmt/node/modules.h"
 #include "mgmt/node/rebirth.h"
+#include "mgmt/node/reload.h"
 #include "remoting/remoting.h"
 
 enum node_phase {
@@ -80,6 +81,8 @@ struct brant_node {
 	struct section *settings; /* What the modules' states borrow. Under that lock. */
 	_Atomic enum node_phase phase;
 	struct rebirth rebirth;
+	struct reload reload;
+	struct task *task; /* An operator's last. Set under the settings' lock. */
 	struct health health;
 	struct {
 		bool is_asked;
@@ -91,6 +94,8 @@ struct brant_node {
 /** As brant_node_start(). @p platform is borrowed. `*started` is set from the first step on. */
 int node_start(const brant_config *config, const struct platform *platform, brant_node **started,
 	       brant_error *error);
+/** As brant_config_check(). */
+int node_rehearse(const brant_config *config, const struct platform *platform, brant_error *error);
 /** Free a simulated node, without running another handler. */
 void node_crash(brant_node *node);
 

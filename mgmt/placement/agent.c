@@ -183,19 +183,27 @@ static size_t section_max_bytes(uint32_t shards)
 	       shards * (sizeof(struct arrival) + sizeof(struct seat));
 }
 
+size_t placement_report_max_bytes(brant_system *system)
+{
+	size_t bytes = 0;
+	unsigned index = 0;
+
+	for (const struct kind *kind; (kind = kinds_next(system, &index));)
+		bytes += section_max_bytes(kind->type.shards);
+	return bytes ? bytes + sizeof(struct brant_placement_report) : 0;
+}
+
 /* What else is wrong with the type is for kinds_add() to say. */
 int placement_check_room(brant_system *system, const brant_entity_type *type, brant_error *error)
 {
-	size_t bytes = sizeof(struct brant_placement_report);
+	size_t bytes = placement_report_max_bytes(system) ?: sizeof(struct brant_placement_report);
 	unsigned index = 0;
 
 	if (!type || !type->actor || !type->actor->name || type->shards > BRANT_SHARDS_MAX)
 		return 0;
-	for (const struct kind *kind; (kind = kinds_next(system, &index));) {
+	for (const struct kind *kind; (kind = kinds_next(system, &index));)
 		if (strcmp(kind->name, type->actor->name) == 0)
 			return 0;
-		bytes += section_max_bytes(kind->type.shards);
-	}
 	bytes += section_max_bytes(type->shards ?: SHARDS_DEFAULT);
 	if (bytes <= system_message_max_bytes(system))
 		return 0;

@@ -11,5 +11,7 @@ int placement_summon(brant_ctx *ctx);
  * @return 0, or -EINVAL.
  */
 int placement_check_room(brant_system *system, const brant_entity_type *type, brant_error *error);
+/** The longest message that the node's tables of shards take. Thread: any. */
+size_t placement_report_max_bytes(brant_system *system);
 
 #endif

@@ -46,8 +46,9 @@ typedef struct brant_setting {
 	const char *const *words; /* Of a choice. Ends with NULL. */
 	/** For a text, a path or an item of a list. @return NULL, or how to write a right one. */
 	const char *(*check)(const char *text);
+	uint64_t is_secret; /* Then `brantctl config show` hides its value. */
 
-	const void *reserved[4];
+	const void *reserved[3];
 } brant_setting;
 
 /**

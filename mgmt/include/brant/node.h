@@ -47,6 +47,12 @@ BRANT_API int brant_config_set(brant_config *config, const char *key, const char
 BRANT_API int brant_config_read(brant_config *config, const char *path, brant_error *error);
 
 /**
+ * Make the checks of a start, but start nothing and open no port or store. It loads the modules, to
+ * check their sections. Thread: any but a node's own. @return As brant_node_start().
+ */
+BRANT_API int brant_config_check(const brant_config *config, brant_error *error);
+
+/**
  * Start a node and the modules that its config lists. With a NULL @p config every key has its
  * default. Without `listen` the node has no remoting, and without `control` no control socket.
  * A process may run several nodes, at once or in turn. Signals stay the program's own.
@@ -88,6 +94,13 @@ BRANT_API int brant_node_check_live(brant_node *node, brant_error *error);
  * @return 0; -EAGAIN, and then @p error says why not; or -ETIMEDOUT if it is not live.
  */
 BRANT_API int brant_node_check_ready(brant_node *node, brant_error *error);
+
+/**
+ * Make the config again, by the calls that made it and from what its files hold now, and apply the
+ * keys that can change while the node runs. The outcome is logged. Thread: any but a node's own.
+ * @return How many changed keys need a restart; or, with nothing changed, as brant_config_read().
+ */
+BRANT_API int brant_node_reload_config(brant_node *node, brant_error *error);
 
 /**
  * Have @p heed called when an operator runs `brantctl leave` for this node, or now if one has. It

@@ -12,6 +12,8 @@ enum mode {
 struct tuned {
 	const char *listen;
 	const char *root;
+	const char *pin;
+	const char *api_key;
 	brant_texts origins;
 	uint64_t clients;
 	uint64_t body_bytes;
@@ -29,6 +31,8 @@ static const brant_setting settings[] = {
 	BRANT_SETTING(struct tuned, listen, TEXT, "listen", .text = "127.0.0.1:80",
 		      .check = check_listen),
 	BRANT_SETTING(struct tuned, root, PATH, "root"),
+	BRANT_SETTING(struct tuned, pin, TEXT, "pin", .is_secret = true),
+	BRANT_SETTING(struct tuned, api_key, TEXT, "api_key"),
 	BRANT_SETTING(struct tuned, origins, LIST, "origins"),
 	BRANT_SETTING(struct tuned, clients, COUNT, "clients", .number = 10, .min = 1, .max = 100),
 	BRANT_SETTING(struct tuned, body_bytes, SIZE, "body_size", .number = 1024),
