@@ -114,6 +114,7 @@ static bool is_direct(const struct host *host, const struct brant_envelope *enve
 static unsigned run_direct(struct host *host, struct route *route, char *end, unsigned batch)
 {
 	char **cursor = &route->lane.head.cursor;
+	const char *first = *cursor;
 	uintptr_t fixed_end = (uintptr_t)end;
 	unsigned delivered;
 
@@ -128,6 +129,8 @@ static unsigned run_direct(struct host *host, struct route *route, char *end, un
 		route_publish(route);
 	counter_add(&host->tally.lane_out, delivered);
 	host_end_batch(host, delivered);
+	if (UNLIKELY(host->errands.is_listening))
+		errands_overhear_run(host, first, delivered);
 	return delivered;
 }
 

@@ -85,11 +85,23 @@ bool names_is_local(const brant_system *system, const struct path *path)
 	       text_is(path->node, path->node_size, system->alias);
 }
 
-static size_t make_up_name(brant_ref ref, char name[MADE_UP_NAME_MAX + 1])
+static char *append_hex(char *at, char mark, uint32_t number)
 {
-	return snprintf(name, MADE_UP_NAME_MAX + 1, MADE_UP_NAME_FORMAT,
-			place_worker(ref.place) % HOSTS_MAX, (uint32_t)ref.cell >> CELL_SLOT_SHIFT,
-			(uint32_t)(ref.cell >> 32));
+	*at++ = mark;
+	for (int shift = (31 - __builtin_clz(number | 1)) & ~3; shift >= 0; shift -= 4)
+		*at++ = "0123456789abcdef"[number >> shift & 15];
+	return at;
+}
+
+/* A listing makes a million of these, for which snprintf() is too slow. */
+size_t names_make_up(brant_ref ref, char name[MADE_UP_NAME_MAX + 1])
+{
+	char *end = append_hex(name, '$', place_worker(ref.place) % HOSTS_MAX);
+
+	end = append_hex(end, '-', (uint32_t)ref.cell >> CELL_SLOT_SHIFT);
+	end = append_hex(end, '-', (uint32_t)(ref.cell >> 32));
+	*end = '\0';
+	return end - name;
 }
 
 static bool read_made_up_name(const brant_system *system, const char *name, size_t size,
@@ -105,7 +117,7 @@ static bool read_made_up_name(const brant_system *system, const char *name, size
 	sscanf(text, MADE_UP_NAME_FORMAT, &worker, &slot, &generation);
 	*ref = (brant_ref){ place_make(system_incarnation(system), worker % HOSTS_MAX),
 			    (uint64_t)generation << 32 | (uint32_t)(slot << CELL_SLOT_SHIFT) };
-	make_up_name(*ref, text);
+	names_make_up(*ref, text);
 	return text_is(name, size, text) && slot >= SLOT_FIRST_FREE;
 }
 
@@ -176,7 +188,7 @@ size_t names_name(const struct host *host, uint32_t slot, char made_up[MADE_UP_N
 		return side->name->size;
 	}
 	*name = made_up;
-	return make_up_name(host_ref(host, slot), made_up);
+	return names_make_up(host_ref(host, slot), made_up);
 }
 
 static char *prepend(char *start, const char *text, size_t size)

@@ -47,6 +47,8 @@ bool names_is_local(const brant_system *system, const struct path *path);
 /** For a path without wildcards. @return None, or why nobody is there. */
 brant_reason names_resolve(brant_system *system, const struct path *path, brant_ref *ref);
 
+/** The name that stands for @p ref under any parent. Thread: any. @return Its length. */
+size_t names_make_up(brant_ref ref, char name[MADE_UP_NAME_MAX + 1]);
 /** Point @p name at the actor's name, which may be put in @p made_up. @return Its length. */
 size_t names_name(const struct host *host, uint32_t slot, char made_up[MADE_UP_NAME_MAX + 1],
 		  const char **name);

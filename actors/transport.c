@@ -209,8 +209,12 @@ deliver_unlike(struct host *host, const struct brant_envelope *envelope, struct 
 		deliver_shut(host, envelope);
 		return;
 	}
-	host->screen.type = msg->type;
-	host->screen.size = msg->size;
+	if (UNLIKELY(host->errands.is_listening)) {
+		errands_overhear(host, envelope->cell, msg);
+	} else {
+		host->screen.type = msg->type;
+		host->screen.size = msg->size;
+	}
 	deliver_open(host, envelope, cell);
 }
 

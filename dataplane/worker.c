@@ -39,11 +39,11 @@ void worker_add_stage(struct worker *worker, struct stage *stage)
 	worker->stages[worker->stage_count++] = stage;
 }
 
-unsigned worker_pass(struct worker *worker)
+static unsigned run_pass(struct worker *worker, uint64_t now_ns)
 {
 	unsigned work = 0;
 
-	worker->now_ns = clock_now_ns(worker->clock);
+	__atomic_store_n(&worker->now_ns, now_ns, __ATOMIC_RELAXED);
 	for (unsigned i = worker->stage_count; i-- > 0;)
 		work |= worker->stages[i]->poll(worker->stages[i]);
 	if (timers_next_ns(&worker->timers) <= worker->now_ns)
@@ -53,6 +53,11 @@ unsigned worker_pass(struct worker *worker)
 	counter_add(&worker->passes, 1);
 	worker->was_idle = !work;
 	return work;
+}
+
+unsigned worker_pass(struct worker *worker)
+{
+	return run_pass(worker, clock_now_ns(worker->clock));
 }
 
 /*
@@ -155,14 +160,15 @@ void worker_run(struct worker *worker, bool stay_in_rcu)
 
 	worker->was_idle = true;
 	while (!is_stopping(worker)) {
-		uint64_t last_ns = worker->now_ns;
-		bool was_busy = !worker->was_idle;
-		unsigned work = worker_pass(worker);
+		uint64_t now_ns = clock_now_ns(worker->clock);
+		unsigned work;
 
-		if (was_busy) {
-			counter_add(&worker->busy_ns, worker->now_ns - last_ns);
-			idle_since_ns = worker->now_ns;
+		if (!worker->was_idle) {
+			counter_add(&worker->busy_ns, now_ns - worker->now_ns);
+			counter_add(&worker->busy_passes, 1);
+			idle_since_ns = now_ns;
 		}
+		work = run_pass(worker, now_ns);
 		if (in_rcu)
 			rcu_quiesce();
 		if (work || worker->idle == IDLE_POLL)

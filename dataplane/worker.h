@@ -33,11 +33,12 @@ struct waker {
 
 struct worker {
 	/* Written by the worker's thread. */
-	uint64_t now_ns; /* When this pass began. */
+	uint64_t now_ns; /* When this pass began. Other threads may load it atomically. */
 	bool was_idle;   /* The last pass did nothing, so a costly poll delays nobody. */
 	struct timers timers;
 	struct pool pool;
 	struct counter passes;
+	struct counter busy_passes; /* These two count the passes before the present one. */
 	struct counter busy_ns;
 
 	/* Fixed before the worker runs. */

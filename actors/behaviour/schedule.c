@@ -36,6 +36,11 @@ static void schedule_end(struct host *host, struct tie *tie)
 
 static const struct tie_kind schedule_kind = { true, schedule_end, schedule_end };
 
+bool tie_is_timer(const struct tie *tie)
+{
+	return tie->kind == &schedule_kind;
+}
+
 static brant_ref tie_id(struct schedule_id id)
 {
 	return (brant_ref){ id.tag, id.tag ? 0 : id.serial };

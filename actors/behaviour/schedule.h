@@ -12,4 +12,6 @@ const brant_msg *schedule_peek(struct host *host, uint32_t slot, const brant_msg
 /** Hand that message to the running actor in @p slot. */
 void schedule_deliver(struct host *host, uint32_t slot, const brant_msg *signal);
 
+bool tie_is_timer(const struct tie *tie);
+
 #endif

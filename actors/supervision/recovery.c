@@ -79,6 +79,7 @@ void actor_fail(struct host *host, uint32_t slot, const brant_failure *failure)
 	recovery->cause = *failure;
 	recovery->cause.actor = host_ref(host, slot);
 	recovery->serial += recovery->serial == UINT32_MAX ? 2 : 1;
+	recovery->failed_ns = host_clock_ns(host);
 	recovery->must_report = true;
 	recovery->escalated_child = BRANT_NOBODY;
 	cell_set_phase(&host->cells, slot, PHASE_SUSPENDED);

@@ -53,6 +53,7 @@ struct recovery {
 	bool must_restart;        /* Its state is spoilt, so it cannot resume. */
 	uint8_t journal_failures; /* In a row. */
 	brant_failure cause;
+	uint64_t failed_ns; /* When it last failed itself. */
 	struct restart_record record;
 
 	/* As a parent. */

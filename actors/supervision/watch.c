@@ -100,6 +100,16 @@ static const struct tie_kind owning = { true, owning_end, watch_free };
 static const struct tie_kind watching = { false, watching_end, watch_free };
 static const struct tie_kind watched = { false, watched_end, watch_free };
 
+bool tie_is_watching(const struct tie *tie)
+{
+	return tie->kind == &watching;
+}
+
+bool tie_is_watched(const struct tie *tie)
+{
+	return tie->kind == &watched;
+}
+
 static bool add_tie(struct host *host, uint32_t slot, const struct tie_kind *kind, brant_ref other,
 		    enum need need)
 {

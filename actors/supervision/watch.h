@@ -15,6 +15,10 @@ int watch_start(struct host *host, uint32_t slot, brant_ref actor, enum need nee
 /** Harmless if there is no such watch. @return Whether there was. */
 bool watch_stop(struct host *host, uint32_t slot, brant_ref actor);
 
+/* Whether @p tie is the watcher's side of a watch, or the other. */
+bool tie_is_watching(const struct tie *tie);
+bool tie_is_watched(const struct tie *tie);
+
 /** Act on SIGNAL_WATCH and SIGNAL_UNWATCH, whether or not their cell still lives. */
 void watch_signalled(struct host *host, const struct parcel *signal);
 /** Answer a SIGNAL_WATCH that cannot reach its actor. */

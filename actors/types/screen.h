@@ -21,6 +21,12 @@ static inline void screen_open(struct screen *screen)
 	*screen = (struct screen){ .type = BRANT_JSON };
 }
 
+static inline void screen_forget_last(struct screen *screen)
+{
+	screen->type = BRANT_JSON;
+	screen->size = 0;
+}
+
 /* In halves, since one wide load would stall on the two stores that have just made @p msg. */
 static inline bool screen_is_like_last(const struct screen *screen, const brant_msg *msg)
 {
