@@ -22,8 +22,8 @@ static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg,
 
 	if (affairs && affairs->vigil && !is_control)
 		vigil_note_message(affairs->vigil);
-	if (UNLIKELY(host->errands.is_listening))
-		errands_overhear(host, cell_word(&host->cells, slot), msg);
+	if (UNLIKELY(host->lookups.is_listening))
+		lookups_overhear(host, cell_word(&host->cells, slot), msg);
 	host->tag = tag;
 	host_set_running(host, cell_word(&host->cells, slot), msg);
 	(is_control ? control_receive : cell->receive)(&host->ctx, cell->state, msg);

@@ -129,8 +129,8 @@ static unsigned run_direct(struct host *host, struct route *route, char *end, un
 		route_publish(route);
 	counter_add(&host->tally.lane_out, delivered);
 	host_end_batch(host, delivered);
-	if (UNLIKELY(host->errands.is_listening))
-		errands_overhear_run(host, first, delivered);
+	if (UNLIKELY(host->lookups.is_listening))
+		lookups_overhear_run(host, first, delivered);
 	return delivered;
 }
 

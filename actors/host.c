@@ -33,8 +33,8 @@ static unsigned host_poll(struct stage *stage)
 	host_check_tenure(host);
 	if (UNLIKELY(atomic_load_explicit(&host->member_feed.calls, memory_order_relaxed)))
 		work = member_feed_serve(host);
-	if (UNLIKELY(errands_are_due(&host->errands, host->worker.now_ns)))
-		errands_run(host);
+	if (UNLIKELY(lookups_are_due(&host->lookups, host->worker.now_ns)))
+		lookups_run(host);
 	work |= dispatch_lanes(host);
 	if (!TAILQ_EMPTY(&host->ready_mailboxes) && !host->is_fenced)
 		work |= mailboxes_serve(host);
@@ -86,7 +86,7 @@ void host_await_inspection(struct host *host)
 static void host_init(struct host *host)
 {
 	pthread_mutex_init(&host->inspection, NULL);
-	errands_open(&host->errands);
+	lookups_open(&host->lookups);
 	host->ctx.self.place = place_make(system_incarnation(host->system), host->index);
 	host->ctx.msg = &host->no_msg;
 	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
@@ -196,7 +196,7 @@ void host_free(struct host *host)
 	cells_close(&host->cells);
 	worker_close(&host->worker);
 	pthread_mutex_destroy(&host->inspection);
-	errands_close(&host->errands);
+	lookups_close(&host->lookups);
 	if (host_on_this_thread == host)
 		host_on_this_thread = NULL;
 	free(host);

@@ -3,7 +3,7 @@
 #define ACTORS_HOST_H
 
 #include "actors/cell.h"
-#include "actors/diagnosis/errand.h"
+#include "actors/diagnosis/lookup.h"
 #include "actors/editions.h"
 #include "actors/leave.h"
 #include "actors/member_feed.h"
@@ -89,7 +89,7 @@ struct host {
 	_Atomic uint64_t retreat;   /* How far it has got since. */
 	struct drain drain;
 	struct member_feed member_feed;
-	struct errands errands;
+	struct lookups lookups;
 	unsigned next_spread;
 	unsigned outside_sends;
 	struct letter *outcome; /* Of brant_ask_wait(). */

@@ -209,8 +209,8 @@ deliver_unlike(struct host *host, const struct brant_envelope *envelope, struct 
 		deliver_shut(host, envelope);
 		return;
 	}
-	if (UNLIKELY(host->errands.is_listening)) {
-		errands_overhear(host, envelope->cell, msg);
+	if (UNLIKELY(host->lookups.is_listening)) {
+		lookups_overhear(host, envelope->cell, msg);
 	} else {
 		host->screen.type = msg->type;
 		host->screen.size = msg->size;

@@ -1,2 +1,2 @@
 library_sources += files('census.c', 'crash.c', 'watchdog.c')
-library_sources += files('errand.c')
+library_sources += files('lookup.c')
