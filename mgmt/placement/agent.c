@@ -104,6 +104,8 @@ static void take(brant_ctx *ctx, struct agent *agent, const brant_msg *msg)
 		break;
 	case BRANT_ID(brant_leave):
 		agent->is_leaving = agent->has_news = true;
+		/* A new edition, so that the lcores send on all that they keep by now. */
+		wards_follow_view(ctx, agent, false);
 		break;
 	case BRANT_ID(brant_placement_review):
 		wards_review(ctx, agent);

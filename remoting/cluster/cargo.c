@@ -107,7 +107,8 @@ static bool house(struct region *region, struct shard *shard, bool is_from_afar)
 	const char *id = luggage_id(luggage);
 	struct resident *resident;
 
-	if (kind_shard_of(region->kind, id, luggage->id_size) != number)
+	if (memchr(id, '\0', luggage->id_size) ||
+	    kind_shard_of(region->kind, id, luggage->id_size) != number)
 		return false;
 	if (resident_find(region, id, luggage->id_size)) {
 		pool_free(host_pool(region->host), luggage, luggage_bytes(luggage));

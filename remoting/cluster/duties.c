@@ -95,12 +95,20 @@ static void serve_shards(struct region *region, size_t *effort)
 	}
 }
 
+/* Behind fast senders a forwarder's backlog need never end, so only what it began with counts. */
+static bool delays_report(const struct region *region, const struct shard *shard)
+{
+	if (shard->role == ROLE_FORWARDER)
+		return parking_oldest_ns(&shard->parking) <= region->edition_ns;
+	return turnstile_of(region, shard)->passage != shard->role || is_behind(region, shard);
+}
+
 bool duties_are_behind(const struct region *region)
 {
 	const struct shard *shard;
 
 	TAILQ_FOREACH(shard, &region->busy_shards, in_busy)
-		if (turnstile_of(region, shard)->passage != shard->role || is_behind(region, shard))
+		if (delays_report(region, shard))
 			return true;
 	return false;
 }

@@ -26,7 +26,8 @@ void hand_off_report(struct region *region)
 		return;
 	region->owes_report = false;
 	for (uint32_t i = 0; region->parked_count && i < region->kind->type.shards; i++)
-		settled.waiting += region->shards[i].parking.first != NULL;
+		settled.waiting +=
+			region->shards[i].parking.first && region->shards[i].role != ROLE_FORWARDER;
 	memcpy(settled.type, region->kind->name, TYPE_NAME_BYTES);
 	region_tell(region, BRANT_NOBODY,
 		    (struct parcel){ .type = BRANT_ID(brant_region_settled),
@@ -138,6 +139,7 @@ void hand_off_follow(struct region *region)
 	if (seating && seating->incarnation == place_incarnation(region->actor.place) &&
 	    seating->edition != region->edition) {
 		region->edition = seating->edition;
+		region->edition_ns = region->host->worker.now_ns;
 		region->refusal = seating->refusal;
 		region->awaited_count = 0;
 		for (uint32_t i = 0; i < kind->type.shards; i++)

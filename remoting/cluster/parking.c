@@ -111,12 +111,17 @@ void parking_release(struct region *region, struct parking *parking, const struc
 		pass_on(region, parking, BRANT_NOBODY);
 }
 
+uint64_t parking_oldest_ns(const struct parking *parking)
+{
+	return parking->first ? parking->first->since_ns : TIME_NEVER;
+}
+
 void parking_drop_some(struct region *region, struct parking *parking, uint64_t before_ns,
 		       brant_reason reason, size_t *effort)
 {
 	struct parcel parcel;
 
-	for (; parking->first && parking->first->since_ns < before_ns && *effort; --*effort) {
+	for (; parking_oldest_ns(parking) < before_ns && *effort; --*effort) {
 		struct parked_parcel *parked = take(region, parking, &parcel);
 
 		dead_letter(region->host, &parcel, reason);

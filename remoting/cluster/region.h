@@ -139,7 +139,8 @@ struct region {
 	uint64_t lost_version;  /* One more than that of the last state whose loss was logged. */
 
 	uint64_t edition;
-	bool owes_report; /* That it has settled on that edition. */
+	uint64_t edition_ns; /* When it took that up. */
+	bool owes_report;    /* That it has settled on that edition. */
 	uint64_t marked_ns;
 	unsigned awaited_count;
 	uint64_t *awaited; /* The places that have yet to echo. Room for one a shard. */
@@ -200,6 +201,8 @@ void parking_release(struct region *region, struct parking *parking, const struc
 /** Send it to @p actor, on this lcore, while @p effort lasts. */
 void parking_deliver(struct region *region, struct parking *parking, brant_ref actor,
 		     size_t *effort);
+/** @return Since when its first has waited, or TIME_NEVER. */
+uint64_t parking_oldest_ns(const struct parking *parking);
 /** Make dead letters of what has waited since before @p before_ns, while @p effort lasts. */
 void parking_drop_some(struct region *region, struct parking *parking, uint64_t before_ns,
 		       brant_reason reason, size_t *effort);
@@ -264,7 +267,7 @@ void duties_step(struct region *region);
 void duties_rouse(struct region *region);
 /** Begin to make dead letters of the messages that have waited too long. */
 void duties_sweep(struct region *region);
-/** Whether an open shard still keeps messages back. */
+/** Whether an open shard still keeps messages that must go on before the region settles. */
 bool duties_are_behind(const struct region *region);
 
 /* hand_off.c */

@@ -204,7 +204,7 @@ static void form_of(unsigned nodes, brant_entity_type type, const char *const *s
 
 	tenants = type;
 	tenants.actor = &tenant;
-	tenants.shards = 1;
+	tenants.shards = type.shards ?: 1;
 	tenants.role = "host";
 	seen = (struct seen){ 0 };
 	crowd_form(1, (const char *const[]){ "", "host", "host", "" }, nodes, &let_module,
@@ -730,4 +730,125 @@ TEST(messages_that_have_waited_too_long_are_dropped_in_small_steps)
 	CU_ASSERT(largest_step(count_parked, BRANT_MS(350)) < count / 5);
 	CHECK_EQUAL(dead_letters(0, BRANT_REASON_NO_OWNER), count);
 	finish(0, 0);
+}
+
+static uint64_t shard_by_digit(const char *id, size_t size)
+{
+	return id[size - 1] - '0';
+}
+
+/* As a thread does that waits only while the buffer is half full. */
+static uint32_t keep_backlog(unsigned rounds)
+{
+	uint32_t notes = 0;
+
+	while (rounds--) {
+		for (uint64_t count = count_parked(); count < 1000; count++)
+			tell_sized(0, NOTE, ++notes, 4000);
+		crowd_run(BRANT_MS(1));
+	}
+	return notes;
+}
+
+TEST(an_endless_backlog_holds_up_no_other_move_and_is_sent_before_a_stop)
+{
+	uint32_t notes;
+
+	form((brant_entity_type){ .is_flat = true, .shards = 2, .shard_of = shard_by_digit },
+	     (const char *const[]){ "remoting.queue_size", "1MiB", "lcores", "1", NULL });
+	crowd_run(AT_ONCE_NS);
+	read_at(1, "c");
+	brant_sim_set_link(crowd.sim, crowd.nodes[2], crowd.nodes[0],
+			   &(brant_sim_link){ .delay_ns = BRANT_MS(5) }, NULL);
+	brant_sim_pause(crowd.nodes[1], AT_ONCE_NS);
+	/* The other shard then goes to b, for balance. */
+	begin_move("c");
+	notes = keep_backlog(300);
+	CU_ASSERT(count_parked() > 0);
+	CHECK_EQUAL(region_on(2)->shards[0].role, ROLE_HOST);
+	CHECK_EQUAL(region_on(1)->shards[1].role, ROLE_HOST);
+	REQUIRE(brant_sim_stop(crowd.nodes[0], NULL) == 0);
+	finish(notes, 0);
+}
+
+/* The luggage of the entity "7": a state, an ask and a note. */
+static struct sample {
+	struct luggage head;
+	struct tenant state;
+	char id[8];
+	struct bequest ask;
+	struct packed_letter letter;
+	struct task note;
+} const sample = {
+	{ sizeof(struct tenant), .id_size = 1, .has_state = true, .ask_count = 1,
+	  .mail_size = sizeof(struct packed_letter) + sizeof(struct task) },
+	.id = "7",
+	.ask = { .origin = { 1, 1 }, .tag = ASK_TAG, .left_ns = 1 },
+	.letter = { .type = BRANT_ID(task), .size = sizeof(struct task) },
+	.note = { NOTE, 1 },
+};
+
+static bool is_retiring(void *unused)
+{
+	(void)unused;
+	return region_on(1)->shards[0].role == ROLE_SOURCE;
+}
+
+/* The old owner crashes, so the shard opens with only this, which comes in two pieces. */
+static void open_with(const struct sample *luggage, size_t cut)
+{
+	form((brant_entity_type){ .is_flat = true }, (const char *const[]){ "lcores", "1", NULL });
+	begin_move("c");
+	REQUIRE(brant_sim_run_until(crowd.sim, is_retiring, NULL, AT_ONCE_NS, NULL) == 0);
+	REQUIRE(brant_sim_crash(crowd.nodes[1], NULL) == 0);
+	for (size_t from = 0, to = cut; from < sizeof(*luggage); from = to, to = sizeof(*luggage))
+		REQUIRE(brant_send(
+				crowd_ctx(0),
+				&(brant_letter){ .path = "brant://c/sharded/tenant",
+						 BRANT_BODY(brant_shard_cargo,
+							    .since = region_on(2)->shards[0].since,
+							    .offset = from),
+						 .tail = (const char *)luggage + from,
+						 .tail_size = to - from }) == 0);
+	seen.starts = 0;
+	crowd_run(BRANT_SECONDS(10));
+}
+
+TEST(a_cargo_may_be_cut_at_any_word_past_its_head)
+{
+	for (size_t cut = 8; cut <= sizeof(sample); cut += 20) {
+		bool is_sound = cut >= sizeof(struct luggage) && cut % 8 == 0;
+
+		open_with(&sample, cut);
+		finish(is_sound, is_sound);
+	}
+}
+
+TEST(a_damaged_cargo_starts_nothing_or_loses_only_what_is_damaged)
+{
+	static const struct {
+		size_t offset;
+		uint32_t value;
+		unsigned starts, notes;
+	} cases[] = {
+		{ offsetof(struct sample, head.state_size), UINT32_MAX, 0, 0 },
+		{ offsetof(struct sample, head.id_size), 0, 0, 0 },
+		{ offsetof(struct sample, head.id_size), 2, 0, 0 }, /* It then has a NUL. */
+		{ offsetof(struct sample, head.ask_count), UINT32_MAX, 0, 0 },
+		{ offsetof(struct sample, head.mail_size), 4, 0, 0 },
+		{ offsetof(struct sample, ask.goal), UINT32_MAX, 1, 1 },
+		{ offsetof(struct sample, ask.expiry), UINT32_MAX, 1, 1 },
+		{ offsetof(struct sample, letter.size), UINT32_MAX, 1, 0 },
+		{ offsetof(struct sample, letter.size), 1, 1, 0 },
+		{ offsetof(struct sample, letter.type), SHARDED_RESUME_ID, 1, 0 },
+	};
+
+	for (unsigned i = 0; i < ARRAY_COUNT(cases); i++) {
+		struct sample damaged = sample;
+
+		memcpy((char *)&damaged + cases[i].offset, &cases[i].value, sizeof(uint32_t));
+		open_with(&damaged, sizeof(damaged));
+		CHECK_EQUAL(seen.starts, cases[i].starts);
+		finish(cases[i].notes, cases[i].starts);
+	}
 }
