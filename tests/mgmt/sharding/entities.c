@@ -53,7 +53,7 @@ static uint64_t shard_of(const char *id, size_t size)
 static void answer(brant_ctx *ctx, const brant_msg *msg, unsigned entity, struct tally tally)
 {
 	if (!brant_is_nobody(msg->sender))
-		BRANT_REPLY(ctx, progress, tally, entity);
+		BRANT_REPLY(ctx, milepost, tally, entity);
 }
 
 /* Half of them go to the same shard, or to the asker itself. */

@@ -162,11 +162,11 @@ uint32_t judge_step(brant_ctx *ctx, unsigned entity, const struct tally *state,
 	return dossier->life_count;
 }
 
-void judge_acknowledgement(const struct progress *progress)
+void judge_acknowledgement(const struct milepost *milepost)
 {
-	unsigned entity = progress->entity;
+	unsigned entity = milepost->entity;
 	struct dossier *dossier = &dossiers[entity];
-	uint64_t *digests = lists[entity].acknowledged, count = progress->tally.count;
+	uint64_t *digests = lists[entity].acknowledged, count = milepost->tally.count;
 
 	if (!has_room(count, STEPS_MAX))
 		return;
@@ -174,7 +174,7 @@ void judge_acknowledgement(const struct progress *progress)
 		digests[++dossier->acknowledged_count] = 0;
 	if (digests[count])
 		CONDEMN(entity, "has acknowledged two writes as event %" PRIu64, count);
-	digests[count] = progress->tally.digest;
+	digests[count] = milepost->tally.digest;
 }
 
 struct reading {

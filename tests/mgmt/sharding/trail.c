@@ -85,11 +85,11 @@ static unsigned pick_entity(const struct caller *self)
 
 static void caller_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
-	const struct progress *progress = BRANT_AS(msg, progress);
+	const struct milepost *milepost = BRANT_AS(msg, milepost);
 	struct caller *self = state;
 
-	if (progress && progress->entity >= TRAIL_DIARIST) {
-		judge_acknowledgement(progress);
+	if (milepost && milepost->entity >= TRAIL_DIARIST) {
+		judge_acknowledgement(milepost);
 		trail.acknowledged[self->node]++;
 	} else if (BRANT_AS(msg, brant_ask_failed)) {
 		trail.failed_asks[self->node]++;
@@ -100,7 +100,7 @@ static void caller_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		trail.asks[self->node] += form == FORM_ASK;
 		self->hurried_steps -= self->hurried_steps != 0;
 		await_step(ctx, self);
-	} else if (!progress && trail.calm_ns) {
+	} else if (!milepost && trail.calm_ns) {
 		self->hurried_steps = HURRIED_STEPS;
 		await_step(ctx, self);
 	}
@@ -250,7 +250,7 @@ static brant_reason ask_once(unsigned node, unsigned entity, struct tally *tally
 	REQUIRE(reply);
 	if (rc < 0)
 		return BRANT_AS(reply, brant_ask_failed)->reason;
-	*tally = BRANT_AS(reply, progress)->tally;
+	*tally = BRANT_AS(reply, milepost)->tally;
 	return BRANT_REASON_NONE;
 }
 

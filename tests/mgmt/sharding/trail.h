@@ -33,11 +33,11 @@ struct tally {
 };
 
 /** The answer to a step. */
-struct progress {
+struct milepost {
 	struct tally tally;
 	uint64_t entity;
 };
-BRANT_MESSAGE(progress, 0x7581);
+BRANT_MESSAGE(milepost, 0x7581);
 
 extern struct trail {
 	/* The test's to set. */
@@ -116,7 +116,7 @@ uint32_t judge_step(brant_ctx *ctx, unsigned entity, const struct tally *state,
 		    const struct step *step);
 void judge_recovery(brant_ctx *ctx, unsigned entity, const struct tally *state);
 void judge_stop(brant_ctx *ctx, unsigned entity);
-void judge_acknowledgement(const struct progress *progress);
+void judge_acknowledgement(const struct milepost *milepost);
 /** At rest: compare what @p entity says with what was sent, stored and acknowledged. */
 void judge_outcome(unsigned entity, struct tally answer);
 
