@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +48,7 @@ static void take_least_claimed(unsigned count, cpu_set_t *left, struct cpu_choic
 	}
 }
 
-static const char *format_mask(const cpu_set_t *mask, char *text, size_t size)
+const char *cpus_format(const cpu_set_t *mask, char *text, size_t size)
 {
 	size_t used = 0;
 
@@ -111,7 +110,7 @@ static int read_list(const char *list, const cpu_set_t *mask, unsigned *cpus, br
 				return error_set(
 					error, -EINVAL,
 					"this process may not run on CPU %lu; choose from %s", cpu,
-					format_mask(mask, allowed, sizeof(allowed)));
+					cpus_format(mask, allowed, sizeof(allowed)));
 			if (count == CPUS_MAX)
 				return error_set(error, -EINVAL,
 						 "the list of CPUs is too long; name at most %u",
@@ -122,18 +121,46 @@ static int read_list(const char *list, const cpu_set_t *mask, unsigned *cpus, br
 	return count;
 }
 
-static int take_listed(unsigned count, const char *list, const cpu_set_t *mask,
-		       struct cpu_choice *choice, brant_error *error)
+int cpus_read_list(unsigned count, const char *list, const cpu_set_t *mask, unsigned cpus[CPUS_MAX],
+		   brant_error *error)
 {
-	int listed = read_list(list, mask, choice->cpus, error);
+	int listed = read_list(list, mask, cpus, error);
 
-	if (listed < 0)
-		return listed;
-	if (count && count != (unsigned)listed)
+	if (listed >= 0 && count && count != (unsigned)listed)
 		return error_set(error, -EINVAL,
 				 "lcores is %u, but the list of CPUs \"%.200s\" has %d; "
 				 "name one CPU for each lcore",
 				 count, list, listed);
+	return listed;
+}
+
+/* No process inherits the CPUs of `isolcpus`, yet any may ask for them. */
+static void add_isolated(cpu_set_t *mask)
+{
+	FILE *file = fopen("/sys/devices/system/cpu/isolated", "re");
+	char list[CPU_SETSIZE * sizeof("1023,")] = "";
+	const char *cursor = list;
+	unsigned long cpu, last;
+
+	if (!file)
+		return;
+	if (fgets(list, sizeof(list), file))
+		list[strcspn(list, "\n")] = '\0';
+	fclose(file);
+	for (; read_range(&cursor, &cpu, &last); cursor += *cursor == ',')
+		for (; cpu <= last && cpu < CPU_SETSIZE; cpu++)
+			CPU_SET(cpu, mask);
+}
+
+static int take_listed(unsigned count, const char *list, cpu_set_t *mask, struct cpu_choice *choice,
+		       brant_error *error)
+{
+	int listed;
+
+	add_isolated(mask);
+	listed = cpus_read_list(count, list, mask, choice->cpus, error);
+	if (listed < 0)
+		return listed;
 	choice->count = listed;
 	for (unsigned i = 0; i < choice->count; i++) {
 		choice->claim_fds[i] = -1;
@@ -159,7 +186,7 @@ int cpus_choose(unsigned count, const char *list, struct cpu_choice *choice, bra
 				 "%u lcores need %u CPUs, but this process may run on %d (%s); "
 				 "lower lcores, or list the CPUs with repeats to share them",
 				 count, count, CPU_COUNT(&mask),
-				 format_mask(&mask, allowed, sizeof(allowed)));
+				 cpus_format(&mask, allowed, sizeof(allowed)));
 	if (count > CPUS_MAX)
 		return error_set(error, -EINVAL, "a node has at most %u lcores, not %u", CPUS_MAX,
 				 count);
