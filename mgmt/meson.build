@@ -19,6 +19,7 @@ brantctl_sources = files(
   'brantctl/cluster_commands.c',
   'brantctl/completion_commands.c',
   'brantctl/config_commands.c',
+  'brantctl/doctor_commands.c',
   'brantctl/examine.c',
   'brantctl/help.c',
   'brantctl/journal_commands.c',
@@ -33,8 +34,9 @@ brantctl_sources = files(
   'brantctl/table.c',
   'brantctl/values.c',
 )
+subdir('doctor')
 brantctl = executable('brantctl', brantctl_sources,
-  link_with: library_objects,
+  link_with: [doctor, library_objects],
   include_directories: [root_include, public_include],
   dependencies: [jansson, libcrypto, dependency('libxxhash'), dependency('inih')],
   install: true)

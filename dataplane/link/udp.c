@@ -19,7 +19,6 @@
 #define OUTBOX_TRAINS 32
 /* Short trains share a system call up to this size. A long one goes while it is in the cache. */
 #define OUTBOX_BATCH_BYTES KIB(32)
-#define SOCKET_BUFFER_BYTES MIB(4)
 #define FREE_PORT_TRIES 64
 
 struct train {
@@ -238,7 +237,7 @@ static int open_socket(struct net_address *address)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct sockaddr_in bound = to_socket_address(*address);
-	int buffer_bytes = SOCKET_BUFFER_BYTES, on = 1;
+	int buffer_bytes = UDP_SOCKET_BUFFER_BYTES, on = 1;
 	socklen_t size = sizeof(bound);
 
 	if (fd < 0)

@@ -4,6 +4,8 @@
 
 #include "dataplane/link/link.h"
 
+#define UDP_SOCKET_BUFFER_BYTES MIB(4) /* What each socket asks for, in each direction. */
+
 struct udp_config {
 	struct net_address address; /* Of queue 0. Port 0 picks a free run of ports. */
 	unsigned queue_count;

@@ -14,6 +14,7 @@
 	X(shard) \
 	X(config) \
 	X(key) \
+	X(doctor) \
 	X(journal) \
 	X(archive) \
 	X(help) \
