@@ -13,6 +13,7 @@ executable('brantd', 'brantd/main.c', 'brantd/options.c',
 brantctl_sources = files(
   'brantctl/archive.c',
   'brantctl/archive_commands.c',
+  'brantctl/bench_commands.c',
   'brantctl/canvass.c',
   'brantctl/catalogue.c',
   'brantctl/client.c',

@@ -7,7 +7,7 @@ library_sources += files('directory.c', 'names.c', 'remoting.c',
 library_sources += files('crypto/exchange.c', 'handshake/courier.c', 'handshake/fates.c', 'handshake/keyring.c',
   'handshake/search.c', 'handshake/states.c')
 library_sources += files('channel/congestion.c', 'channel/sounder.c', 'endpoint/diagnosis.c',
-  'endpoint/loading.c', 'endpoint/patrol.c', 'handshake/inquest.c')
+  'endpoint/holdup.c', 'endpoint/loading.c', 'endpoint/patrol.c', 'handshake/inquest.c')
 library_dependencies += libcrypto
 
 if host_machine.cpu_family() == 'x86_64'

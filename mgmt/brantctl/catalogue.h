@@ -13,6 +13,7 @@
 	X(message) \
 	X(shard) \
 	X(config) \
+	X(bench) \
 	X(key) \
 	X(doctor) \
 	X(journal) \

@@ -24,6 +24,7 @@ typedef json_t *topic_answerer(brant_node *node, brant_ctx *ctx, const json_t *q
 /* What can be asked. The function answer_NAME lives with the command that asks. */
 /* clang-format off */
 #define TOPICS(X) \
+	X(bench) \
 	X(ledger)
 
 /* clang-format on */

@@ -63,6 +63,7 @@ struct brant_config {
 		uint64_t gate_ns;
 		uint64_t quarantine_ns;
 		uint64_t queue_bytes;
+		uint64_t allow_bench;
 		uint64_t allow_stop;
 		struct text_list allow_spawn;
 	} remoting;

@@ -145,6 +145,8 @@ const struct config_key config_keys[] = {
 	{ "remoting.queue_size",
 	  SIZE(remoting.queue_bytes, 0, MIB(1), MIB(1) << 24), .unset = "An eighth of `memory.budget`",
 	  .help = "The most that may wait for one peer. Further sends to it are refused" },
+	{ "remoting.allow_bench", CHOICE(remoting.allow_bench, true, "false", "true"),
+	  .help = "Whether other nodes may load this one with `brantctl bench`" },
 	{ "remoting.allow_stop", CHOICE(remoting.allow_stop, false, "false", "true"),
 	  .help = "Whether other nodes may stop and kill actors here, and change routers" },
 	{ "remoting.allow_spawn", LIST(remoting.allow_spawn, "TYPE"), .check = form_check_word,

@@ -27,6 +27,7 @@ struct command {
 /* Each group is a file, whose table NAME_commands ends with a zeroed command. */
 /* clang-format off */
 #define COMMAND_GROUPS(X) \
+	X(bench) \
 	X(canvass) \
 	X(config) \
 	X(diagnosis) \

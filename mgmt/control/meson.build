@@ -1,5 +1,6 @@
 library_sources += files(
   'answer.c',
+  'bench_commands.c',
   'canvass_commands.c',
   'command.c',
   'config_commands.c',

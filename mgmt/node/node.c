@@ -12,6 +12,7 @@
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
+#include "mgmt/bench/bench.h"
 #include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/client/reception.h"
@@ -305,6 +306,7 @@ static int dismantle(brant_node *node)
 		log_flush(node->log);
 		return rc;
 	}
+	bench_close(node);
 	canvassing_close(node);
 	task_close(node);
 	client_close(node);

@@ -73,6 +73,7 @@ struct brant_node {
 	struct remoting *remoting;
 	struct cluster *cluster;
 	struct canvassing *canvassing;
+	struct bench_station *bench;       /* From the first benchmark on. */
 	struct client_node *client;        /* In client mode. */
 	struct member_store *member_store; /* On a real machine. */
 	struct module_set modules;

@@ -118,8 +118,10 @@ static uint8_t *reserve(struct channel *channel, size_t body_bytes)
 	if (!guard_prepare(&channel->guard))
 		return NULL;
 	datagram = channel->effects->reserve(channel, SEAL_BYTES + body_bytes);
-	if (datagram)
-		counts_add(channel->counts, REMOTING_DATAGRAMS_SENT);
+	if (!datagram)
+		return NULL;
+	counts_add(channel->counts, REMOTING_DATAGRAMS_SENT);
+	counter_add(&channel->counts->counters[REMOTING_BYTES_SENT], SEAL_BYTES + body_bytes);
 	return datagram;
 }
 

@@ -1,4 +1,5 @@
 unit_tests += {
+  'bench': files('operation/test_bench.c'),
   'config': files('test_config.c'),
   'modules': files('test_modules.c'),
   'sections': files('test_sections.c'),
