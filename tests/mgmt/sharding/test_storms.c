@@ -219,6 +219,9 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 	}
 	if (!trail.is_gentle)
 		pass(roll(BRANT_SECONDS(6)));
+	/* An operator's order to down a member may still be on its way as the views agree. */
+	if (!trail.is_gentle && strikes_heal(false))
+		fleet_run(BRANT_SECONDS(1));
 	if (!strikes_heal(false))
 		fleet_condemn("the healed cluster does not converge");
 	await_even_spread();
