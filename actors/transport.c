@@ -137,7 +137,7 @@ void transport_lose_node(brant_ctx *ctx, uint64_t incarnation, brant_reason reas
 
 static inline bool is_runtime_type(uint32_t type)
 {
-	return type > BRANT_JSON && type < BRANT_FIRST_USER_ID;
+	return type > BRANT_JSON && type < FIRST_PLAIN_ID;
 }
 
 static bool is_forbidden(const struct host *host, const struct parcel *parcel)

@@ -14,6 +14,9 @@
 #include "actors/ref.h"
 #include "actors/route.h"
 
+/** Brant's own types from this id on mean nothing to the runtime, and arrive as a user's do. */
+#define FIRST_PLAIN_ID 0xf00
+
 struct transport {
 	/**
 	 * Find the route for refs at @p place, always the same one while it exists. A place that

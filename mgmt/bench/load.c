@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "actors/ref.h"
+#include "actors/transport.h"
 #include "dataplane/clock.h"
 #include "mgmt/bench/bench.h"
 
@@ -18,14 +19,14 @@ struct brant_bench_load {
 	uint64_t sequence; /* From 0. It also says which sink gets it. */
 	uint8_t filler[];
 };
-BRANT_MESSAGE(brant_bench_load, 0xb0, BRANT_TAIL(brant_bench_load, filler));
+BRANT_MESSAGE(brant_bench_load, FIRST_PLAIN_ID, BRANT_TAIL(brant_bench_load, filler));
 
 struct brant_bench_ping {
 	uint64_t sent_ns;
 	uint64_t phase;
 	uint64_t padding[2];
 };
-BRANT_MESSAGE(brant_bench_ping, 0xb1);
+BRANT_MESSAGE(brant_bench_ping, FIRST_PLAIN_ID + 1);
 
 BRANT_EMPTY_MESSAGE(brant_bench_look, 0xb2);
 
@@ -47,6 +48,7 @@ static ALWAYS_INLINE uint64_t checksum_of(const uint64_t *words, size_t size)
 {
 	uint64_t sum = 0, weighted = 0, last = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < size / WORD_BYTES; i++) {
 		sum += words[i];
 		weighted += sum;
@@ -77,22 +79,17 @@ static ALWAYS_INLINE void take(struct part *self, const uint64_t *words, size_t 
 	counter_add(&self->stream->messages, 1);
 }
 
-static __attribute__((noinline)) void take_any_size(brant_ctx *ctx, struct part *self,
-						    const brant_msg *msg)
-{
-	if (BRANT_AS(msg, brant_bench_load))
-		take(self, brant_msg_data(msg), msg->size);
-	else
-		brant_unhandled(ctx);
-}
-
 /* A program's messages have a size that its compiler knows, so the default one has too. */
 static void sink_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
-	if (msg->type == BRANT_ID(brant_bench_load) && msg->size == BENCH_DEFAULT_SIZE_BYTES)
-		take(state, brant_msg_data(msg), BENCH_DEFAULT_SIZE_BYTES);
+	const void *load = BRANT_AS(msg, brant_bench_load);
+
+	if (!load)
+		brant_unhandled(ctx);
+	else if (msg->size == BENCH_DEFAULT_SIZE_BYTES)
+		take(state, load, BENCH_DEFAULT_SIZE_BYTES);
 	else
-		take_any_size(ctx, state, msg);
+		take(state, load, msg->size);
 }
 
 static int note_thread(brant_ctx *ctx, void *state)

@@ -1,10 +1,11 @@
 /* The benchmark's checks, its percentiles and its reasoning. */
 #include <stdlib.h>
 
+#include "actors/transport.h"
 #include "mgmt/bench/state.h"
 #include "tests/support/rig.h"
 
-#define LOAD_TYPE 0xb0
+#define LOAD_TYPE FIRST_PLAIN_ID
 
 static int spawn_both_ends(brant_ctx *ctx, void *state)
 {
