@@ -1,5 +1,6 @@
 unit_tests += {
   'sim': files('test_sim.c'),
+  'sim_canvass': files('test_canvass.c'),
   'sim_journals': files('test_journals.c'),
   'sim_paths': files('test_paths.c'),
   'sim_leave': files('test_leave.c'),
