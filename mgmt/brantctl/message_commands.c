@@ -26,6 +26,7 @@ struct pipeline {
 	uint64_t line_numbers[WINDOW_ITEMS];
 	uint64_t deadline_ns; /* For the oldest item's answer. */
 	bool has_failed;
+	bool has_bad_syntax;
 
 	/* Items in a row that fail in one way get two lines of explanation, however many they are.
 	 */
@@ -59,6 +60,7 @@ static void fail_item(struct pipeline *pipeline, const struct failure *failure)
 		failure_report(failure, pipeline->invocation);
 		return;
 	}
+	pipeline->has_bad_syntax |= !strncmp(failure->detail, "not JSON", strlen("not JSON"));
 	if (pipeline->asks)
 		failure_print_json(failure);
 	if (strcmp(failure->reason, pipeline->run.failure.reason) != 0 ||
@@ -195,6 +197,9 @@ static enum exit_status run_pipeline(struct pipeline *pipeline)
 	while (rc < 0 && pipeline->answered < pipeline->sent)
 		fail_item(pipeline, failure);
 	end_run(pipeline);
+	if (pipeline->has_bad_syntax)
+		text_complain("each line must be one whole JSON value; 'jq -c .' or, for an array, "
+			      "'jq -c .[]' rewrites a file so");
 	if (rc < 0 && pipeline->reads_lines)
 		text_complain("%s, so nothing after line %" PRIu64 " was sent", failure->detail,
 			      pipeline->reader.line_count);

@@ -129,6 +129,7 @@ def test_a_line_ends_at_cr_too_and_a_split_crlf_counts_once(node):
         assert client.stdout.readline() == reply
     output, errors = client.communicate(b"{\r", PATIENCE_S)
     assert output == error_line("bad_json") and b"line 4:" in errors
+    assert b"one whole JSON value" in errors
 
 
 def test_a_bad_line_keeps_its_place_and_the_rest_go_on(site):
