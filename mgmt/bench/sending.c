@@ -318,7 +318,8 @@ static void end(struct bench_station *station)
 	struct sending *self = &station->sending;
 
 	if (!self->result.report)
-		outcome_fail(&self->result, "stopped", "the benchmark's actors were stopped");
+		outcome_fail(&self->result, "stopped",
+			     "this node has stopped the benchmark's actors");
 	hand_over_outcome(self);
 	json_decref(canvass_finish(self->canvass));
 	json_decref(self->peer_facts);

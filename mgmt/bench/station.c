@@ -33,6 +33,12 @@ uint64_t station_patience_ns(const struct bench_station *station)
 	return station->node->config->remoting.silence_ns ?: REMOTING_DEFAULT_SILENCE_NS;
 }
 
+/* A node that stops its actors leaves those of attached threads until last. */
+static bool is_serving(const struct bench_station *station)
+{
+	return atomic_load(&station->node->phase) == NODE_SERVING;
+}
+
 static void station_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	struct bench_station *station = *(struct bench_station **)state;
@@ -44,7 +50,7 @@ static void station_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	}
 	if (!death && msg->type != BRANT_ID(brant_bench_tick))
 		brant_unhandled(ctx);
-	else if (!station->tick(ctx, station, brant_now(ctx)))
+	else if (!is_serving(station) || !station->tick(ctx, station, brant_now(ctx)))
 		brant_stop(ctx, brant_self(ctx));
 }
 

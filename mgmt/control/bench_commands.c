@@ -53,6 +53,13 @@ static void advance_bench(struct connection *connection)
 	}
 }
 
+static void interrupt_bench(struct connection *connection)
+{
+	if (!connection->is_finished)
+		connection_fail(connection, "stopped", "the daemon is stopping");
+	connection_wake(connection);
+}
+
 static void end_bench(struct connection *connection)
 {
 	struct bench_wait *wait = connection->state;
@@ -64,6 +71,6 @@ static void end_bench(struct connection *connection)
 }
 
 const struct command bench_commands[] = {
-	{ "bench", start_bench, advance_bench, .end = end_bench },
+	{ "bench", start_bench, advance_bench, interrupt_bench, end_bench },
 	{ 0 },
 };

@@ -24,6 +24,11 @@ def start_peers(site, *shared, **own_arguments):
     return nodes
 
 
+def memif(site, role, number, socket="memif"):
+    return ["--port", f"net_memif0,role={role},socket={site.folder}/{socket}.sock",
+            "--port-address", f"10.0.0.{number}/24"]
+
+
 def actors(node):
     return node.query("status")["node"]["actors"]
 
@@ -81,13 +86,9 @@ def test_both_queues_of_a_port_carry_the_load(namespace, start, site):
 
 
 def test_messages_of_many_frames_cross_memif_between_unlike_nodes(site):
-    def memif(role, number):
-        return ["--port", f"net_memif0,role={role},socket={site.folder}/memif.sock",
-                "--port-address", f"10.0.0.{number}/24"]
-
     a, b = start_peers(site, "--set", "limits.message_size=100001",
-                       a=[*memif("client", 1), "--lcores", "3"],
-                       b=[*memif("server", 2), "--lcores", "2"])
+                       a=[*memif(site, "client", 1), "--lcores", "3"],
+                       b=[*memif(site, "server", 2), "--lcores", "2"])
     report = measure(a, "b", "--size", "100001")
     trips = report["round_trips"]["loaded"]
     assert (report["lcores"], report["sender"]["node"], report["receiver"]["node"]) == (2, "a", "b")
@@ -139,19 +140,31 @@ def test_one_run_at_a_time_which_ends_with_its_client(site):
         assert words in result.stdout.decode()
 
 
+def failure_of(client):
+    return json.loads(client.communicate(timeout=PATIENCE_S)[0])["error"]
+
+
 @pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "stop"])
 def test_a_run_ends_with_its_receiver(site, stop_signal):
     a, b = start_peers(site, *IMPATIENT, a=[], b=[])
     client = begin_load(a, b)
-    b.stop(stop_signal)
-    assert json.loads(client.communicate(timeout=PATIENCE_S)[0]) == {"error": "peer_lost"}
+    assert b.stop(stop_signal) in (0, -signal.SIGKILL)
+    assert failure_of(client) == "peer_lost"
     wait_for(lambda: not actors(a))
 
 
 def test_a_run_ends_with_its_sender(site):
+    """The sender says nothing of its end, however that comes."""
     a, b = start_peers(site, *IMPATIENT, a=[], b=[])
     client = begin_load(a, b)
-    a.stop(signal.SIGKILL)
-    assert client.wait(PATIENCE_S) == 1
+    assert a.stop() == 0
+    assert failure_of(client) == "stopped"
     wait_for(lambda: not actors(b))
     assert "a has fallen silent, so its benchmark is over" in b.log()
+
+
+def test_a_link_that_carries_nothing_is_named(site):
+    a, b = start_peers(site, *IMPATIENT, a=memif(site, "server", 1, "one"),
+                       b=memif(site, "server", 2, "another"))
+    assert a.failure("bench", "b") == "no_data_path"
+    wait_for(lambda: not actors(a) and not actors(b))
