@@ -11,6 +11,7 @@ executable('brantd', 'brantd/main.c', 'brantd/options.c',
 
 # It does not load libbrant or DPDK, so it starts at once.
 brantctl_sources = files(
+  'brantctl/actor_commands.c',
   'brantctl/archive.c',
   'brantctl/archive_commands.c',
   'brantctl/bench_commands.c',
@@ -31,9 +32,13 @@ brantctl_sources = files(
   'brantctl/manual_commands.c',
   'brantctl/message_commands.c',
   'brantctl/node_commands.c',
+  'brantctl/terminal.c',
   'brantctl/shard_commands.c',
   'brantctl/table.c',
+  'brantctl/top_commands.c',
+  'brantctl/top_view.c',
   'brantctl/values.c',
+  'brantctl/watching.c',
 )
 subdir('doctor')
 brantctl = executable('brantctl', brantctl_sources,

@@ -1,2 +1,3 @@
 library_sources += files('census.c', 'crash.c', 'watchdog.c')
-library_sources += files('lookup.c')
+library_sources += files('frequent.c', 'hotspots.c', 'lane_sample.c', 'lookup.c', 'path_order.c',
+  'portrait.c', 'tree_page.c')

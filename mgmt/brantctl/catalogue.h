@@ -8,6 +8,8 @@
 /* clang-format off */
 #define CLI_GROUPS(X) \
 	X(node) \
+	X(top) \
+	X(actor) \
 	X(ledger) \
 	X(cluster) \
 	X(message) \

@@ -33,12 +33,15 @@ struct command {
 	X(diagnosis) \
 	X(event) \
 	X(import) \
+	X(inspect) \
 	X(journal) \
 	X(member) \
 	X(message) \
 	X(node) \
 	X(operator) \
 	X(peer) \
+	X(top) \
+	X(tree) \
 	X(shard) \
 	X(survey)
 
@@ -106,6 +109,8 @@ json_t *json_incarnation(uint64_t incarnation);
 json_t *json_time(time_t time);
 /** The same for a reading of the monotonic clock that has passed. */
 json_t *json_moment(uint64_t at_ns);
+/** @return What the caller frees, or NULL without memory. */
+struct peer_status *read_peers(const struct remoting *remoting, size_t *count);
 /** A row for each peer. */
 json_t *describe_peers(const struct remoting *remoting);
 json_t *describe_member(const brant_member *member);

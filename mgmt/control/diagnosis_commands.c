@@ -3,21 +3,16 @@
 
 #include "actors/diagnosis/census.h"
 #include "actors/diagnosis/watchdog.h"
-#include "mgmt/control/command.h"
+#include "mgmt/control/waiting.h"
 
 #define CENSUS_WAIT_MAX_NS BRANT_SECONDS(1)
-
-static json_t *describe_worker(const brant_system *system, unsigned index)
-{
-	return json_sprintf("%s %u", host_kind_name(system->hosts[index]), index);
-}
 
 static json_t *describe_stall(const brant_system *system, const struct stall *stall)
 {
 	return json_pack("{s:o, s:I, s:b, s:o, s:o, s:o, s:s, s:o}", "began",
 			 json_time(stall->began), "length_ms",
 			 (json_int_t)(stall->length_ns / BRANT_MS(1)), "ongoing", !stall->is_over,
-			 "worker", describe_worker(system, stall->worker), "actor",
+			 "worker", json_worker(system->hosts[stall->worker]), "actor",
 			 json_text(stall->actor), "actor_type", json_text(stall->actor_type), "in",
 			 stall->activity, "message_type", json_text(stall->message_type));
 }
@@ -50,7 +45,7 @@ static json_t *describe_silent_workers(const brant_system *system,
 	for (unsigned i = 0; i < system_host_count(system); i++)
 		if (result->is_silent[i])
 			json_array_append_new(
-				rows, json_pack("{s:o, s:I}", "worker", describe_worker(system, i),
+				rows, json_pack("{s:o, s:I}", "worker", json_worker(system->hosts[i]),
 						"pending",
 						(json_int_t)counter_read(&system->hosts[i]->asks)));
 	return rows;

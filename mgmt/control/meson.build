@@ -10,6 +10,7 @@ library_sources += files(
   'import_batch.c',
   'import_commands.c',
   'inquiry.c',
+  'inspect_commands.c',
   'journal_commands.c',
   'member_commands.c',
   'message_commands.c',
@@ -22,5 +23,9 @@ library_sources += files(
   'spelling.c',
   'survey_commands.c',
   'task.c',
+  'top_commands.c',
+  'top_report.c',
+  'tree_commands.c',
+  'waiting.c',
   'wire.c',
 )

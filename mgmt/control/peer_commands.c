@@ -35,8 +35,7 @@ static json_t *describe_peer(const struct peer_status *peer)
 			 "problem", peer->problem);
 }
 
-/* @return What the caller frees, or NULL without memory. */
-static struct peer_status *read_peers(const struct remoting *remoting, size_t *count)
+struct peer_status *read_peers(const struct remoting *remoting, size_t *count)
 {
 	struct peer_status *peers = calloc(REMOTING_PEERS_MAX, sizeof(*peers));
 

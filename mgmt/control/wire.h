@@ -24,6 +24,11 @@
 #define JOURNAL_FRAME_MAX_BYTES MIB(257) /* The largest snapshot fits. */
 #define WIRE_BUFFER_BYTES KIB(64)        /* What a buffer holds unless a frame needs more. */
 
+#define ACTORS_LIMIT_MAX 10000
+#define TOP_LIMIT_MAX 50
+#define TOP_INTERVAL_MIN_NS BRANT_MS(100)
+#define TOP_INTERVAL_MAX_NS BRANT_SECONDS(3600)
+
 enum frame_kind {
 	FRAME_REQUEST = 1, /* {"version":1,"command":NAME,...} */
 	FRAME_RESULT,      /* JSON. */

@@ -15,6 +15,7 @@ shared_module('scout', 'modules/scout.c', name_prefix: '',
 shared_module('witness', 'modules/witness.c', name_prefix: '', dependencies: brant)
 shared_module('account', 'modules/account.c', name_prefix: '', dependencies: brant)
 shared_module('beacon', 'modules/beacon.c', name_prefix: '', dependencies: brant)
+shared_module('bazaar', 'operation/bazaar.c', name_prefix: '', dependencies: brant)
 executable('embedder', 'embedder.c', dependencies: brant)
 
 foreach version : ['old', 'new']

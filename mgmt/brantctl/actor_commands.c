@@ -1,0 +1,180 @@
+/* Commands that show a node's actors, and one actor. */
+#include <string.h>
+
+#include "dataplane/clock.h"
+#include "mgmt/brantctl/table.h"
+#include "mgmt/brantctl/watching.h"
+#include "mgmt/config/text.h"
+
+#define LIMIT_DEFAULT 100
+#define LEVELS_MAX 16 /* Deeper actors are indented no further. */
+#define LOCATE_PATIENCE_NS BRANT_SECONDS(2)
+
+static bool take_rows(struct client *client, const struct frame *frame, void *rows)
+{
+	json_t *more = json_loadb(frame->data, frame->size, 0, NULL);
+	int rc = json_array_extend(rows, more);
+
+	json_decref(more);
+	if (rc < 0)
+		failure_set(&client->failure, "no_memory", "out of memory");
+	return rc == 0;
+}
+
+static bool is_below(const char *path, const char *ancestor)
+{
+	return !strncmp(path, ancestor, strlen(ancestor)) && path[strlen(ancestor)] == '/';
+}
+
+/* Each path stays whole, so that it can be pasted. */
+static void indent_rows(json_t *rows)
+{
+	json_t *paths = json_array(), *row;
+	const char *ancestors[LEVELS_MAX];
+	int level = 0;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		const char *path = text_at(row, "actor");
+
+		json_array_append(paths, json_object_get(row, "actor"));
+		while (level && !is_below(path, ancestors[level - 1]))
+			level--;
+		json_object_set_new(row, "actor", json_sprintf("%*s%s", 2 * level, "", path));
+		if (level < LEVELS_MAX && json_array_size(paths) == i + 1)
+			ancestors[level++] = path;
+	}
+	json_decref(paths);
+}
+
+static void print_actors(json_t *result)
+{
+	json_t *rows = json_object_get(result, "actors");
+
+	indent_rows(rows);
+	table_print_rows(rows);
+	if (!json_array_size(rows))
+		puts("no actor fits");
+	/* The daemon writes a cursor with no quote or control character in it. */
+	if (*text_at(result, "next"))
+		printf("\nThe node has %" JSON_INTEGER_FORMAT " actors. For the next page, add: "
+		       "--after '%s'\n",
+		       json_integer_value(json_object_get(result, "on_node")),
+		       text_at(result, "next"));
+}
+
+static size_t report_silent_workers(const json_t *result)
+{
+	const json_t *rows = json_object_get(result, "silent_workers"), *row;
+	char words[SILENCE_BYTES];
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		text_complain("%s; its actors are missing", word_silence(row, words));
+	return json_array_size(rows);
+}
+
+static enum exit_status refuse_arguments(void)
+{
+	text_complain("the arguments must be UTF-8 text; in a pattern, '*' stands for any bytes");
+	return STATUS_USAGE;
+}
+
+static enum exit_status run_actors(const struct invocation *invocation)
+{
+	uint64_t limit = LIMIT_DEFAULT, depth = BRANT_PATH_MAX;
+	enum exit_status status;
+	json_t *request, *rows;
+	struct client client;
+	bool is_partial;
+
+	if (!option_number(invocation, "limit", 1, ACTORS_LIMIT_MAX, &limit) ||
+	    !option_number(invocation, "depth", 0, BRANT_PATH_MAX, &depth))
+		return STATUS_USAGE;
+	request = json_pack("{s:s, s:s, s:s, s:I, s:I}", "path", invocation->arguments[0] ?: "",
+			    "type", option_text(invocation, "type") ?: "", "after",
+			    option_text(invocation, "after") ?: "", "limit", (json_int_t)limit,
+			    "depth", (json_int_t)depth);
+	if (!request)
+		return refuse_arguments();
+	status = client_call(&client, invocation, request,
+			     clock_now_ns(NULL) + invocation->timeout_ns);
+	json_decref(request);
+	rows = json_array();
+	if (status == STATUS_DONE)
+		status = client_take_all(&client, invocation, take_rows, rows);
+	json_object_set_new(client.result, "actors", rows);
+	is_partial = report_silent_workers(client.result);
+	status = client_conclude(&client, invocation, status, print_actors);
+	return is_partial ? STATUS_FAILED : status;
+}
+
+/* Replace the daemon's word that the target is not there with where it lives. */
+static enum exit_status follow_up(struct client *client, const struct invocation *invocation)
+{
+	const char *target = invocation->arguments[0];
+	json_t *absence = client->result;
+	struct client locator;
+	enum exit_status status = client_locate(&locator, invocation, target,
+						MIN(invocation->timeout_ns, LOCATE_PATIENCE_NS));
+	const json_t *place = locator.result;
+	bool is_here = !strcmp(text_at(place, "node"), text_at(absence, "node"));
+
+	client->failure = locator.failure;
+	client->result =
+		json_pack("{s:s, s:s, s:O?, s:O?}", "actor", target, "phase",
+			  is_here ? "not_running" : "elsewhere", "node",
+			  json_object_get(place, "node"), "shard", json_object_get(place, "shard"));
+	json_decref(absence);
+	client_close(&locator);
+	return status;
+}
+
+static void print_portrait(json_t *result)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(result, next, key,
+				 value) if (json_is_null(value) && strcmp(key, "last_failure") != 0)
+		json_object_del(result, key);
+	table_print(result);
+	if (!strcmp(text_at(result, "phase"), "elsewhere"))
+		puts("\nRun this on that node to see more.");
+}
+
+static enum exit_status run_inspect(const struct invocation *invocation)
+{
+	json_t *request = json_pack("{s:s}", "target", invocation->arguments[0]);
+	enum exit_status status;
+	struct client client;
+
+	if (!request)
+		return refuse_arguments();
+	status = client_call(&client, invocation, request,
+			     clock_now_ns(NULL) + invocation->timeout_ns);
+	json_decref(request);
+	if (status == STATUS_DONE && json_is_null(json_object_get(client.result, "phase")))
+		status = follow_up(&client, invocation);
+	return client_conclude(&client, invocation, status, print_portrait);
+}
+
+const struct cli_command cli_actor_commands[] = {
+	{ "actors", "[PATH] [--type TYPE] [--depth N] [--limit N] [--after X]", 1,
+	  "Show the supervision tree", run_actors,
+	  .details = "It lists the actors at PATH, whose names may hold * and ?, and all below "
+		     "them. --depth stops that many levels down, and --type keeps one actor type. "
+		     "--limit is the page's length: 100 by default, and at most 10000. --after "
+		     "starts behind a path, such as the one that the last page gave. It exits 1 if "
+		     "a worker does not answer.",
+	  .examples = "brantctl actors --depth 2\n"
+		      "brantctl actors '/sharded/counter/eu-*' --limit 1000\n"
+		      "brantctl actors /user --type session --after /user/gate/s99" },
+	{ "inspect", "TARGET", 1, "Show one actor's state, mail and last failure", run_inspect,
+	  .details = "It sends the actor nothing, and starts no entity. Of one that is on another "
+		     "node, or is not running, it says where it lives.",
+	  .examples = "brantctl inspect /user/echo\n"
+		      "brantctl inspect /sharded/counter/visits" },
+	{ 0 },
+};
