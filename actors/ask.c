@@ -17,6 +17,7 @@
 #include "actors/spawning/request.h"
 #include "actors/supervision/watch.h"
 #include "actors/tie.h"
+#include "actors/trace/trace.h"
 #include "dataplane/table.h"
 
 #define ENDED_PER_STEP_MAX 256
@@ -46,6 +47,7 @@ void ask_discard(struct host *host, uint32_t slot)
 	struct cell *cell = cell_at(&host->cells, slot);
 	struct ask *ask = cell->ask;
 
+	trace_note(host, ask->mark, TRACE_ASK_ENDED, 0);
 	if (UNLIKELY(ask->heir || ask->origin.cell))
 		bequest_release(host, ask);
 	if (ask->asker)
@@ -100,6 +102,7 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	uint64_t tag = ask->tag;
 
 	if (UNLIKELY(ask->heir)) {
+		trace_note(host, reply->mark, TRACE_MOVED, 0);
 		bequest_pass_on(host, ask, reply);
 		ask_end(host, slot);
 		return;
@@ -114,6 +117,7 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	}
 	outcome.to = (brant_ref){ host->ctx.self.place,
 				  ask->asker ? cell_word(&host->cells, ask->asker->slot) : 0 };
+	outcome.mark = reply->mark ?: trace_effect(host, &outcome, ask->mark, TRACE_SEEN);
 	outcome.is_owed = true;
 	outcome.receipt = BRANT_NOBODY;
 	receipt_confirm(host, reply);
@@ -125,6 +129,7 @@ void ask_answered(struct host *host, uint32_t slot, const struct parcel *reply, 
 	letter_free(host_pool(host), host->outcome);
 	host->outcome = letter_create(host_pool(host), &outcome, tag, NEED_PROMISED);
 	host->has_outcome = true;
+	trace_note(host, outcome.mark, TRACE_HANDLED, 0);
 	counter_add(&host->tally.handled, 1);
 }
 
@@ -423,6 +428,7 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		draft->parcel.sender = host_ref(host, slot);
 	if (ask->retries)
 		rc = saved_parcel_create(host, &draft->parcel, &ask->request);
+	host->tracer.last_sent = 0;
 	rc = rc ?: post_attempt(ask, &draft->parcel);
 	/* The message has gone, so this must not fail. */
 	if (rc == 0 && goal == GOAL_END)
@@ -431,6 +437,8 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		ask_end(host, slot);
 		return rc;
 	}
+	if (trace_note(host, host->tracer.last_sent, TRACE_ASKED, 0))
+		ask->mark = host->tracer.last_sent;
 	ask->aim = aim_of(host, &draft->parcel);
 	ask->node = ask->aim.node ?: node_of(host, &draft->parcel);
 	timer_start(&host->worker.timers, &ask->deadline,

@@ -29,6 +29,7 @@ struct ask {
 	uint64_t node;          /* The incarnation of the target's, if that is known. */
 	struct sharded_aim aim; /* If the target is an entity. */
 	uint64_t tag;
+	uint64_t mark; /* Of the request, if a trace follows it. */
 	uint64_t timeout_ns;
 	struct saved_parcel *request; /* If it may be sent again. */
 	struct heir *heir;            /* Where its outcome goes, if its asker has gone. */

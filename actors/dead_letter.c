@@ -6,6 +6,7 @@
 #include "actors/signal.h"
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/watch.h"
+#include "actors/trace/trace.h"
 
 /* If even this is refused, the ask's deadline ends it. */
 void receipt_send(struct host *host, brant_ref to, brant_reason reason)
@@ -31,6 +32,7 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 		return;
 	}
 	counter_add(&host->tally.dead_letters[reason], 1);
+	trace_arrival(host, parcel, TRACE_DEAD_LETTER, reason);
 	events_dead_letter(host, parcel, reason);
 	if (parcel->sender.cell & CELL_IS_ASK)
 		receipt_send(host, parcel->sender, reason);
@@ -41,6 +43,7 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 int refuse(struct host *host, brant_reason reason)
 {
 	counter_add(&host->tally.refused[reason], 1);
+	host->last_refusal = reason;
 	switch (reason) {
 	case BRANT_REASON_TOO_LARGE:
 		return -EMSGSIZE;

@@ -13,8 +13,10 @@
 #include "actors/queries/query.h"
 #include "actors/signal.h"
 #include "actors/supervision/watch.h"
+#include "actors/trace/trace.h"
 
-static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg, uint64_t tag)
+static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg, uint64_t tag,
+			 uint64_t mark)
 {
 	const struct affairs *affairs = cell_affairs(&host->cells, slot);
 	struct cell *cell = cell_at(&host->cells, slot);
@@ -26,7 +28,11 @@ static void call_handler(struct host *host, uint32_t slot, const brant_msg *msg,
 		lookups_overhear(host, cell_word(&host->cells, slot), msg);
 	host->tag = tag;
 	host_set_running(host, cell_word(&host->cells, slot), msg);
+	if (UNLIKELY(mark | trace_is_hunting(host)))
+		trace_enter_handler(host, mark);
 	(is_control ? control_receive : cell->receive)(&host->ctx, cell->state, msg);
+	if (UNLIKELY(host->tracer.handled))
+		trace_leave_handler(host);
 	host->tag = 0;
 	host_end_batch(host, 1);
 }
@@ -39,7 +45,7 @@ void deliver_notice(struct host *host, uint32_t slot, const struct parcel *parce
 		return;
 	counter_add(&host->tally.sent, 1);
 	msg_write(&copy.msg, parcel);
-	call_handler(host, slot, &copy.msg, tag);
+	call_handler(host, slot, &copy.msg, tag, 0);
 }
 
 static void open_signal(struct host *host, uint32_t slot, const brant_msg *signal)
@@ -63,7 +69,7 @@ void deliver_letter(struct host *host, uint32_t slot, const struct letter *lette
 	if (letter->is_signal)
 		open_signal(host, slot, &letter->msg);
 	else
-		call_handler(host, slot, &letter->msg, letter->tag);
+		call_handler(host, slot, &letter->msg, letter->tag, letter->mark);
 }
 
 static void deliver_to_actor(struct host *host, uint32_t slot, const struct parcel *parcel,
@@ -84,13 +90,14 @@ static void deliver_to_actor(struct host *host, uint32_t slot, const struct parc
 	if (parcel->is_signal)
 		open_signal(host, slot, &copy.msg);
 	else
-		call_handler(host, slot, &copy.msg, tag);
+		call_handler(host, slot, &copy.msg, tag, parcel->mark);
 }
 
 static void wait_for_birth(struct host *host, uint32_t slot, const struct parcel *parcel)
 {
 	struct letter *letter = letter_create(host_pool(host), parcel, 0, NEED_PROMISED);
 
+	trace_note(host, parcel->mark, TRACE_QUEUED, 0);
 	letters_append(&cell_at(&host->cells, slot)->last_early, letter);
 	counter_add(&host->tally.queued, !parcel->is_signal);
 	receipt_confirm(host, parcel);

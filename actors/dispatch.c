@@ -1,6 +1,7 @@
 #include "actors/dispatch.h"
 
 #include "actors/deliver.h"
+#include "actors/trace/trace.h"
 
 #define LANE_BATCH_MAX 256
 #define BATCH_TARGET_NS BRANT_US(500)
@@ -184,7 +185,8 @@ static unsigned dispatch_lane(struct host *host, struct route *route)
 		/* What the next incarnation has sent must not meet the last one's fence. */
 		if (UNLIKELY(host->is_fenced))
 			tenure_follow(host);
-		if (LIKELY(!host->is_fenced) && is_direct(host, (void *)route->lane.head.cursor)) {
+		if (LIKELY(!(host->is_fenced | trace_is_hunting(host))) &&
+		    is_direct(host, (void *)route->lane.head.cursor)) {
 			delivered += run_direct(host, route, end, batch - delivered);
 		} else if (run_slow(host, route)) {
 			delivered++;

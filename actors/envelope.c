@@ -22,11 +22,12 @@ static_assert(offsetof(struct wrapper, marker) == offsetof(struct brant_envelope
 struct extras {
 	brant_ref receipt;
 	uint64_t author;
+	uint64_t mark;
 };
 
 static bool has_extras(const struct parcel *parcel)
 {
-	return parcel->receipt.cell || parcel->author;
+	return parcel->receipt.cell | parcel->author | parcel->mark;
 }
 
 static size_t inline_bytes(uint32_t size)
@@ -93,6 +94,7 @@ size_t envelope_read(const struct brant_envelope *envelope, uint64_t place, stru
 	if (wrapper->has_extras) {
 		parcel->receipt = extras->receipt;
 		parcel->author = extras->author;
+		parcel->mark = extras->mark;
 	}
 	return wrapped_bytes(parcel);
 }
@@ -134,7 +136,8 @@ void envelope_write(struct brant_envelope *envelope, const struct parcel *parcel
 		};
 		body = (char *)(wrapper + 1);
 		if (wrapper->has_extras) {
-			*(struct extras *)body = (struct extras){ parcel->receipt, parcel->author };
+			*(struct extras *)body =
+				(struct extras){ parcel->receipt, parcel->author, parcel->mark };
 			body += sizeof(struct extras);
 		}
 		if (parcel->path)

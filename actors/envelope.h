@@ -10,6 +10,8 @@
 #include "actors/ref.h"
 #include "dataplane/pool.h"
 
+#define PARCEL_MARK_BITS 63
+
 /** A message or a signal with its whole address. It owns nothing. */
 struct parcel {
 	brant_ref to;     /* Unless there is a path. */
@@ -24,6 +26,7 @@ struct parcel {
 	struct buffer *buffer; /* Holds `data`, or NULL. A queue shares it instead of copying. */
 	brant_ref receipt;     /* Who is to hear that it was delivered, if anybody. */
 	uint64_t author;       /* For parcel_author(), where `sender` is somebody else. */
+	uint64_t mark;         /* Not 0 if a trace follows it. */
 };
 
 /**

@@ -187,6 +187,7 @@ int brant_publish_sized(brant_ctx *ctx, const brant_letter *letter, size_t lette
 
 	if (rc < 0)
 		return rc;
+	draft.parcel.mark = host->tracer.handled; /* The cause of each subscriber's copy. */
 	rc = draft_lease_sender(host, &draft);
 	if (rc == 0)
 		rc = host->held ? held_add(host, &draft.parcel, true)

@@ -7,6 +7,7 @@
 #include "actors/events.h"
 #include "actors/post.h"
 #include "actors/send.h"
+#include "actors/trace/trace.h"
 
 struct held_send {
 	struct held_send *next;
@@ -55,6 +56,8 @@ int held_add(struct host *host, const struct parcel *parcel, bool is_event)
 	if (author_of(parcel->sender) != author_of(host->ctx.self))
 		send.author = author_of(host->ctx.self);
 	append(host, host->held, send);
+	if (!is_event)
+		trace_note(host, parcel->mark, TRACE_HELD, 0);
 	counter_add(&host->tally.sent, !is_event);
 	counter_add(&host->tally.queued, !is_event);
 	return 0;

@@ -10,6 +10,7 @@
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/signal.h"
+#include "actors/trace/trace.h"
 
 #define GUEST_ACTORS_MAX (1U << 20)
 #define THREAD_ACTORS_MAX (1U << 17)
@@ -31,6 +32,7 @@ static unsigned host_poll(struct stage *stage)
 		host_on_this_thread = host;
 	}
 	host_check_tenure(host);
+	trace_check(host);
 	if (UNLIKELY(atomic_load_explicit(&host->member_feed.calls, memory_order_relaxed)))
 		work = member_feed_serve(host);
 	if (UNLIKELY(lookups_are_due(&host->lookups, host->worker.now_ns)))

@@ -9,6 +9,7 @@
 #include "actors/member_feed.h"
 #include "actors/system.h"
 #include "actors/tenure.h"
+#include "actors/trace/state.h"
 #include "actors/transport.h"
 #include "actors/types/objects.h"
 #include "actors/types/screen.h"
@@ -62,6 +63,8 @@ struct host {
 	brant_msg spent_msg;        /* `ctx.msg` once the message has been disposed of. */
 	struct brant_outlet no_outlet;
 	struct route *home;
+	struct tracer tracer;
+	brant_reason last_refusal;
 	LIST_HEAD(, route) open_routes;
 	LIST_HEAD(, route) watched_routes;
 	TAILQ_HEAD(, mailbox) ready_mailboxes;
@@ -147,6 +150,7 @@ struct brant_system {
 	uint64_t shuffle_state;  /* With a seed. */
 	struct journal *journal; /* Or NULL. */
 	_Atomic(struct sharded_hooks *) sharded; /* From the first entity type on. */
+	struct tracing tracing;
 	struct janitor *janitor;
 	struct watchdog *watchdog;
 	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */
@@ -277,6 +281,7 @@ static inline struct parcel host_spend_msg(struct host *host)
 {
 	struct parcel parcel = parcel_of(host->ctx.msg, host->ctx.self);
 
+	parcel.mark = host->tracer.handled;
 	host->spent_msg = (brant_msg){ .type = parcel.type, .sender = parcel.sender };
 	host_set_running(host, host->ctx.self.cell, &host->spent_msg);
 	host->unhandled++;

@@ -22,6 +22,7 @@ struct letter *letter_create(struct pool *pool, const struct parcel *parcel, uin
 	}
 	letter->tag = tag;
 	letter->is_signal = held.is_signal;
+	letter->mark = held.mark;
 	msg_write(&letter->msg, &held);
 	return letter;
 }
@@ -40,6 +41,7 @@ struct parcel letter_parcel(const struct letter *letter, brant_ref to)
 	struct parcel parcel = parcel_of(&letter->msg, to);
 
 	parcel.is_signal = letter->is_signal;
+	parcel.mark = letter->mark;
 	return parcel;
 }
 

@@ -10,6 +10,7 @@
 #include "actors/gauge.h"
 #include "actors/sharded.h"
 #include "actors/signal.h"
+#include "actors/trace/trace.h"
 #include "actors/traits.h"
 
 #define TURN_MAX 32
@@ -99,6 +100,7 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 	letter = letter_create(host_pool(host), parcel, tag, is_owed ? NEED_PROMISED : need);
 	if (!letter)
 		return BRANT_REASON_OVER_BUDGET;
+	letter->mark = trace_arrival(host, parcel, TRACE_QUEUED, 0);
 	if (traits && traits->has_priorities)
 		ranking_push(&mailbox->ranking, host_pool(host), letter,
 			     priority_of(host, mailbox, letter));
@@ -255,6 +257,8 @@ struct letter *mailbox_extract(struct host *host, uint32_t slot, letter_test *is
 	last = sift(host, mailbox, is_wanted, argument);
 	counter_subtract(&host->tally.queued, before - mailbox->count);
 	counter_add(&host->tally.handled, before - mailbox->count);
+	for (struct letter *at = last; at; at = at->next == last ? NULL : at->next)
+		trace_note(host, at->mark, TRACE_MOVED, 0);
 	return last;
 }
 

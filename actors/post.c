@@ -1,11 +1,14 @@
 #include "actors/post.h"
 
+#include <errno.h>
+
 #include "actors/dead_letter.h"
 #include "actors/guest.h"
 #include "actors/held.h"
 #include "actors/names.h"
 #include "actors/selection.h"
 #include "actors/sharded.h"
+#include "actors/trace/trace.h"
 
 /* Only lcores have channels, and each other worker always uses the same one. */
 static struct route *relay_route(struct host *host)
@@ -82,7 +85,7 @@ brant_reason post_find_route(struct host *host, struct parcel *parcel, struct ro
 	return host->transport->route_to_node(host->transport, path.node, path.node_size, route);
 }
 
-int post_new(struct host *host, const struct parcel *given)
+static int accept_send(struct host *host, const struct parcel *given)
 {
 	bool is_tight = !budget_allows(&host->system->budget, NEED_CONGESTED);
 	struct parcel parcel = *given;
@@ -118,7 +121,7 @@ int post_new(struct host *host, const struct parcel *given)
 		if (!route_push(route, &parcel, NEED_ORDINARY))
 			return refuse(host, BRANT_REASON_OVER_BUDGET);
 		/* Inline sends check nothing, so they have to stop while targets are told apart. */
-		if (is_tight && host->holds.count)
+		if ((is_tight && host->holds.count) || trace_shuts_outlets(host))
 			route_close_outlet(route);
 		else
 			route_open_outlet(route);
@@ -126,6 +129,26 @@ int post_new(struct host *host, const struct parcel *given)
 	counter_add(&host->tally.sent, 1);
 	host_publish_outside(host);
 	return 0;
+}
+
+static TRACE_COLD int accept_traced_send(struct host *host, const struct parcel *given)
+{
+	struct parcel parcel = *given;
+	int rc;
+
+	parcel.mark = trace_mark_send(host, given);
+	rc = accept_send(host, &parcel);
+	if (rc < 0)
+		trace_note(host, parcel.mark, TRACE_REFUSED,
+			   rc == -EPERM ? BRANT_REASON_NOT_PERMITTED : host->last_refusal);
+	host->tracer.last_sent = parcel.mark;
+	return rc;
+}
+
+int post_new(struct host *host, const struct parcel *given)
+{
+	return UNLIKELY(trace_is_on(host)) ? accept_traced_send(host, given)
+					   : accept_send(host, given);
 }
 
 /*

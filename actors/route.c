@@ -2,6 +2,7 @@
 
 #include "actors/host.h"
 #include "actors/signal.h"
+#include "actors/trace/trace.h"
 
 /* The pool does not align to cache lines. */
 #define ROUTE_BLOCK_BYTES (sizeof(struct route) + CACHE_LINE_BYTES)
@@ -176,6 +177,7 @@ bool route_push(struct route *route, const struct parcel *parcel, enum need need
 	}
 	envelope_write((struct brant_envelope *)outlet->cursor, &held, outlet->place);
 	outlet->cursor += bytes;
+	trace_note(route->producer, held.mark, TRACE_POSTED, outlet->place);
 	if (held.buffer)
 		note_buffer(route, &held);
 	counter_add(&route->producer->tally.lane_in, !held.is_signal);

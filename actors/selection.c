@@ -6,6 +6,7 @@
 #include "actors/letter.h"
 #include "actors/names.h"
 #include "actors/post.h"
+#include "actors/trace/trace.h"
 
 struct selection {
 	_Atomic size_t holders;
@@ -84,6 +85,7 @@ static void descend(struct host *host, struct selection *selection, brant_ref ac
 
 	if (offset == selection->pattern_size) {
 		copy = make_copy(host, selection, actor);
+		trace_copy(host, &copy);
 		post_onward(host, &copy, NEED_ORDINARY);
 	} else if (actor.cell < first_free_word &&
 		   actor.cell >> CELL_SLOT_SHIFT != SLOT_ROOT_GUARDIAN) {

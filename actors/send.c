@@ -8,6 +8,7 @@
 #include "actors/delivery/delivery.h"
 #include "actors/names.h"
 #include "actors/post.h"
+#include "actors/trace/trace.h"
 #include "dataplane/error.h"
 
 static brant_ref sender_or_origin(const struct host *host, brant_ref sender)
@@ -23,6 +24,20 @@ static struct buffer *buffer_behind(const struct host *host, const void *data, s
 	if (size <= BRANT_INLINE_MAX || size != msg->size || data != brant_msg_data(msg))
 		return NULL;
 	return parcel_of(msg, BRANT_NOBODY).buffer;
+}
+
+static int refuse_too_large(struct host *host, brant_ref to, const char *path, uint32_t type,
+			    size_t size)
+{
+	struct parcel parcel = { .to = to, .type = type, .size = MIN(size, UINT32_MAX) };
+	char room[BRANT_PATH_MAX];
+
+	if (UNLIKELY(trace_is_on(host))) {
+		names_address(host, &parcel, path, room);
+		trace_note(host, trace_mark_send(host, &parcel), TRACE_REFUSED,
+			   BRANT_REASON_TOO_LARGE);
+	}
+	return refuse(host, BRANT_REASON_TOO_LARGE);
 }
 
 static bool join_tail(struct host *host, struct draft *draft)
@@ -65,7 +80,8 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 		draft->letter.size = brant_buffer_size(letter->buffer);
 	}
 	if (letter->size > max_bytes || letter->tail_size > max_bytes - letter->size)
-		return refuse(host, BRANT_REASON_TOO_LARGE);
+		return refuse_too_large(host, letter->to, letter->path, letter->type,
+					letter->size + letter->tail_size);
 	draft->parcel = (struct parcel){
 		.to = letter->to,
 		.type = letter->type,
@@ -165,7 +181,7 @@ int brant_tell_slow_(brant_ctx *ctx, uint64_t place, uint64_t cell, uint32_t typ
 		return -EPERM;
 	tenure_catch_up(host);
 	if (size > host->system->config.message_max_bytes)
-		return refuse(host, BRANT_REASON_TOO_LARGE);
+		return refuse_too_large(host, (brant_ref){ place, cell }, NULL, type, size);
 	return post_new(host, &(struct parcel){ .to = { place, cell },
 						.type = type,
 						.size = size,

@@ -12,6 +12,7 @@
 #include "actors/module.h"
 #include "actors/persistence/journal.h"
 #include "actors/sharded.h"
+#include "actors/trace/trace.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
@@ -120,6 +121,7 @@ int system_create(const struct system_config *given, brant_system **created, bra
 		system->config.cpus =
 			memcpy(system->cpus, config.cpus, config.lcores * sizeof(*config.cpus));
 	pthread_mutex_init(&system->lock, NULL);
+	pthread_mutex_init(&system->tracing.lock, NULL);
 	budget_open(&system->budget, config.budget_bytes);
 	system->budget.waker = config.driver ? &config.driver->waker : NULL;
 	rc = system_open(system, error);
@@ -260,6 +262,7 @@ void system_destroy(brant_system *system)
 	host_count = system_host_count(system);
 	for (unsigned i = 0; i < host_count; i++)
 		host_empty(system->hosts[i]);
+	trace_close(system);
 	for (unsigned i = 0; i < host_count; i++)
 		host_free(system->hosts[i]);
 	if (system->sharded)

@@ -12,6 +12,7 @@
 #include "actors/sharded.h"
 #include "actors/signal.h"
 #include "actors/supervision/watch.h"
+#include "actors/trace/trace.h"
 
 void transport_install(brant_ctx *ctx, struct transport *transport)
 {
@@ -22,6 +23,7 @@ void transport_install(brant_ctx *ctx, struct transport *transport)
 void transport_check_tenure(brant_ctx *ctx)
 {
 	host_check_tenure(host_of(ctx));
+	trace_check(host_of(ctx));
 }
 
 void transport_set_alias(brant_system *system, const char *alias)
@@ -116,9 +118,15 @@ void transport_dead_letter(brant_ctx *ctx, const struct parcel *parcel, brant_re
 	dead_letter(host_of(ctx), parcel, reason);
 }
 
+static void count_received(struct host *host, const struct parcel *parcel)
+{
+	counter_add(&host->tally.received, !parcel->is_signal);
+	trace_note(host, parcel->mark, TRACE_RECEIVED, host->source_place);
+}
+
 void transport_reject(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason)
 {
-	counter_add(&host_of(ctx)->tally.received, !parcel->is_signal);
+	count_received(host_of(ctx), parcel);
 	dead_letter(host_of(ctx), parcel, reason);
 }
 
@@ -280,7 +288,7 @@ void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel)
 	if (parcel->is_signal && parcel->type == SIGNAL_TERMINATED &&
 	    host_is_local(host, parcel->sender.place))
 		return;
-	counter_add(&host->tally.received, !parcel->is_signal);
+	count_received(host, parcel);
 	reason = find_target(host, parcel, &resolved.to);
 	if (reason != BRANT_REASON_NONE && reason != POST_IS_SELECTION) {
 		dead_letter(host, parcel, reason);

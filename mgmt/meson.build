@@ -34,9 +34,12 @@ brantctl_sources = files(
   'brantctl/node_commands.c',
   'brantctl/terminal.c',
   'brantctl/shard_commands.c',
+  'brantctl/story.c',
+  'brantctl/story_print.c',
   'brantctl/table.c',
   'brantctl/top_commands.c',
   'brantctl/top_view.c',
+  'brantctl/trace_commands.c',
   'brantctl/values.c',
   'brantctl/watching.c',
 )

@@ -1,7 +1,7 @@
 library_sources += files('directory.c', 'names.c', 'remoting.c',
   'channel/channel.c', 'channel/guard.c', 'channel/receiver.c', 'channel/sender.c',
   'crypto/aead_openssl.c', 'crypto/derive.c',
-  'endpoint/association.c', 'endpoint/conduit.c', 'endpoint/endpoint.c', 'endpoint/routing.c',
+  'endpoint/association.c', 'endpoint/conduit.c', 'endpoint/endpoint.c', 'endpoint/routing.c', 'endpoint/tracing.c',
   'handshake/answerer.c', 'handshake/caller.c', 'handshake/handshake.c', 'handshake/roster.c',
   'wire/control.c', 'wire/pack.c', 'wire/packet.c', 'wire/unpack.c')
 library_sources += files('crypto/exchange.c', 'handshake/courier.c', 'handshake/fates.c', 'handshake/keyring.c',

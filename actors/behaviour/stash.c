@@ -4,6 +4,7 @@
 
 #include "actors/dead_letter.h"
 #include "actors/mailbox.h"
+#include "actors/trace/trace.h"
 #include "actors/traits.h"
 
 static brant_reason set_aside(struct host *host, uint32_t slot, const struct parcel *parcel)
@@ -24,6 +25,7 @@ static brant_reason set_aside(struct host *host, uint32_t slot, const struct par
 		return BRANT_REASON_OVER_BUDGET;
 	letters_append(&mailbox->last_stashed, letter);
 	mailbox->stashed_count++;
+	trace_note(host, parcel->mark, TRACE_STASHED, 0);
 	counter_add(&host->tally.queued, 1);
 	return BRANT_REASON_NONE;
 }

@@ -189,7 +189,7 @@ int write_post_behind(struct host *host, uint32_t slot, const struct parcel *par
 	if (!entity || !entity->write || host->held)
 		return post_new(host, parcel);
 	token = held_begin(host, &entity->write->sends);
-	rc = held_add(host, parcel, false);
+	rc = post_new(host, parcel);
 	held_end(host, token);
 	return rc;
 }

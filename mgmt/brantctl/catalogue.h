@@ -13,6 +13,7 @@
 	X(ledger) \
 	X(cluster) \
 	X(message) \
+	X(trace) \
 	X(shard) \
 	X(config) \
 	X(bench) \

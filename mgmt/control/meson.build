@@ -27,5 +27,6 @@ library_sources += files(
   'top_report.c',
   'tree_commands.c',
   'waiting.c',
+  'trace_commands.c',
   'wire.c',
 )

@@ -2,6 +2,7 @@
 #include "actors/dead_letter.h"
 #include "actors/letter.h"
 #include "actors/post.h"
+#include "actors/trace/trace.h"
 #include "remoting/cluster/region.h"
 
 struct parked_parcel {
@@ -40,6 +41,7 @@ void parking_add(struct region *region, struct parking *parking, const struct pa
 	*(parking->first ? &parking->last->next : &parking->first) = parked;
 	parking->last = parked;
 	region->parked_count++;
+	trace_note(host, parcel->mark, TRACE_PARKED, 0);
 	region->parked_outcomes += is_outcome(parcel);
 	region->parked_since_step += timer_is_running(&region->step);
 	counter_add(&host->tally.queued, 1);

@@ -1,4 +1,5 @@
 /* The effects of a channel: from a route to the link, and from the link to the actors. */
+#include "actors/trace/trace.h"
 #include "remoting/endpoint/state.h"
 
 /* A link that had no room is tried every pass, and this soon if the lcore goes to sleep. */
@@ -32,6 +33,12 @@ static void time_handlers(struct endpoint *endpoint)
 	pace->timed_at_bytes = pace->bytes + (is_late ? 0 : TIMED_WHILE_EARLY_BYTES);
 }
 
+/* Having any announcer keeps messages off the direct path, so that a trace sees them. */
+static void announce_nothing(brant_ctx *ctx, const struct parcel *parcel)
+{
+	(void)ctx, (void)parcel;
+}
+
 /* Handlers run straight from the packet, so a slow one would hold up everyone on the link. */
 static bool deliver(struct channel *channel, uint8_t *records, size_t size)
 {
@@ -39,7 +46,10 @@ static bool deliver(struct channel *channel, uint8_t *records, size_t size)
 	struct endpoint *endpoint = conduit->endpoint;
 	bool is_sound;
 
-	conduit->unpacker.announce = endpoint->pace.is_behind ? pressure_defer : NULL;
+	conduit->unpacker.announce = endpoint->pace.is_behind ? pressure_defer
+				     : trace_is_hunting(host_of(endpoint->sink.ctx))
+					     ? announce_nothing
+					     : NULL;
 	pressure_set_source(endpoint->sink.ctx, conduit->unpacker.from_place);
 	is_sound = unpack_segment(&conduit->unpacker, records, size);
 	pressure_set_source(endpoint->sink.ctx, 0);
@@ -61,7 +71,11 @@ static uint8_t *reserve(struct channel *channel, size_t size)
 
 static void confirm(struct channel *channel, uint64_t messages)
 {
-	transport_transmitted(conduit_of(channel)->endpoint->sink.ctx, messages);
+	struct conduit *conduit = conduit_of(channel);
+
+	transport_transmitted(conduit->endpoint->sink.ctx, messages);
+	if (UNLIKELY(!STAILQ_EMPTY(&conduit->traced)))
+		conduit_trace_outcomes(conduit, false);
 }
 
 static const struct channel_effects effects = { fill, deliver, reserve, confirm };
@@ -95,6 +109,7 @@ static struct conduit *conduit_create(struct endpoint *endpoint, struct associat
 					       .from_place = remote_place,
 					       .to_place = endpoint->place };
 	conduit->timer.fire = timer_fired;
+	STAILQ_INIT(&conduit->traced);
 	channel_open(&conduit->channel,
 		     &(struct channel_config){
 			     .effects = &effects,
@@ -153,6 +168,7 @@ void conduit_destroy(struct conduit *conduit, brant_reason reason)
 		yard_close(conduit->route, reason);
 		transport_close_route(endpoint->sink.ctx, conduit->route, reason);
 	}
+	conduit_trace_outcomes(conduit, true);
 	transport_unconfirmed(endpoint->sink.ctx, channel_close(&conduit->channel));
 	unpacker_close(&conduit->unpacker);
 	timer_stop(&endpoint->worker->timers, &conduit->timer);

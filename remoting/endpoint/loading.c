@@ -32,6 +32,8 @@ static bool load_parcel(struct load *load, const struct parcel *parcel, unsigned
 	load->filling.is_full =
 		!pack_parcel(&load->packer, parcel, &load->conduit->progress[stream]);
 	load->filling.messages += !load->filling.is_full && !parcel->is_signal;
+	if (UNLIKELY(parcel->mark) && !load->filling.is_full)
+		conduit_trace_send(load->conduit, parcel->mark);
 	return !load->filling.is_full;
 }
 

@@ -20,6 +20,7 @@ struct conduit {
 	struct siding *served[CONDUIT_SIDINGS];
 	unsigned next_served;
 	bool sidings_lead;
+	STAILQ_HEAD(, traced_send) traced; /* Sent, and not yet acknowledged. */
 	struct unpacker unpacker;
 	struct timer timer;
 	bool is_ready;
@@ -131,6 +132,13 @@ size_t endpoint_queue_bytes(const struct endpoint *endpoint);
 
 /** Fill a segment from the conduit's route. */
 struct filling conduit_load(struct conduit *conduit, uint8_t *records, size_t capacity);
+
+/* tracing.c */
+
+/** The message with @p mark ends in the segment that is being filled. */
+void conduit_trace_send(struct conduit *conduit, uint64_t mark);
+/** Record what has been acknowledged; and if the conduit @p is_ending, the rest as unconfirmed. */
+void conduit_trace_outcomes(struct conduit *conduit, bool is_ending);
 
 /* diagnosis.c */
 

@@ -171,11 +171,17 @@ static bool pack_short(struct packer *packer, const struct parcel *parcel)
 	return true;
 }
 
+static uint32_t flags_of(const struct parcel *parcel)
+{
+	return (parcel->is_signal ? RECORD_FLAG_SIGNAL : 0) |
+	       (parcel->receipt.cell ? RECORD_FLAG_RECEIPT : 0) |
+	       (parcel->mark ? RECORD_FLAG_MARK : 0);
+}
+
 static void put_address(struct packer *packer, const struct parcel *parcel)
 {
 	brant_ref to = parcel->path ? BRANT_NOBODY : parcel->to;
-	uint64_t flags = (parcel->is_signal ? RECORD_FLAG_SIGNAL : 0) |
-			 (parcel->receipt.cell ? RECORD_FLAG_RECEIPT : 0);
+	uint64_t flags = flags_of(parcel);
 
 	put_word(packer, parcel->type | (uint64_t)parcel->size << 32);
 	put_word(packer, to.cell);
@@ -186,6 +192,8 @@ static void put_address(struct packer *packer, const struct parcel *parcel)
 		put_word(packer, parcel->receipt.cell);
 		put_word(packer, parcel->receipt.place);
 	}
+	if (parcel->mark)
+		put_word(packer, parcel->mark);
 }
 
 /* Write @p size bytes, from @p offset on, of the path followed by the payload. */
@@ -205,10 +213,7 @@ static void put_piece(struct packer *packer, const struct parcel *parcel, size_t
 
 static bool pack_fragment(struct packer *packer, const struct parcel *parcel, size_t *progress)
 {
-	size_t address_bytes =
-		*progress
-			? 0
-			: RECORD_ADDRESS_BYTES + (parcel->receipt.cell ? RECORD_RECEIPT_BYTES : 0);
+	size_t address_bytes = *progress ? 0 : record_address_bytes(flags_of(parcel));
 	uint64_t kind = *progress ? RECORD_NEXT_FRAGMENT : RECORD_FIRST_FRAGMENT;
 	size_t head_bytes = RECORD_WORD_BYTES + address_bytes;
 	size_t left = path_bytes(parcel) + parcel->size - *progress;
@@ -229,7 +234,7 @@ static bool pack_fragment(struct packer *packer, const struct parcel *parcel, si
 
 bool pack_parcel(struct packer *packer, const struct parcel *parcel, size_t *progress)
 {
-	if (!*progress && !parcel->is_signal && !parcel->receipt.cell &&
+	if (!*progress && !parcel->is_signal && !(parcel->receipt.cell | parcel->mark) &&
 	    parcel->size <= BRANT_INLINE_MAX && pack_short(packer, parcel))
 		return true;
 	return pack_fragment(packer, parcel, progress);

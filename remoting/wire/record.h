@@ -33,6 +33,7 @@
 #define RECORD_ADDRESS_BYTES 40 /* What a first fragment starts with. */
 #define RECORD_FLAG_SIGNAL 1
 #define RECORD_FLAG_RECEIPT 2 /* The address is followed by a ref. */
+#define RECORD_FLAG_MARK 4    /* And then by the word that a trace knows the message by. */
 #define RECORD_RECEIPT_BYTES 16
 
 /* The context word: the type, in the low half, and the two things above a head's 48 bits. */
@@ -43,6 +44,13 @@ static inline uint64_t record_context(uint32_t type, uint64_t cell, unsigned wor
 {
 	return type | (cell >> 48) << RECORD_CONTEXT_CELL_SHIFT |
 	       (uint64_t)worker << RECORD_CONTEXT_WORKER_SHIFT;
+}
+
+/** What a first fragment with these flags has before its piece. */
+static inline size_t record_address_bytes(uint32_t flags)
+{
+	return RECORD_ADDRESS_BYTES + (flags & RECORD_FLAG_RECEIPT ? RECORD_RECEIPT_BYTES : 0) +
+	       (flags & RECORD_FLAG_MARK ? RECORD_WORD_BYTES : 0);
 }
 
 /** What a short record may leave out. Every segment starts afresh. */

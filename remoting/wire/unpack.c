@@ -168,15 +168,19 @@ static bool assembly_add(struct unpacker *unpacker, unsigned stream, const uint8
 static bool read_first_fragment(struct unpacker *unpacker, unsigned stream, const uint8_t *bytes,
 				size_t size)
 {
-	bool has_receipt = size >= RECORD_ADDRESS_BYTES && load32(bytes + 36) & RECORD_FLAG_RECEIPT;
-	size_t head_bytes = RECORD_ADDRESS_BYTES + (has_receipt ? RECORD_RECEIPT_BYTES : 0);
+	uint32_t flags = size >= RECORD_ADDRESS_BYTES ? load32(bytes + 36) : 0;
+	size_t head_bytes = record_address_bytes(flags);
+	struct parcel *parcel;
 
 	if (size < head_bytes || !assembly_begin(unpacker, stream, bytes))
 		return false;
-	if (has_receipt && !unpacker->assemblies[stream]->parcel.is_signal)
-		unpacker->assemblies[stream]->parcel.receipt =
-			(brant_ref){ .cell = load64(bytes + RECORD_ADDRESS_BYTES),
-				     .place = load64(bytes + RECORD_ADDRESS_BYTES + 8) };
+	parcel = &unpacker->assemblies[stream]->parcel;
+	if (flags & RECORD_FLAG_RECEIPT && !parcel->is_signal)
+		parcel->receipt = (brant_ref){ .cell = load64(bytes + RECORD_ADDRESS_BYTES),
+					       .place = load64(bytes + RECORD_ADDRESS_BYTES + 8) };
+	if (flags & RECORD_FLAG_MARK && !parcel->is_signal)
+		parcel->mark = load64(bytes + head_bytes - RECORD_WORD_BYTES) %
+			       (UINT64_C(1) << PARCEL_MARK_BITS);
 	return assembly_add(unpacker, stream, bytes + head_bytes, size - head_bytes);
 }
 

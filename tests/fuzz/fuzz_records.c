@@ -1,4 +1,5 @@
 /* A peer's segments, through the transport and into running actors. */
+#include "actors/trace/session.h"
 #include "actors/transport.h"
 #include "remoting/wire/unpack.h"
 #include "tests/fuzz/fuzz.h"
@@ -35,6 +36,17 @@ static void open_system(void)
 	FUZZ_CHECK(brant_spawn(rig.ctx, &rig_echo,
 			       &(brant_spawn_options){ .name = "pool", .router = &router },
 			       NULL) == 0);
+}
+
+/* A mark counts if its top bits are 0x0008, and the first messages of any kind are marked too. */
+static void start_trace(void)
+{
+	struct trace_session *session;
+
+	FUZZ_CHECK(trace_session_open(host_of(rig.ctx), 0, "/user/*") == 0);
+	session = trace_session_find(host_of(rig.ctx), 0);
+	trace_session_start(session, 20, 0, NULL, 0);
+	trace_session_release(session);
 }
 
 static void close_system(void)
@@ -91,8 +103,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* The leak check cannot see into a running system's cells. */
 	if (inputs++ == 0)
 		atexit(close_system);
-	if (!rig.system)
+	if (!rig.system) {
 		open_system();
+		start_trace();
+	}
 	settle();
 	feed((struct fuzz_input){ data, size });
 	is_at_rest = settle();

@@ -34,7 +34,7 @@ static void take_parcel(brant_ctx *ctx, const struct parcel *parcel)
 	wrong += !pattern_matches(parcel->data, parcel->size, arrived) ||
 		 (uintptr_t)parcel->data % 8 || !same_target(parcel, expected) ||
 		 parcel->type != expected->type || parcel->size != expected->size ||
-		 parcel->is_signal != expected->is_signal ||
+		 parcel->is_signal != expected->is_signal || parcel->mark != expected->mark ||
 		 memcmp(&parcel->sender, &expected->sender, sizeof(brant_ref)) != 0;
 	arrived++;
 }
@@ -111,6 +111,8 @@ static void invent_messages(unsigned *seed)
 		}
 		parcel.to.place = TO_PLACE + chance(seed, 10) * roll(seed, 300);
 		parcel.is_signal = chance(seed, 3);
+		parcel.mark =
+			!parcel.is_signal && chance(seed, 5) ? (uint64_t)(i + 1) << 54 | i : 0;
 		parcel.size =
 			roll(seed, parcel.is_signal || chance(seed, 85) ? 50 : SIZE_MAX_BYTES);
 		sent[i] = parcel;
@@ -119,8 +121,8 @@ static void invent_messages(unsigned *seed)
 
 static bool is_plain(const struct parcel *parcel)
 {
-	return !parcel->path && !parcel->is_signal && parcel->to.place == TO_PLACE &&
-	       parcel->size <= BRANT_INLINE_MAX;
+	return !parcel->path && !parcel->is_signal && !parcel->mark &&
+	       parcel->to.place == TO_PLACE && parcel->size <= BRANT_INLINE_MAX;
 }
 
 /* Pack a run of plain messages from a lane, as a conduit would. @return How many fitted. */

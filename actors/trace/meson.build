@@ -1,0 +1,1 @@
+library_sources += files('match.c', 'session.c', 'trace.c')
