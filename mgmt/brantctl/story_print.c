@@ -33,7 +33,7 @@ static const struct wording {
 	{ "dead_letter", "dead letter: ", "reason", "dead letter" },
 	{ "refused", "refused: ", "reason", "refused" },
 	{ "copied", .bare = "copied to an actor that matches" },
-	{ "moved", .bare = "packed to follow its entity to another place" },
+	{ "moved", .bare = "packed, to follow its entity" },
 };
 
 static const char *word_step(const json_t *step, char text[WORDS_BYTES])

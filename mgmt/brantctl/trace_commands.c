@@ -186,18 +186,20 @@ static void collect(struct pursuit *pursuit)
 {
 	uint64_t deadline_ns = clock_now_ns(NULL) + pursuit->duration_ns;
 	struct timespec interval = timespec_of(POLL_INTERVAL_NS);
-	bool is_settled = false;
+	bool is_settled = false, is_stale = false;
 
 	while (pursuit->status == STATUS_DONE) {
 		bool is_over = is_interrupted || clock_now_ns(NULL) >= deadline_ns, has_more;
 		size_t news = poll_all(pursuit, is_over, &has_more);
 
+		is_stale |= news;
 		if (has_more && news)
 			continue;
-		if (is_over || (is_settled && !news))
+		if (is_over || (is_settled && !is_stale))
 			return;
-		if (news && has_enough(pursuit))
+		if (is_stale && has_enough(pursuit))
 			json_decref(story_tell(&pursuit->story, pursuit->count, &is_settled));
+		is_stale = false;
 		nanosleep(&interval, NULL);
 	}
 }

@@ -17,7 +17,7 @@ static void relay_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		brant_stash(ctx);
 		return;
 	}
-	brant_reply(ctx, BRANT_ID(job_done), NULL, 0);
+	BRANT_REPLY(ctx, job_done);
 	brant_send(ctx, &(brant_letter){
 				.path = job->next, .type = BRANT_JSON, .data = "[1]", .size = 3 });
 }
