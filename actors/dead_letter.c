@@ -32,7 +32,8 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 		return;
 	}
 	counter_add(&host->tally.dead_letters[reason], 1);
-	trace_arrival(host, parcel, TRACE_DEAD_LETTER, reason);
+	if (UNLIKELY(trace_looks_at(host, parcel)))
+		trace_record_parcel(host, parcel, TRACE_DEAD_LETTER, reason);
 	events_dead_letter(host, parcel, reason);
 	if (parcel->sender.cell & CELL_IS_ASK)
 		receipt_send(host, parcel->sender, reason);

@@ -10,15 +10,16 @@
 #include "actors/ref.h"
 #include "dataplane/pool.h"
 
-#define PARCEL_MARK_BITS 63
+#define PARCEL_MARK_BITS 46
 
 /** A message or a signal with its whole address. It owns nothing. */
 struct parcel {
 	brant_ref to;     /* Unless there is a path. */
 	const char *path; /* Not terminated. Between nodes, only the part from the first '/'. */
-	uint32_t path_size;
-	bool is_signal; /* Brant's own traffic: outside the ledger, and never over 256 bytes. */
-	bool is_owed;   /* An ask's outcome, which a full mailbox takes. No lane carries this. */
+	uint16_t path_size;
+	bool is_signal : 1; /* Brant's own: outside the ledger, and never over 256 bytes. */
+	bool is_owed : 1;   /* An ask's outcome, which a full mailbox takes. Never in a lane. */
+	uint64_t mark : PARCEL_MARK_BITS; /* Not 0 if a trace follows it. */
 	uint32_t type;
 	uint32_t size;
 	brant_ref sender;
@@ -26,8 +27,9 @@ struct parcel {
 	struct buffer *buffer; /* Holds `data`, or NULL. A queue shares it instead of copying. */
 	brant_ref receipt;     /* Who is to hear that it was delivered, if anybody. */
 	uint64_t author;       /* For parcel_author(), where `sender` is somebody else. */
-	uint64_t mark;         /* Not 0 if a trace follows it. */
 };
+_Static_assert(sizeof(struct parcel) <= 96,
+	       "GCC clears a larger one with a slow string instruction");
 
 /**
  * A number for an actor, or for a worker that sends when no actor does. It is never 0, and its low

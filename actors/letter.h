@@ -7,7 +7,7 @@
 struct letter {
 	struct letter *next;
 	uint64_t tag;
-	bool is_signal : 1;
+	bool is_signal;
 	uint64_t mark : PARCEL_MARK_BITS;
 	brant_msg msg; /* Followed by its payload. */
 };

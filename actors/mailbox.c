@@ -100,7 +100,8 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 	letter = letter_create(host_pool(host), parcel, tag, is_owed ? NEED_PROMISED : need);
 	if (!letter)
 		return BRANT_REASON_OVER_BUDGET;
-	letter->mark = trace_arrival(host, parcel, TRACE_QUEUED, 0);
+	if (UNLIKELY(trace_looks_at(host, parcel)))
+		letter->mark = trace_record_parcel(host, parcel, TRACE_QUEUED, 0);
 	if (traits && traits->has_priorities)
 		ranking_push(&mailbox->ranking, host_pool(host), letter,
 			     priority_of(host, mailbox, letter));

@@ -10,7 +10,7 @@
 #include "actors/trace/event.h"
 
 #define TRACE_LOG_BYTES MIB(4)
-#define TRACE_FAMILIES 4096
+#define TRACE_FAMILIES 1024
 
 struct trace_session {
 	uint64_t id;

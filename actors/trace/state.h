@@ -13,7 +13,7 @@ struct tracing {
 	pthread_mutex_t lock;
 };
 
-/** Written by the worker. All but the first two are marks, as in `struct parcel`. */
+/** Written by the worker. The numbers are marks, as in `struct parcel`. */
 struct tracer {
 	struct trace_session *session; /* Held. It follows the system's. */
 	bool is_hunting;               /* For messages that match, so none takes a fast path. */

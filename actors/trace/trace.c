@@ -5,19 +5,19 @@
 #include "actors/trace/match.h"
 
 /*
- * A mark, from the top: 12 bits for its session, so that one from an earlier trace means nothing;
- * 12 for the matching message that it descends from; 4 of depth; and a serial number.
+ * A mark, from the top: 8 bits for its session, so that one from an earlier trace means nothing;
+ * 10 for the matching message that it descends from; 4 of depth; and a serial number.
  */
-#define SERIAL_BITS 35
+#define SERIAL_BITS 24
 #define DEPTH_SHIFT SERIAL_BITS
 #define FAMILY_SHIFT (DEPTH_SHIFT + 4)
-#define SESSION_SHIFT (FAMILY_SHIFT + 12)
-static_assert(SESSION_SHIFT + 12 == PARCEL_MARK_BITS, "a letter holds no more");
+#define SESSION_SHIFT (FAMILY_SHIFT + 10)
+static_assert(SESSION_SHIFT + 8 == PARCEL_MARK_BITS, "a parcel holds no more");
 static_assert(TRACE_FAMILIES == 1 << (SESSION_SHIFT - FAMILY_SHIFT), "each has a count");
 
 static uint64_t session_bits(const struct trace_session *session)
 {
-	return 1 + session->id % 0xfff;
+	return 1 + session->id % 0xff;
 }
 
 static uint64_t make_mark(const struct trace_session *session, uint64_t family, uint64_t depth,
@@ -111,7 +111,8 @@ static uint64_t mark_if_wanted(struct host *host, const struct parcel *parcel, e
 		return 0;
 	serial = session->next_serial++;
 	session->family_sizes[serial % TRACE_FAMILIES] = 0;
-	return introduce(host, parcel, make_mark(session, serial % TRACE_FAMILIES, 0, serial), 0,
+	return introduce(host, parcel,
+			 make_mark(session, serial % TRACE_FAMILIES, 0, serial / TRACE_FAMILIES), 0,
 			 step);
 }
 

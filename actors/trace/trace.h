@@ -28,11 +28,10 @@ static inline bool trace_shuts_outlets(const struct host *host)
 	return host->tracer.is_hunting | host->tracer.handled;
 }
 
+/* The work behind the inline hooks below. */
 TRACE_COLD void trace_follow_session(struct host *host);
 TRACE_COLD bool trace_record(struct host *host, uint64_t mark, enum trace_step step,
 			     uint64_t value);
-TRACE_COLD uint64_t trace_record_parcel(struct host *host, const struct parcel *parcel,
-					enum trace_step step, uint64_t value);
 TRACE_COLD uint64_t trace_mark_effect(struct host *host, const struct parcel *parcel,
 				      uint64_t cause, enum trace_step step);
 
@@ -50,14 +49,14 @@ static inline bool trace_note(struct host *host, uint64_t mark, enum trace_step 
 	return UNLIKELY(mark) && trace_record(host, mark, step, value);
 }
 
-/** The same where a message that its sender did not mark may turn out to match. @return Its mark.
- */
-static inline uint64_t trace_arrival(struct host *host, const struct parcel *parcel,
-				     enum trace_step step, uint64_t value)
+/** Record a step of a message, which may turn out to match if it has no mark. @return Its mark. */
+TRACE_COLD uint64_t trace_record_parcel(struct host *host, const struct parcel *parcel,
+					enum trace_step step, uint64_t value);
+
+/** Whether that has anything to do. */
+static inline bool trace_looks_at(const struct host *host, const struct parcel *parcel)
 {
-	return UNLIKELY(parcel->mark | trace_is_hunting(host))
-		       ? trace_record_parcel(host, parcel, step, value)
-		       : 0;
+	return parcel->mark || trace_is_hunting(host);
 }
 
 /** A mark for @p parcel, which the message marked @p cause has led to; or 0. */

@@ -179,8 +179,7 @@ static bool read_first_fragment(struct unpacker *unpacker, unsigned stream, cons
 		parcel->receipt = (brant_ref){ .cell = load64(bytes + RECORD_ADDRESS_BYTES),
 					       .place = load64(bytes + RECORD_ADDRESS_BYTES + 8) };
 	if (flags & RECORD_FLAG_MARK && !parcel->is_signal)
-		parcel->mark = load64(bytes + head_bytes - RECORD_WORD_BYTES) %
-			       (UINT64_C(1) << PARCEL_MARK_BITS);
+		parcel->mark = load64(bytes + head_bytes - RECORD_WORD_BYTES);
 	return assembly_add(unpacker, stream, bytes + head_bytes, size - head_bytes);
 }
 

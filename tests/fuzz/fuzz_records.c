@@ -38,7 +38,7 @@ static void open_system(void)
 			       NULL) == 0);
 }
 
-/* A mark counts if its top bits are 0x0008, and the first messages of any kind are marked too. */
+/* A mark counts if its bits from 38 up are 1, and the first messages of any kind are marked too. */
 static void start_trace(void)
 {
 	struct trace_session *session;

@@ -112,7 +112,7 @@ static void invent_messages(unsigned *seed)
 		parcel.to.place = TO_PLACE + chance(seed, 10) * roll(seed, 300);
 		parcel.is_signal = chance(seed, 3);
 		parcel.mark =
-			!parcel.is_signal && chance(seed, 5) ? (uint64_t)(i + 1) << 54 | i : 0;
+			!parcel.is_signal && chance(seed, 5) ? (uint64_t)(i + 1) << 37 | i : 0;
 		parcel.size =
 			roll(seed, parcel.is_signal || chance(seed, 85) ? 50 : SIZE_MAX_BYTES);
 		sent[i] = parcel;
