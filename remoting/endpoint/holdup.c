@@ -16,6 +16,17 @@ static const struct conduit *find_conduit(brant_ctx *ctx, uint64_t place)
 	return association ? association->conduits[place_worker(place)] : NULL;
 }
 
+/* One is sent as soon as it is filled, unless the link refuses. A lost one is due as well. */
+static bool has_unsent_segment(const struct sender *sender)
+{
+	const struct segment *segment;
+
+	STAILQ_FOREACH(segment, &sender->window, in_window)
+		if (!segment->sends)
+			return true;
+	return false;
+}
+
 enum holdup holdup_toward(brant_ctx *ctx, brant_ref target)
 {
 	const struct conduit *conduit = find_conduit(ctx, target.place);
@@ -27,5 +38,6 @@ enum holdup holdup_toward(brant_ctx *ctx, brant_ref target)
 		return HOLDUP_CREDIT;
 	if (!sender_may_send(sender, ctx_worker(ctx)->now_ns))
 		return HOLDUP_WINDOW;
-	return sender->counts[SEGMENT_DUE] ? HOLDUP_LINK : HOLDUP_NONE;
+	return sender->counts[SEGMENT_DUE] && has_unsent_segment(sender) ? HOLDUP_LINK
+									 : HOLDUP_NONE;
 }
