@@ -1,4 +1,4 @@
-project('brant', 'c', 'cpp',
+project('brant', 'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
   default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'optimization=2', 'debug=true'])
@@ -68,6 +68,11 @@ brant_internal = declare_dependency(link_with: library_objects,
   dependencies: library_dependencies)
 
 subdir('mgmt')
-subdir('bench')
-subdir('docs/examples')
-subdir('tests')
+subdir('mgmt/packaging')
+
+if not get_option('product_only')
+  add_languages('cpp', native: false)
+  subdir('bench')
+  subdir('docs/examples')
+  subdir('tests')
+endif

@@ -5,9 +5,10 @@ import('pkgconfig').generate(name: 'brant', version: meson.project_version(),
 
 # The node runs in the shared library, which its modules use as well. From the static one brantd
 # takes only what is not exported: the table of keys and its helpers.
-executable('brantd', 'brantd/main.c', 'brantd/options.c',
-  dependencies: [brant, brant_internal],
-  install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
+executable('brantd', 'brantd/main.c', 'brantd/notify.c', 'brantd/options.c',
+  dependencies: [brant, brant_internal, dependency('libsystemd')],
+  install: true,
+  install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..' / get_option('libdir'))
 
 # It does not load libbrant or DPDK, so it starts at once.
 brantctl_sources = files(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent))
-pytest.register_assert_rewrite("support.machine", "support.nodes")
+pytest.register_assert_rewrite("support.installs", "support.machine", "support.nodes")
 
 from support.nodes import Site  # noqa: E402
 

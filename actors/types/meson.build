@@ -13,4 +13,4 @@ import('pkgconfig').generate(name: 'brant-protobuf', version: meson.project_vers
   description: 'Protocol Buffers messages for Brant',
   libraries: ['-L${libdir}', '-lbrant-protobuf'], requires: ['brant', 'libprotobuf-c'])
 
-protoc = find_program('protoc-c')
+protoc = find_program('protoc-c', required: not get_option('product_only'))

@@ -95,7 +95,7 @@ static enum exit_status connect_client(struct client *client, const struct invoc
 {
 	char default_path[PATH_MAX];
 	const char *path =
-		invocation->control ? invocation->control : control_default_path(default_path);
+		invocation->control ? invocation->control : control_find_path(default_path);
 
 	client->fd = control_connect(path);
 	if (client->fd == -EAGAIN) {
@@ -107,12 +107,12 @@ static enum exit_status connect_client(struct client *client, const struct invoc
 		failure_set(&client->failure, "no_daemon", "cannot reach a daemon at %s (%s); %s",
 			    path, strerror(-client->fd),
 			    client->fd == -EACCES
-				    ? "run as the daemon's user"
+				    ? "run as root or as the daemon's user"
 				    : "start brantd, or name its socket with --control");
 		return STATUS_NO_DAEMON;
 	}
 	/* Anyone could have made the default socket, if it is in /tmp. */
-	if (!invocation->control && control_peer_user(client->fd) != geteuid()) {
+	if (path == default_path && control_peer_user(client->fd) != geteuid()) {
 		failure_set(&client->failure, "no_daemon",
 			    "%s is another user's socket; name it with --control if you trust it",
 			    path);

@@ -29,6 +29,16 @@ const char *control_default_path(char path[PATH_MAX])
 	return path;
 }
 
+const char *control_find_path(char path[PATH_MAX])
+{
+	struct stat status;
+
+	if (stat(control_default_path(path), &status) == 0 && status.st_uid == geteuid())
+		return path;
+	/* Other users cannot see into the folder, and are better told so than that nothing runs. */
+	return access(CONTROL_SERVICE_FOLDER, F_OK) == 0 ? CONTROL_SERVICE_PATH : path;
+}
+
 static int open_socket(const char *path, struct sockaddr_un *address)
 {
 	int fd;

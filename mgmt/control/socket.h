@@ -8,8 +8,15 @@
 
 #include <brant/base.h>
 
+/* Only root can make this folder, so whoever listens in it is trusted. */
+#define CONTROL_SERVICE_FOLDER "/run/brant"
+#define CONTROL_SERVICE_PATH CONTROL_SERVICE_FOLDER "/brant.sock"
+
 /** The calling user's default, which brantd and brantctl agree on. @return @p path. */
 const char *control_default_path(char path[PATH_MAX]);
+
+/** Where a client looks: the default, or the running service's if the user has no socket there. */
+const char *control_find_path(char path[PATH_MAX]);
 
 /**
  * Connect without blocking.
