@@ -9,9 +9,9 @@
 
 #define EFFORT_PER_STEP 4096 /* In cells passed over. */
 #define EFFORT_PER_ROW 32
-#define CELLS_AHEAD 32
-#define SIDES_AHEAD 16
-#define NAMES_AHEAD 8
+#define CELLS_AHEAD 64
+#define SIDES_AHEAD 32
+#define NAMES_AHEAD 16
 
 static int row_order(const struct tree_row *a, const struct tree_row *b)
 {
@@ -62,10 +62,15 @@ static struct footing root_footing(const struct tree_page *page)
 				 .pattern = page->query->pattern };
 }
 
+/* Whether anything below the path could be on the page. Once that is false it stays so. */
+static bool leads_on(const struct footing *footing)
+{
+	return footing->to_start.side >= 0 && footing->to_end.side <= 0 && footing->pattern;
+}
+
 static bool rules_out_children(const struct tree_page *page, const struct footing *footing)
 {
-	return footing->to_start.side < 0 || footing->to_end.side > 0 || !footing->pattern ||
-	       (!*footing->pattern && footing->depth >= page->query->depth);
+	return !leads_on(footing) || (!*footing->pattern && footing->depth >= page->query->depth);
 }
 
 static bool is_wanted(const struct tree_page *page, const struct footing *footing)
@@ -96,50 +101,143 @@ static void step_to_actor(struct footing *footing, const struct host *host, uint
 	}
 }
 
-/* The footing of the path of the actor in @p slot, less its own name or id. */
+/* The longest run with no wildcard in the first name of @p pattern. */
+static void find_clue(struct brood *brood, const char *pattern)
+{
+	do {
+		size_t size = strcspn(++pattern, "*?/");
+
+		if (size > brood->clue_size) {
+			brood->clue = pattern;
+			brood->clue_size = size;
+		}
+		pattern += size;
+	} while (*pattern && *pattern != '/');
+}
+
+/* Whether the made-up names of all the slots that this step can reach come before the start. */
+static bool is_short_of_start(const struct tree_page *page, struct bearing to_start)
+{
+	uint32_t reach = MIN(page->next_slot + 2 * EFFORT_PER_STEP, CELL_SLOTS_MAX - 1);
+	char name[MADE_UP_NAME_MAX + 1];
+
+	bear_down(
+		&to_start, name,
+		names_make_up((brant_ref){ page->lookup.host->ctx.self.place,
+					   (uint64_t)UINT32_MAX << 32 | reach << CELL_SLOT_SHIFT },
+			      name));
+	return to_start.side < 0;
+}
+
+static brant_bytes next_name(struct bearing bearing)
+{
+	if (!bearing.rest || !*bearing.rest)
+		return (brant_bytes){ 0 };
+	return (brant_bytes){ bearing.rest + 1, strcspn(bearing.rest + 1, "/") };
+}
+
+/* Shortcuts past the many. An id may hold a '/', and so reach further down than a name. */
+static void judge_brood(const struct tree_page *page, struct brood *brood, bool is_sharded)
+{
+	const struct footing *footing = &brood->footing;
+
+	brood->least = next_name(footing->to_start);
+	brood->most = next_name(footing->to_end);
+	brood->is_ruled_out = rules_out_children(page, footing);
+	if (!brood->is_ruled_out && *footing->pattern) {
+		find_clue(brood, footing->pattern);
+		brood->is_ruled_out = !is_sharded && strchr(footing->pattern + 1, '/');
+	}
+	brood->skips_unnamed =
+		brood->is_ruled_out ||
+		(brood->clue && strspn(brood->clue, "$-0123456789abcdef") < brood->clue_size) ||
+		(footing->to_start.rest && is_short_of_start(page, footing->to_start));
+}
+
+static inline struct brood *brood_of(struct tree_page *page, uint32_t slot);
+
 /* NOLINTNEXTLINE(misc-no-recursion): BRANT_DEPTH_MAX bounds it. */
-static struct family_footing *family_of(struct tree_page *page, uint32_t slot)
+static void learn_brood(struct tree_page *page, struct brood *brood, brant_ref key, uint32_t slot)
 {
 	const struct host *host = page->lookup.host;
 	const struct cell *cell = cell_at(&host->cells, slot);
 	const struct origin *origin = cell->side ? cell->side->origin : NULL;
 	uint32_t parent = host->cells.kin[slot].parent;
-	bool is_sharded = is_entity(cell->side);
-	brant_ref key = origin ? origin->parent
-			       : (brant_ref){ is_sharded, (uint64_t)parent << CELL_SLOT_SHIFT };
-	struct family_footing *family =
-		&page->families[(key.cell >> CELL_SLOT_SHIFT) % TREE_PAGE_FAMILIES];
-	struct footing footing;
+	struct footing footing = root_footing(page);
 
-	if (family->edition == page->edition && brant_ref_equal(family->parent, key))
-		return family;
-	footing = root_footing(page);
-	if (is_sharded) {
+	if (is_entity(cell->side)) {
 		step_down(&footing, &SHARDED_PREFIX[1], strlen(SHARDED_PREFIX) - 2);
 		step_down(&footing, cell->type->name, strlen(cell->type->name));
 	} else if (origin) {
 		walk_down(&footing, origin->parent_path + 1, origin->parent_path_size - 1);
 	} else if (parent != SLOT_NONE) {
-		footing = family_of(page, parent)->footing;
-		step_to_actor(&footing, host, parent);
+		footing = brood_of(page, parent)->footing;
+		if (leads_on(&footing))
+			step_to_actor(&footing, host, parent);
 	}
-	*family = (struct family_footing){ key, page->edition, footing, false };
-	return family;
+	*brood = (struct brood){ .parent = key, .edition = page->edition, .footing = footing };
+	judge_brood(page, brood, is_entity(cell->side));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static inline struct brood *brood_of(struct tree_page *page, uint32_t slot)
+{
+	const struct cells *cells = &page->lookup.host->cells;
+	const struct side *side = cell_at(cells, slot)->side;
+	brant_ref key = side && side->origin
+				? side->origin->parent
+				: (brant_ref){ is_entity(side), (uint64_t)cells->kin[slot].parent
+									<< CELL_SLOT_SHIFT };
+	struct brood *brood = &page->broods[(key.cell >> CELL_SLOT_SHIFT) % TREE_PAGE_BROODS];
+
+	if (brood->edition != page->edition || !brant_ref_equal(brood->parent, key))
+		learn_brood(page, brood, key, slot);
+	return brood;
+}
+
+/* Names are short, and for them this beats memmem(). */
+static bool holds_clue(const struct brood *brood, brant_bytes name)
+{
+	const char *text = name.data;
+
+	for (size_t i = 0; i + brood->clue_size <= name.size; i++)
+		if (text[i] == brood->clue[0] && !memcmp(text + i, brood->clue, brood->clue_size))
+			return true;
+	return false;
+}
+
+static bool is_out_of_range(const struct brood *brood, brant_bytes name, bool is_id)
+{
+	const char *slash = is_id ? memchr(name.data, '/', name.size) : NULL;
+	size_t size = slash ? (size_t)(slash - (const char *)name.data) : name.size;
+
+	return (brood->least.data &&
+		name_order(name.data, size, brood->least.data, brood->least.size) < 0) ||
+	       (brood->most.data &&
+		name_order(name.data, size, brood->most.data, brood->most.size) > 0);
 }
 
 static bool fits(struct tree_page *page, uint32_t slot)
 {
 	const struct host *host = page->lookup.host;
 	const struct side *side = cell_at(&host->cells, slot)->side;
-	bool is_unnamed = slot >= SLOT_FIRST_FREE && !(side && side->name) && !is_entity(side);
-	struct family_footing *family = family_of(page, slot);
+	struct brood *brood = brood_of(page, slot);
+	brant_bytes name = { 0 };
 	struct footing footing;
 
-	if (rules_out_children(page, &family->footing) || (is_unnamed && family->is_past_unnamed))
+	if (is_entity(side))
+		name = traits_id(side->traits);
+	else if (side && side->name)
+		name = (brant_bytes){ side->name->text, side->name->size };
+	else if (slot >= SLOT_FIRST_FREE && brood->skips_unnamed)
 		return false;
-	footing = family->footing;
+	if (brood->is_ruled_out || (name.size && ((brood->clue && !holds_clue(brood, name)) ||
+						  is_out_of_range(brood, name, is_entity(side)))))
+		return false;
+	footing = brood->footing;
 	step_to_actor(&footing, host, slot);
-	family->is_past_unnamed |= is_unnamed && footing.to_end.side > 0;
+	/* Later slots have later made-up names. */
+	brood->skips_unnamed |= slot >= SLOT_FIRST_FREE && !name.size && footing.to_end.side > 0;
 	return is_wanted(page, &footing);
 }
 
@@ -188,11 +286,18 @@ static void prefetch_ahead(const struct cells *cells, uint32_t slot, uint32_t us
 	const struct side *side = side_ahead(cells, slot + SIDES_AHEAD, used);
 
 	__builtin_prefetch(cell_at(cells, MIN(slot + CELLS_AHEAD, used - 1)));
-	if (side)
-		__builtin_prefetch(side);
+	if (side) {
+		__builtin_prefetch(&side->name);
+		__builtin_prefetch(&side->traits);
+	}
 	side = side_ahead(cells, slot + NAMES_AHEAD, used);
-	if (side)
-		__builtin_prefetch(side->name ? (void *)side->name : side->traits);
+	if (side && side->name) {
+		__builtin_prefetch(side->name);
+		__builtin_prefetch(side->name->text + 8);
+	} else if (side && side->traits) {
+		__builtin_prefetch(&side->traits->resident);
+		__builtin_prefetch(side->traits->arguments);
+	}
 }
 
 enum lookup_progress tree_page_step(struct lookup *lookup)

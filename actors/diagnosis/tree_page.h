@@ -9,7 +9,7 @@
 
 #include "actors/diagnosis/portrait.h"
 
-#define TREE_PAGE_FAMILIES 64
+#define TREE_PAGE_BROODS 64
 
 struct tree_query {
 	char pattern[BRANT_PATH_MAX]; /* Its matches count, and all below them. Empty for "/". */
@@ -38,6 +38,19 @@ struct footing {
 	unsigned depth;
 };
 
+/** What holds for all the children of one parent, in one edition of the page. */
+struct brood {
+	brant_ref parent;
+	uint64_t edition;
+	struct footing footing; /* The parent's. */
+	bool is_ruled_out;
+	bool skips_unnamed;
+	const char *clue; /* Every name that fits the pattern holds this. */
+	size_t clue_size;
+	brant_bytes least; /* The names that the two fences have at this level, if any. */
+	brant_bytes most;
+};
+
 /** A lookup. Set `query`. */
 struct tree_page {
 	struct lookup lookup;
@@ -49,12 +62,7 @@ struct tree_page {
 	RB_HEAD(tree_rows, tree_row) rows;
 	const char *end; /* The last row's path, once the page is full. */
 	uint64_t edition;
-	struct family_footing {
-		brant_ref parent;
-		uint64_t edition;
-		struct footing footing;
-		bool is_past_unnamed; /* Later slots have later made-up names. */
-	} families[TREE_PAGE_FAMILIES];
+	struct brood broods[TREE_PAGE_BROODS];
 };
 
 enum lookup_progress tree_page_step(struct lookup *lookup);

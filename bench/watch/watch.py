@@ -4,6 +4,7 @@
 import argparse
 import contextlib
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -40,8 +41,10 @@ def pollings() -> list[Polling]:
 
 
 def start_node(cleanup: contextlib.ExitStack, options: argparse.Namespace) -> Node:
+    # A loopback address to itself keeps it clear of other programs' ports.
+    address = f"127.{random.randint(1, 254)}.{random.randint(1, 254)}.1:24400"
     command = [
-        str(PROGRAMS / "brantd"), "--name", "throng", "--listen", "127.0.0.1:0",
+        str(PROGRAMS / "brantd"), "--name", "throng", "--listen", address,
         "--control", "throng.sock", "--lcores", str(options.lcores),
         "--module", str(HERE / "throng.so"), "--set", f"throng.actors={options.actors}",
         "--set", f"throng.names={str(options.names).lower()}",

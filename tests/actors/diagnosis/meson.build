@@ -1,1 +1,2 @@
 unit_tests += {'diagnosis': files('test_diagnosis.c')}
+unit_tests += {'tree_pages': files('test_tree_pages.c')}
