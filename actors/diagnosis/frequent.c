@@ -17,7 +17,8 @@ static bool is_for(const struct frequency *place, uint64_t word, brant_ref other
 	return place->word == word && brant_ref_equal(place->other, other);
 }
 
-void frequent_add(struct frequent *frequent, uint64_t word, brant_ref other, uint64_t count)
+struct frequency *frequent_add(struct frequent *frequent, uint64_t word, brant_ref other,
+			       uint64_t count)
 {
 	struct frequency *set = &frequent->places[first_of_set(word, other)], *weakest = set;
 
@@ -25,14 +26,16 @@ void frequent_add(struct frequent *frequent, uint64_t word, brant_ref other, uin
 		if (is_for(place, word, other)) {
 			place->count += count;
 			place->strength += count;
-			return;
+			return place;
 		}
 		weakest = place->strength < weakest->strength ? place : weakest;
 	}
-	if (weakest->strength > count)
+	if (weakest->strength > count) {
 		weakest->strength -= count;
-	else
-		*weakest = (struct frequency){ word, other, count, count };
+		return NULL;
+	}
+	*weakest = (struct frequency){ word, other, count, count, 0 };
+	return weakest;
 }
 
 uint64_t frequent_count(const struct frequent *frequent, uint64_t word, brant_ref other)

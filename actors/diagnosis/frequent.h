@@ -16,6 +16,7 @@ struct frequency {
 	brant_ref other; /* and whatever else is counted for it. */
 	uint64_t count;  /* Since it took this place, so never too many. 0 for a free place. */
 	uint64_t strength;
+	uint64_t example; /* The caller's own. */
 };
 
 /** Zero is empty. */
@@ -23,7 +24,9 @@ struct frequent {
 	struct frequency places[FREQUENT_MAX];
 };
 
-void frequent_add(struct frequent *frequent, uint64_t word, brant_ref other, uint64_t count);
+/** @return The key's place, or NULL if it has none yet. */
+struct frequency *frequent_add(struct frequent *frequent, uint64_t word, brant_ref other,
+			       uint64_t count);
 uint64_t frequent_count(const struct frequent *frequent, uint64_t word, brant_ref other);
 /** Copy the @p most most frequent for @p word, or with 0 for any, in order. @return How many. */
 size_t frequent_rank(const struct frequent *frequent, uint64_t word, struct frequency *ranked,

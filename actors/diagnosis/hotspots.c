@@ -16,17 +16,23 @@
 #define SLOTS_PER_STEP 8192
 #define LETTERS_SAMPLED 1024
 
-/* An ask's ref serves once, and so would never be frequent. */
-static brant_ref sender_key(brant_ref sender)
+/* An ask's ref serves once, and so would never be frequent. Only its worker knows who asked. */
+static brant_ref sender_key(const struct host *host, brant_ref sender)
 {
+	if (sender.place == host->ctx.self.place)
+		sender.cell = word_of_asker(host, sender.cell);
 	return (brant_ref){ sender.place & ~PLACE_IS_ORIGIN_ONLY,
 			    sender.cell & CELL_IS_ASK ? CELL_IS_ASK : sender.cell };
 }
 
 static void note_message(struct hotspots *spots, uint64_t word, brant_ref sender, uint32_t type)
 {
+	struct frequency *place =
+		frequent_add(&spots->senders, word, sender_key(spots->lookup.host, sender), 1);
+
+	if (place)
+		place->example = sender.cell;
 	frequent_add(&spots->seen, word, BRANT_NOBODY, 1);
-	frequent_add(&spots->senders, word, sender_key(sender), 1);
 	frequent_add(&spots->types, word, (brant_ref){ .cell = type }, 1);
 }
 
@@ -146,8 +152,11 @@ static void describe(struct hotspots *spots, const struct host *host, struct hot
 	seen = frequent_count(&spots->seen, word, BRANT_NOBODY);
 	actor->sender_count = frequent_rank(&spots->senders, word, ranked, HOT_SENDERS);
 	for (size_t i = 0; i < actor->sender_count; i++)
-		actor->senders[i] =
-			(struct hot_sender){ ranked[i].other, share_of(ranked[i].count, 1, seen) };
+		actor->senders[i] = (struct hot_sender){ ranked[i].other,
+							 ranked[i].other.cell == CELL_IS_ASK
+								 ? ranked[i].example
+								 : ranked[i].other.cell,
+							 share_of(ranked[i].count, 1, seen) };
 }
 
 /* Among many actors that each have a little waiting, none is worth a row. */

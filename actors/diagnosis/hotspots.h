@@ -21,7 +21,9 @@ struct hot_actor {
 	uint32_t message_type; /* The commonest, or 0. */
 	size_t sender_count;
 	struct hot_sender {
-		brant_ref ref; /* A worker's asks are one sender, whose `cell` is CELL_IS_ASK. */
+		brant_ref ref; /* Another worker's asks are one sender, whose `cell` is CELL_IS_ASK.
+				*/
+		uint64_t word; /* To name it by: its own, or one of those asks'. */
 		double share;
 	} senders[HOT_SENDERS];
 };

@@ -2,7 +2,7 @@
 
 #include "actors/route.h"
 
-#define SAMPLED_PAGES 64
+#define SAMPLED_PAGES 32
 
 /* The worker's own lane comes first. */
 static struct route *next_lane(const struct host *host, const struct route *route)

@@ -8,7 +8,7 @@
 typedef void lane_visitor(void *argument, const struct parcel *parcel, uint64_t weight);
 
 /**
- * Visit the messages of every page or, past a megabyte, of pages that are spread over the whole
+ * Visit the messages of every page or, past 512 KiB, of pages that are spread over the whole
  * length. Thread: the worker, between handlers.
  */
 void lanes_sample(struct host *host, lane_visitor *visit, void *argument);

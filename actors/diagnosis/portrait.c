@@ -2,6 +2,7 @@
 
 #include <brant/fsm.h>
 
+#include "actors/ask_record.h"
 #include "actors/behaviour/schedule.h"
 #include "actors/diagnosis/activity.h"
 #include "actors/diagnosis/lane_sample.h"
@@ -81,6 +82,16 @@ bool outline_draw(struct outline *outline, const struct host *host, uint64_t wor
 	return outline->path != NULL;
 }
 
+uint64_t word_of_asker(const struct host *host, uint64_t word)
+{
+	const struct ask *ask;
+
+	if (!(word & CELL_IS_ASK) || word_phase(&host->cells, word) != PHASE_ASK)
+		return word;
+	ask = cell_at(&host->cells, slot_of(&host->cells, word))->ask;
+	return ask->asker ? cell_word(&host->cells, ask->asker->slot) : word;
+}
+
 enum lookup_progress naming_step(struct lookup *lookup)
 {
 	struct naming *naming = CONTAINER_OF(lookup, struct naming, lookup);
@@ -88,7 +99,7 @@ enum lookup_progress naming_step(struct lookup *lookup)
 	for (size_t end = MIN(naming->count, naming->done + NAMES_PER_STEP); naming->done < end;
 	     naming->done++)
 		outline_draw(&naming->outlines[naming->done], lookup->host,
-			     naming->words[naming->done]);
+			     word_of_asker(lookup->host, naming->words[naming->done]));
 	return naming->done < naming->count ? LOOKUP_GOES_ON : LOOKUP_DONE;
 }
 

@@ -28,7 +28,10 @@ const char *outline_type(const struct host *host, uint32_t slot);
 /** Of whoever @p word names. @return false, with no path, if that is no actor or memory is out. */
 bool outline_draw(struct outline *outline, const struct host *host, uint64_t word);
 
-/** A lookup that outlines some actors of one worker. */
+/** If @p word names a pending ask of an actor, that actor's; otherwise @p word. */
+uint64_t word_of_asker(const struct host *host, uint64_t word);
+
+/** A lookup that outlines some actors of one worker. An ask stands for its asker. */
 struct naming {
 	struct lookup lookup;
 	size_t count;

@@ -163,7 +163,8 @@ static void put_sender(struct view *view, const json_t *sender)
 	char words[LINE_BYTES];
 
 	if (*text_at(sender, "actor"))
-		snprintf(words, sizeof(words), "%s", text_at(sender, "actor"));
+		snprintf(words, sizeof(words), "%s%s",
+			 strcmp(kind, "asks") ? "" : "asks, such as by ", text_at(sender, "actor"));
 	else if (*text_at(sender, "node"))
 		snprintf(words, sizeof(words), "%s on worker %s of %s",
 			 strcmp(kind, "asks") ? "no actor," : "asks",

@@ -177,8 +177,8 @@ static json_t *describe_portrait(brant_system *system, const struct portrait *po
 	json_t *result = describe_outline(system, &portrait->outline);
 	json_t *more = json_pack(
 		"{s:o, s:I, s:I, s:o, s:b, s:I, s:I, s:i, s:i, s:i, s:o, s:o, s:o}", "node",
-		json_text(system->name), "in_lanes", (json_int_t)portrait->in_lanes,
-		"mail_bytes", (json_int_t)portrait->mailbox_bytes, "mailbox_capacity",
+		json_text(system->name), "in_lanes", (json_int_t)portrait->in_lanes, "mail_bytes",
+		(json_int_t)portrait->mailbox_bytes, "mailbox_capacity",
 		count_if(portrait->mailbox_capacity, portrait->mailbox_capacity), "has_become",
 		portrait->has_become, "children", (json_int_t)portrait->children, "asks",
 		(json_int_t)portrait->asks, "timers", portrait->timers, "watchers",

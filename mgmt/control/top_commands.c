@@ -180,11 +180,11 @@ static void name_senders(struct top *top)
 	for (const struct ranked_actor *at = top->ranked; at < top->ranked + top->ranked_count;
 	     at++)
 		for (size_t i = 0; i < at->actor->sender_count; i++) {
-			brant_ref sender = at->actor->senders[i].ref;
-			struct watched_worker *worker = top_worker_of(top, sender);
+			const struct hot_sender *sender = &at->actor->senders[i];
+			struct watched_worker *worker = top_worker_of(top, sender->ref);
 
-			if (worker && sender.cell && sender.cell != CELL_IS_ASK)
-				worker->words[worker->naming.count++] = sender.cell;
+			if (worker && sender->word)
+				worker->words[worker->naming.count++] = sender->word;
 		}
 	for (struct watched_worker *at = top->workers; at < top->workers + top->worker_count;
 	     at++) {

@@ -45,7 +45,7 @@ static json_t *describe_sender(struct top *top, const struct peer_list *peers,
 {
 	const brant_system *system = top->waiting.connection->node->system;
 	const char *node = node_name(system, peers, place_incarnation(sender->ref.place));
-	const char *path = named_path(top, sender->ref);
+	const char *path = named_path(top, (brant_ref){ sender->ref.place, sender->word });
 	const char *kind = sender->ref.cell ? "asks" : "nobody";
 	json_t *actor = json_text(path);
 

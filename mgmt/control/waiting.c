@@ -49,6 +49,8 @@ bool waiting_finds_held(struct waiting *waiting, const struct host *host)
 			 (uintptr_t)__atomic_load_n(&host->ctx.msg, __ATOMIC_RELAXED);
 	uint64_t now_ns = clock_now_ns(NULL);
 
+	/* One that has slept all this while has only just been woken. */
+	stamp ^= (uint64_t)atomic_load(&host->worker.sleeping) << 63;
 	if (waiting->progress[host->index].stamp != stamp) {
 		waiting->progress[host->index].stamp = stamp;
 		waiting->progress[host->index].since_ns = now_ns;

@@ -29,10 +29,11 @@ struct pester {
 	char path[96];
 	uint32_t count;
 	uint32_t us;
+	bool asks;
 };
 BRANT_MESSAGE(pester, 0x7b100003,
 	      BRANT_FIELDS(BRANT_ARRAY_FIELD(pester, path), BRANT_FIELD(pester, count),
-			   BRANT_FIELD(pester, us)));
+			   BRANT_FIELD(pester, us), BRANT_FIELD(pester, asks)));
 
 BRANT_EMPTY_MESSAGE(trip, 0x7b100004);
 BRANT_EMPTY_MESSAGE(hoard, 0x7b100005);
@@ -42,6 +43,7 @@ struct booth {
 	brant_ref target;
 	uint32_t count;
 	uint32_t us;
+	bool asks;
 };
 
 static const brant_actor_type booth;
@@ -79,6 +81,14 @@ static void hoard_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	brant_stash(ctx);
 }
 
+static void pay_visit(brant_ctx *ctx, const struct booth *self)
+{
+	if (self->asks)
+		brant_ask(ctx, &(brant_letter){ .to = self->target, BRANT_BODY(visit, self->us) });
+	else
+		BRANT_TELL(ctx, self->target, visit, self->us);
+}
+
 static void booth_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	const struct brant_identity *identity = BRANT_AS(msg, brant_identity);
@@ -91,7 +101,9 @@ static void booth_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (msg->type == BRANT_ID(breed)) {
 		breed(ctx, BRANT_AS(msg, breed));
 	} else if (pester) {
-		*self = (struct booth){ .count = pester->count, .us = pester->us };
+		*self = (struct booth){ .count = pester->count,
+					.us = pester->us,
+					.asks = pester->asks };
 		brant_ask(ctx, &(brant_letter){ .path = pester->path,
 						BRANT_BODY(brant_identify, 0),
 						.timeout_ns = BRANT_SECONDS(60) });
@@ -102,7 +114,7 @@ static void booth_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 			       &(brant_letter){ .type = BRANT_ID(round), .period_ns = ROUND_NS });
 	} else if (msg->type == BRANT_ID(round)) {
 		for (uint32_t i = 0; i < self->count; i++)
-			BRANT_TELL(ctx, self->target, visit, self->us);
+			pay_visit(ctx, self);
 	} else if (msg->type == BRANT_ID(trip)) {
 		brant_fail(ctx, 7, "tripped \033[2J\n\"\\ \xff");
 	} else if (msg->type == BRANT_ID(hoard)) {

@@ -98,6 +98,15 @@ def test_senders_on_another_node_are_named_with_or_without_a_backlog(site, us, l
         app.stop(signal.SIGKILL)
 
 
+def test_askers_are_named_as_senders(site):
+    node = start(site)
+    node.tell("/user/heavy", "pester", path="/user/market", count=30, asks=True)
+    node.tell("/user/market", "pester", path="/user/market", count=10, asks=True)
+    sample_where(node, lambda row: [(sender["kind"], sender["actor"])
+                                    for sender in row["estimates"]["senders"]][:2]
+                 == [("asks", "/user/heavy"), ("actor", "/user/market")])
+
+
 def test_a_polling_lcore_is_not_busy_and_a_stalled_one_is_and_hangs_nothing(site):
     node = site.node().start(*BAZAAR, "--set", "idle=poll", "--set", "watchdog.threshold=200ms")
     wait_for(lambda: node.query("top", "--interval", "100ms")["workers"][0]["busy_percent"] < 10)
