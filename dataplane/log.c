@@ -26,7 +26,7 @@
 struct record {
 	struct timespec time;
 	brant_log_level level;
-	char source[256];
+	char source[LOG_SOURCE_BYTES];
 	char text[sizeof(brant_error) + 256];
 };
 
@@ -38,7 +38,8 @@ struct slot {
 
 struct log {
 	char node_name[128];
-	_Atomic brant_log_level level;
+	struct log_filter filter;
+	_Atomic brant_log_level usual_level;
 	int fd;
 	bool synchronous;
 
@@ -47,6 +48,7 @@ struct log {
 	_Atomic uint64_t claimed;
 	_Atomic uint64_t written;
 	_Atomic uint64_t dropped; /* And not yet reported. */
+	_Atomic uint64_t dropped_ever;
 	atomic_bool closing;
 	atomic_bool one_owner_left; /* Of the opener and the writer; the last one frees the log. */
 	struct slot slots[];
@@ -58,20 +60,13 @@ struct line {
 	char text[PIPE_BUF];
 };
 
-/* Characters that end a line, drive a terminal or reorder the text round them. */
-static bool is_control(uint32_t code)
-{
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
-}
-
 /** Put the first character of @p text into @p shown, made harmless. @return The bytes it took. */
 static size_t show_character(const char *text, char shown[static 16])
 {
 	uint32_t code;
 	size_t length = utf8_decode(text, strnlen(text, 4), &code);
 
-	if (length && !is_control(code))
+	if (length && !utf8_is_control(code))
 		*(char *)mempcpy(shown, text, length) = '\0';
 	else if (length > 1)
 		snprintf(shown, 16, "\\u%04" PRIx32, code);
@@ -104,7 +99,7 @@ static void line_append_escaped(struct line *line, const char *text)
 	}
 }
 
-static const char *level_name(brant_log_level level)
+const char *log_level_name(brant_log_level level)
 {
 	static const char *const names[] = { "debug", "info", "warning", "error" };
 
@@ -135,7 +130,7 @@ static void record_write(const struct log *log, const struct record *record)
 	line.size = strftime(line.text, sizeof(line.text), "%FT%T",
 			     gmtime_r(&record->time.tv_sec, &date));
 	line.size += snprintf(line.text + line.size, sizeof(line.text) - line.size, ".%03ldZ %-7s ",
-			      record->time.tv_nsec / 1000000, level_name(record->level));
+			      record->time.tv_nsec / 1000000, log_level_name(record->level));
 	line_append_escaped(&line, log->node_name);
 	line_append(&line, " ");
 	line_append_escaped(&line, record->source);
@@ -176,6 +171,7 @@ static void queue_push(struct log *log, const struct record *record)
 		slot = &log->slots[position % QUEUE_LINES];
 		/* Pairs with the store in queue_write_next(), which frees the slot. */
 		if (atomic_load(&slot->turn) < free_turn(position)) {
+			atomic_fetch_add(&log->dropped_ever, 1);
 			if (atomic_fetch_add(&log->dropped, 1) == 0)
 				sem_post(&log->work);
 			return;
@@ -272,7 +268,8 @@ int log_open(const struct log_config *config, struct log **log, brant_error *err
 		return error_set(error, -ENOMEM, "no memory for the log");
 	snprintf(opened->node_name, sizeof(opened->node_name), "%s",
 		 config->node_name ? config->node_name : "-");
-	opened->level = config->level ? config->level : BRANT_INFO;
+	opened->usual_level = config->level ? config->level : BRANT_INFO;
+	log_filter_open(&opened->filter, opened->usual_level);
 	opened->fd = config->fd ? config->fd : STDERR_FILENO;
 	opened->synchronous = config->synchronous;
 	rc = opened->synchronous ? 0 : writer_start(opened, error);
@@ -316,12 +313,34 @@ void log_flush(struct log *log)
 
 bool log_wants(const struct log *log, brant_log_level level)
 {
-	return log && level >= atomic_load_explicit(&log->level, memory_order_relaxed);
+	return log && level >= atomic_load_explicit(&log->filter.least, memory_order_relaxed);
 }
 
 void log_set_level(struct log *log, brant_log_level level)
 {
-	atomic_store(&log->level, level);
+	log->usual_level = level;
+	log_filter_set_level(&log->filter, level);
+}
+
+void log_reset_filter(struct log *log)
+{
+	log_filter_forget_sources(&log->filter);
+	log_filter_set_level(&log->filter, log->usual_level);
+}
+
+brant_log_level log_level(const struct log *log)
+{
+	return log->filter.level;
+}
+
+struct log_filter *log_filter(struct log *log)
+{
+	return &log->filter;
+}
+
+uint64_t log_count_dropped(const struct log *log)
+{
+	return log->dropped_ever;
 }
 
 void log_write_list(struct log *log, brant_log_level level, const char *source, const char *format,
@@ -329,7 +348,7 @@ void log_write_list(struct log *log, brant_log_level level, const char *source, 
 {
 	struct record record;
 
-	if (!log_wants(log, level))
+	if (!log || !log_filter_passes(&log->filter, level, source))
 		return;
 	mark_if_cut(record.text, sizeof(record.text),
 		    vsnprintf(record.text, sizeof(record.text), format, arguments));

@@ -6,6 +6,7 @@
 
 #include <brant/base.h>
 
+#include "dataplane/log_filter.h"
 #include "dataplane/util.h"
 
 struct log;
@@ -23,9 +24,18 @@ void log_close(struct log *log);
 /** Wait, for a bounded time, until what is queued has been written. Thread: not a worker. */
 void log_flush(struct log *log);
 
+/** Whether a line of @p level from some source would be written. */
 bool log_wants(const struct log *log, brant_log_level level);
-/** Change the least level that is written. Thread: any. */
+/** The least level that is written, of sources with none of their own. Thread: any. */
+brant_log_level log_level(const struct log *log);
 void log_set_level(struct log *log, brant_log_level level);
+/** For an operator's changes, which log_reset_filter() undoes. */
+struct log_filter *log_filter(struct log *log);
+void log_reset_filter(struct log *log);
+/** Such as "warning". */
+const char *log_level_name(brant_log_level level);
+/** How many lines have found the queue full. Thread: any. */
+uint64_t log_count_dropped(const struct log *log);
 
 /**
  * Queue one line; a NULL @p log discards it. @p source says who speaks: a path or a part's name.

@@ -5,4 +5,4 @@ install_subdir('include/brant', install_dir: get_option('includedir'))
 
 subdir('link')
 
-library_sources += files('log.c', 'table.c')
+library_sources += files('log.c', 'log_filter.c', 'table.c')

@@ -2,6 +2,7 @@
 #ifndef DATAPLANE_UTF8_H
 #define DATAPLANE_UTF8_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +30,13 @@ static inline size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 	if (*code < least_code[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
 		return 0;
 	return length;
+}
+
+/** Characters that end a line, drive a terminal or reorder the text round them. */
+static inline bool utf8_is_control(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
 }
 
 #endif

@@ -17,6 +17,7 @@ brantctl_sources = files(
   'brantctl/archive_commands.c',
   'brantctl/bench_commands.c',
   'brantctl/canvass.c',
+  'brantctl/capture_commands.c',
   'brantctl/catalogue.c',
   'brantctl/client.c',
   'brantctl/cluster_commands.c',
@@ -32,6 +33,7 @@ brantctl_sources = files(
   'brantctl/main.c',
   'brantctl/manual_commands.c',
   'brantctl/message_commands.c',
+  'brantctl/monitor_commands.c',
   'brantctl/node_commands.c',
   'brantctl/terminal.c',
   'brantctl/shard_commands.c',
@@ -48,7 +50,7 @@ subdir('doctor')
 brantctl = executable('brantctl', brantctl_sources,
   link_with: [doctor, library_objects],
   include_directories: [root_include, public_include],
-  dependencies: [jansson, libcrypto, dependency('libxxhash'), dependency('inih')],
+  dependencies: [jansson, libcrypto, dependency('libpcap'), dependency('libxxhash'), dependency('inih')],
   install: true)
 
 foreach page, section : {'brantctl': '1', 'brant.conf': '5', 'brantd': '8'}

@@ -214,3 +214,17 @@ size_t watchdog_read(brant_system *system, struct stall stalls[STALLS_MAX], uint
 	pthread_mutex_unlock(&watchdog->lock);
 	return count;
 }
+
+uint64_t watchdog_count(brant_system *system, uint64_t *ongoing)
+{
+	struct watchdog *watchdog = system->watchdog;
+	uint64_t total;
+
+	*ongoing = 0;
+	pthread_mutex_lock(&watchdog->lock);
+	total = watchdog->total;
+	for (size_t i = 0; i < watchdog->count; i++)
+		*ongoing += !watchdog->stalls[i].is_over;
+	pthread_mutex_unlock(&watchdog->lock);
+	return total;
+}

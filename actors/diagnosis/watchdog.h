@@ -34,5 +34,7 @@ void watchdog_round(brant_system *system);
  * @return How many. `*total` also counts those that have been pushed out.
  */
 size_t watchdog_read(brant_system *system, struct stall stalls[STALLS_MAX], uint64_t *total);
+/** @return How many there have been, of which `*ongoing` are not over. Thread: any. */
+uint64_t watchdog_count(brant_system *system, uint64_t *ongoing);
 
 #endif

@@ -18,6 +18,7 @@
 
 #include "dataplane/error.h"
 #include "dataplane/link/pci.h"
+#include "dataplane/link/telemetry_folder.h"
 
 #define ARGUMENTS_MAX 16
 
@@ -25,6 +26,7 @@
 struct launch {
 	const char *pci_device;
 	size_t memory_mib;
+	char prefix[96];
 	bool hugepages;
 	int result;
 	brant_error *error;
@@ -35,6 +37,8 @@ static struct {
 	bool tried;
 	bool has_pci;
 	bool hugepages;
+	bool has_telemetry;
+	brant_error why_no_telemetry;
 	_Atomic bool started; /* Publishes the rest. */
 } eal;
 
@@ -166,15 +170,20 @@ static void remove_runtime_folder(void)
 
 static int call_eal_init(const struct launch *launch)
 {
-	char lcores[CPU_SETSIZE * sizeof("1023,")], memory[32], prefix[48];
+	char lcores[CPU_SETSIZE * sizeof("1023,")], memory[32];
 	const char *arguments[ARGUMENTS_MAX] = {
-		"brant", "--no-telemetry", "--log-level=error", lcores, memory, prefix,
+		"brant",
+		eal.has_telemetry ? "--telemetry" : "--no-telemetry",
+		"--log-level=error",
+		lcores,
+		memory,
+		"--file-prefix",
+		launch->prefix,
 	};
 	int count = 0;
 
 	format_lcores(lcores, sizeof(lcores));
 	snprintf(memory, sizeof(memory), "-m%zu", launch->memory_mib);
-	snprintf(prefix, sizeof(prefix), "--file-prefix=brant-%d", getpid());
 	while (arguments[count])
 		count++;
 	arguments[count++] = launch->hugepages ? "--in-memory" : "--no-shconf";
@@ -206,8 +215,23 @@ static void *launch_eal(void *argument)
 			eal_complaint(rte_errno),
 			launch->hugepages ? "free more hugepages, or set memory.hugepages to false"
 					  : "lower memory.dpdk, or raise the process's limits");
-	remove_runtime_folder();
+	if (eal.has_telemetry)
+		telemetry_folder_settle();
+	else
+		remove_runtime_folder();
 	return NULL;
+}
+
+static void plan_telemetry(const char *name, struct launch *launch)
+{
+	error_format(&eal.why_no_telemetry, "DPDK has started without it in this process");
+	if (name) {
+		snprintf(launch->prefix, sizeof(launch->prefix), "brant-%s", name);
+		eal.has_telemetry =
+			telemetry_folder_make(launch->prefix, &eal.why_no_telemetry) == 0;
+	}
+	if (!eal.has_telemetry)
+		snprintf(launch->prefix, sizeof(launch->prefix), "brant-%d", getpid());
 }
 
 static int start_once(const struct eal_config *config, brant_error *error)
@@ -229,6 +253,7 @@ static int start_once(const struct eal_config *config, brant_error *error)
 		rc = plan_memory(config, &launch);
 	if (rc < 0)
 		return rc;
+	plan_telemetry(config->telemetry, &launch);
 	rc = pthread_create(&thread, NULL, launch_eal, &launch);
 	if (rc)
 		return error_set(error, -rc, "no thread to start DPDK on: %s", strerror(rc));
@@ -258,6 +283,12 @@ bool eal_is_started(void)
 bool eal_uses_hugepages(void)
 {
 	return eal.started && eal.hugepages;
+}
+
+const char *eal_telemetry_folder(brant_error *why)
+{
+	*why = eal.why_no_telemetry;
+	return eal.has_telemetry ? rte_eal_get_runtime_dir() : NULL;
 }
 
 void eal_lcore_enter(void)

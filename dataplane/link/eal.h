@@ -20,10 +20,12 @@ struct eal_config {
 	enum eal_hugepages hugepages;
 	size_t memory_bytes; /* For packets and rings. Actors do not draw on it. */
 	const char *device; /* The node's port, or NULL. Only a PCI address turns the PCI bus on. */
+	const char
+		*telemetry; /* Offer DPDK's telemetry socket, under the prefix "brant-" and this. */
 };
 
 /**
- * Start the EAL, which lasts as long as the process and leaves no file behind. Later calls
+ * Start the EAL, which lasts as long as the process and leaves no file after its exit. Later calls
  * succeed at once and keep the first one's memory. The caller's CPU affinity is untouched.
  * Thread: any. @return 0 or a negative errno.
  */
@@ -32,6 +34,8 @@ int eal_start(const struct eal_config *config, brant_error *error);
 /** Thread: any. */
 bool eal_is_started(void);
 bool eal_uses_hugepages(void);
+/** Once it has started. @return The folder of the telemetry socket; or NULL, and @p why not. */
+const char *eal_telemetry_folder(brant_error *why);
 
 /** Make the calling thread a DPDK lcore, and undo that. Without an EAL they do nothing. */
 void eal_lcore_enter(void);

@@ -5,6 +5,7 @@
 #include <brant/base.h>
 
 #include "dataplane/counter.h"
+#include "dataplane/link/tap.h"
 #include "dataplane/util.h"
 
 #define LINK_QUEUES_MAX 64
@@ -77,6 +78,7 @@ struct link_queue {
 	int wake_fd;         /* Readable when datagrams wait, or -1. */
 	uint64_t nap_max_ns; /* The longest that the lcore may sleep, or 0. */
 	struct counter counters[LINK_COUNTER_COUNT];
+	struct tap tap;
 };
 
 struct link {

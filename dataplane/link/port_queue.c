@@ -54,6 +54,19 @@ static __attribute__((noinline)) void finish_frames(struct port_queue *queue)
 	}
 }
 
+static __attribute__((noinline)) void tap_packets(struct tap *tap, struct rte_mbuf *const *packets,
+						  unsigned count)
+{
+	tap_begin(tap);
+	for (unsigned i = 0; i < count; i++) {
+		uint8_t *frame = tap_add(tap, packets[i]->pkt_len);
+
+		for (const struct rte_mbuf *part = packets[i]; frame && part; part = part->next)
+			frame = mempcpy(frame, rte_pktmbuf_mtod(part, void *), part->data_len);
+	}
+	tap_end(tap);
+}
+
 /* Give the device what it has room for, and keep the rest in order. */
 static void port_flush(struct link_queue *base)
 {
@@ -64,6 +77,9 @@ static void port_flush(struct link_queue *base)
 		return;
 	if (queue->finishes_frames)
 		finish_frames(queue);
+	if (tap_is_on(&base->tap))
+		tap_packets(&base->tap, queue->staged + queue->finished_count,
+			    queue->staged_count - queue->finished_count);
 	datagrams = count_datagrams(queue->staged, queue->staged_count);
 	latch_take(&queue->pair->transmitting);
 	if (LIKELY(port_epoch(queue->port) == queue->epoch))
@@ -178,6 +194,8 @@ static inline unsigned read_device(struct port_queue *queue, const struct queue_
 	count = rte_eth_rx_burst(queue->port->device.port_id, pair->id, packets, max);
 	for (unsigned i = 0; i < count; i++)
 		rte_prefetch0(rte_pktmbuf_mtod(packets[i], void *));
+	if (count && tap_is_on(&queue->base.tap))
+		tap_packets(&queue->base.tap, packets, count);
 	return count;
 }
 

@@ -37,6 +37,7 @@ struct port {
 	struct neighbours neighbours;
 	/* When the rate limits will have recovered in full. */
 	_Atomic uint64_t echoes_rested_ns, warnings_rested_ns;
+	struct rte_eth_stats statistics; /* As the management thread last read them. */
 };
 
 struct port_queue {

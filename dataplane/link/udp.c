@@ -137,6 +137,8 @@ static unsigned udp_receive(struct link_queue *base, struct datagram *datagrams,
 		}
 	}
 	link_count(base, LINK_RECEIVED, count);
+	if (count && tap_is_on(&base->tap))
+		tap_received(&base->tap, datagrams, count);
 	return count;
 }
 
@@ -172,12 +174,27 @@ static void send_singly(struct udp_queue *queue, const struct train *train)
 	}
 }
 
+static __attribute__((noinline)) void tap_outbox(struct tap *tap, const struct outbox *out)
+{
+	tap_begin(tap);
+	for (const struct train *train = out->trains; train < out->trains + out->count; train++) {
+		struct net_address to = from_socket_address(&train->peer);
+
+		for (size_t at = 0; at < train->bytes.iov_len; at += train->datagram_bytes)
+			tap_add_sent(tap, &to, (char *)train->bytes.iov_base + at,
+				     MIN(train->datagram_bytes, train->bytes.iov_len - at));
+	}
+	tap_end(tap);
+}
+
 static void udp_flush(struct link_queue *base)
 {
 	struct udp_queue *queue = CONTAINER_OF(base, struct udp_queue, base);
 	struct outbox *out = &queue->out;
 	unsigned done = 0;
 
+	if (tap_is_on(&base->tap))
+		tap_outbox(&base->tap, out);
 	/* A lone datagram takes the shortest system call. */
 	if (out->count == 1 && train_length(&out->trains[0]) == 1)
 		send_singly(queue, &out->trains[done++]);

@@ -11,6 +11,8 @@
 	X(top) \
 	X(actor) \
 	X(ledger) \
+	X(monitor) \
+	X(capture) \
 	X(cluster) \
 	X(message) \
 	X(trace) \

@@ -10,6 +10,12 @@
 #define CONFIG_KEYS_MAX 128
 #define MAIN_SECTION "node" /* For the keys that need none. */
 
+enum telemetry_choice {
+	TELEMETRY_AUTO,
+	TELEMETRY_ON,
+	TELEMETRY_OFF,
+};
+
 enum kernel_link {
 	KERNEL_LINK_UDP,
 	KERNEL_LINK_TCP
@@ -33,7 +39,8 @@ struct brant_config {
 	char *port_gateway;
 	uint64_t port_vlan;
 	uint64_t port_offloads;
-	uint64_t link; /* An enum kernel_link. */
+	uint64_t telemetry; /* An enum telemetry_choice. */
+	uint64_t link;      /* An enum kernel_link. */
 	struct text_list modules;
 	struct text_list later_modules;
 	char *data_dir;

@@ -29,6 +29,7 @@ struct command {
 #define COMMAND_GROUPS(X) \
 	X(bench) \
 	X(canvass) \
+	X(capture) \
 	X(config) \
 	X(diagnosis) \
 	X(event) \
@@ -37,6 +38,7 @@ struct command {
 	X(journal) \
 	X(member) \
 	X(message) \
+	X(monitor) \
 	X(node) \
 	X(operator) \
 	X(peer) \

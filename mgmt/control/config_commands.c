@@ -90,11 +90,7 @@ static void settle_open_keys(brant_node *node, json_t *listing)
 		snprintf(text, sizeof(text), "leveldb:%s/journal", config->data_dir);
 		settle(listing, "journal", text, "default");
 	}
-	for (brant_log_level level = BRANT_ERROR; level >= BRANT_DEBUG; level--)
-		if (log_wants(node->log, level))
-			snprintf(text, sizeof(text), "%s",
-				 config_key_find("log.level", NULL)->words[level - BRANT_DEBUG]);
-	settle(listing, "log.level", text, "set");
+	settle(listing, "log.level", log_level_name(log_level(node->log)), "set");
 }
 
 static void start_show(struct connection *connection, const json_t *request)

@@ -62,13 +62,8 @@ static json_t *describe_link(const brant_node *node)
 	const struct link *link = node->link;
 	json_t *counters = json_object();
 
-	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
-		uint64_t sum = 0;
-
-		for (unsigned queue = 0; queue < link->queue_count; queue++)
-			sum += counter_read(&link->queues[queue]->counters[i]);
-		set_count(counters, names[i], sum);
-	}
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+		set_count(counters, names[i], link_read_counter(link, i));
 	return json_pack("{s:s, s:o, s:o, s:b, s:b, s:o}", "kind", link->kind, "device",
 			 json_text(node->config->port), "address", json_address(link->address),
 			 "up", link->is_up(link), "hugepages",

@@ -46,7 +46,7 @@ static void explain_stuck(brant_node *node, unsigned lcore, brant_error *why)
 static void review_lcores(brant_node *node, uint64_t now_ns)
 {
 	struct health *health = &node->health;
-	uint64_t timeout_ns = node->config->watchdog.live_timeout_ns;
+	uint64_t timeout_ns = health->timeout_ns;
 	uint64_t round_ns = MIN(timeout_ns / ROUNDS_PER_TIMEOUT_MIN, ROUND_MAX_NS);
 	brant_error why = { "" };
 
@@ -61,7 +61,6 @@ static void review_lcores(brant_node *node, uint64_t now_ns)
 	else if (!*why.text && *health->why_stuck.text)
 		log_write(node->log, BRANT_WARNING, "watchdog", "the node is live again");
 	pthread_mutex_lock(&health->lock);
-	health->timeout_ns = timeout_ns;
 	health->why_stuck = why;
 	pthread_mutex_unlock(&health->lock);
 }

@@ -22,13 +22,14 @@ struct pulse {
 };
 
 struct health {
+	_Atomic uint64_t timeout_ns; /* A reload may change it. */
+
 	/* The management thread's. */
 	uint64_t round_due_ns;
 	struct pulse pulses[SYSTEM_LCORES_MAX];
 
-	pthread_mutex_t lock; /* For the rest. It is held only to copy. */
-	uint64_t reviewed_ns; /* 0 before the first review. */
-	uint64_t timeout_ns;
+	pthread_mutex_t lock;    /* For the rest. It is held only to copy. */
+	uint64_t reviewed_ns;    /* 0 before the first review. */
 	brant_error why_stuck;   /* Empty if no lcore is. */
 	brant_error why_unready; /* Empty if the node is ready. */
 };

@@ -64,6 +64,7 @@ static int open_port(brant_node *node, uint16_t first_port, brant_error *error)
 		.hugepages = config->memory.hugepages,
 		.memory_bytes = config->memory.dpdk_bytes,
 		.device = config->port,
+		.telemetry = monitor_wants_telemetry(node) ? config->name : NULL,
 	};
 	struct port_config port = {
 		.device = config->port,

@@ -154,6 +154,7 @@ static uint64_t tick(struct management *management, uint64_t now_ns)
 	if (now_ns >= management->protocols_due_ns)
 		management->protocols_due_ns = node_tick(node, management->ctx, now_ns);
 	health_review(node, now_ns);
+	monitor_review(node, now_ns);
 	return MIN(management->upkeep_due_ns, management->protocols_due_ns);
 }
 

@@ -4,13 +4,17 @@ library_sources += files(
   'link.c',
   'machine.c',
   'management.c',
+  'metrics.c',
+  'metrics_format.c',
   'modules.c',
+  'monitor.c',
   'network.c',
   'node.c',
   'protocols.c',
   'rebirth.c',
   'reload.c',
   'tuning.c',
+  'scrape.c',
   'unanswered.c',
 )
 library_dependencies += [dependency('libuv'), dependency('dl'), jansson, libcrypto]

@@ -299,6 +299,7 @@ static int dismantle(brant_node *node)
 {
 	int rc = halt(node);
 
+	monitor_close_telemetry(node);
 	cpus_release(&node->cpus);
 	if (rc < 0) {
 		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
@@ -364,11 +365,13 @@ static brant_node *create(const brant_config *config, const struct platform *pla
 		return NULL;
 	}
 	node->platform = platform;
+	node->health.timeout_ns = node->config->watchdog.live_timeout_ns;
 	node->started_ns = clock_now_ns(platform->clock);
 	pthread_mutex_init(&node->modules.lock, NULL);
 	pthread_mutex_init(&node->settings_lock, NULL);
 	pthread_mutex_init(&node->rebirth.lock, NULL);
 	pthread_mutex_init(&node->health.lock, NULL);
+	pthread_mutex_init(&node->monitor.lock, NULL);
 	return node;
 }
 
@@ -410,6 +413,7 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 		return rc;
 	}
 	node_warn_of_no_journal(node);
+	monitor_open_telemetry(node);
 	announce(node);
 	atomic_store(&node->phase, NODE_SERVING);
 	node_wake(node);

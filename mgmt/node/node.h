@@ -11,6 +11,7 @@
 #include "mgmt/config/layout.h"
 #include "mgmt/node/health.h"
 #include "mgmt/node/modules.h"
+#include "mgmt/node/monitor.h"
 #include "mgmt/node/rebirth.h"
 #include "mgmt/node/reload.h"
 #include "remoting/remoting.h"
@@ -85,6 +86,7 @@ struct brant_node {
 	struct reload reload;
 	struct task *task; /* An operator's last. Set under the settings' lock. */
 	struct health health;
+	struct monitor monitor;
 	struct {
 		bool is_asked;
 		void (*heed)(void *argument);

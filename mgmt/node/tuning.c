@@ -85,6 +85,7 @@ bool tuning_apply(brant_node *node, const brant_config *fresh, const struct layo
 	TUNE("watchdog.threshold", running->stall_ns, fresh->watchdog.threshold_ns)
 	TUNE("watchdog.blocking_threshold", running->blocking_stall_ns,
 	     fresh->watchdog.blocking_threshold_ns)
+	TUNE("watchdog.live_timeout", node->health.timeout_ns, fresh->watchdog.live_timeout_ns)
 	if (!strcmp(key, "log.level")) {
 		log_set_level(node->log, BRANT_DEBUG + fresh->log.level);
 		return true;

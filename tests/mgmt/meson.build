@@ -1,6 +1,7 @@
 unit_tests += {
   'bench': files('operation/test_bench.c'),
   'config': files('test_config.c'),
+  'health': files('operation/test_health.c'),
   'modules': files('test_modules.c'),
   'sections': files('test_sections.c'),
   'node': files('test_node.c'),
@@ -16,6 +17,7 @@ shared_module('witness', 'modules/witness.c', name_prefix: '', dependencies: bra
 shared_module('account', 'modules/account.c', name_prefix: '', dependencies: brant)
 shared_module('beacon', 'modules/beacon.c', name_prefix: '', dependencies: brant)
 shared_module('bazaar', 'operation/bazaar.c', name_prefix: '', dependencies: brant)
+shared_module('exporter', 'modules/exporter.c', name_prefix: '', dependencies: brant)
 executable('embedder', 'embedder.c', dependencies: brant)
 
 foreach version : ['old', 'new']

@@ -149,6 +149,8 @@ class Site:
         self.programs = BUILD
         # The default control socket then lies in the folder too.
         self.environment = os.environ | {"XDG_RUNTIME_DIR": str(folder), "LC_ALL": "C"}
+        # So do DPDK's sockets, by a name that is short enough for them.
+        self.environment["RUNTIME_DIRECTORY"] = "/proc/self/cwd"
         self.nodes = []
         self.clients = []
         self.claims = []

@@ -122,7 +122,7 @@ enum framing_event framing_read(struct framing *framing, struct framing_input *i
 		return read_greeting(framing, input);
 	if (left < FRAMING_LENGTH_BYTES)
 		return FRAMING_INCOMPLETE;
-	size = input->next[0] | input->next[1] << 8;
+	size = framing_read_length(input->next);
 	if (UNLIKELY(!size || size > TCP_DATAGRAM_MAX_BYTES))
 		return size ? FRAMING_OVERSIZED : FRAMING_GARBAGE;
 	if (left < FRAMING_LENGTH_BYTES + size)

@@ -65,6 +65,11 @@ void framing_call(struct framing *framing, uint16_t peer_port, struct greeting *
 /** Take one greeting or datagram. Any bytes are safe. */
 enum framing_event framing_read(struct framing *framing, struct framing_input *input);
 
+static inline size_t framing_read_length(const uint8_t *from)
+{
+	return from[0] | from[1] << 8;
+}
+
 /** Write the length of a datagram. @return Where the datagram goes. */
 static inline uint8_t *framing_write_length(uint8_t *to, size_t size)
 {

@@ -147,5 +147,7 @@ unsigned tcp_receive(struct link_queue *base, struct datagram *datagrams, unsign
 		}
 	}
 	link_count(base, LINK_RECEIVED, count);
+	if (count && tap_is_on(&base->tap))
+		tap_received(&base->tap, datagrams, count);
 	return count;
 }

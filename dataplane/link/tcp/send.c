@@ -27,6 +27,20 @@ static void call(struct tcp_queue *queue, struct connection *connection)
 		tcp_set_blocked(queue, connection, false);
 }
 
+static __attribute__((noinline)) void tap_outbox(struct tap *tap,
+						 const struct connection *connection)
+{
+	tap_begin(tap);
+	for (size_t at = 0; at < connection->filled_bytes;) {
+		size_t size = framing_read_length(connection->outbox + at);
+
+		at += FRAMING_LENGTH_BYTES;
+		tap_add_sent(tap, &connection->address, connection->outbox + at, size);
+		at += size;
+	}
+	tap_end(tap);
+}
+
 static void write_outbox(struct tcp_queue *queue, struct connection *connection)
 {
 	ssize_t sent = send(connection->fd, connection->outbox + connection->written_bytes,
@@ -40,6 +54,8 @@ static void write_outbox(struct tcp_queue *queue, struct connection *connection)
 	tcp_set_blocked(queue, connection, connection->written_bytes < connection->filled_bytes);
 	if (connection->is_blocked)
 		return;
+	if (tap_is_on(&queue->base.tap))
+		tap_outbox(&queue->base.tap, connection);
 	link_count(&queue->base, LINK_SENT, connection->waiting_datagrams);
 	connection->waiting_datagrams = 0;
 	connection->filled_bytes = connection->written_bytes = 0;

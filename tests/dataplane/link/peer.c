@@ -88,7 +88,7 @@ static int open_link(const struct port_config *config, struct link **link, brant
 
 	if (strcmp(config->device, "udp") == 0)
 		return udp_link_open(&(struct udp_config){ config->address, 1, 0 }, link, error);
-	rc = eal_start(&(struct eal_config){ EAL_HUGEPAGES_OFF, EAL_MEMORY_MIN_BYTES, NULL },
+	rc = eal_start(&(struct eal_config){ EAL_HUGEPAGES_OFF, EAL_MEMORY_MIN_BYTES, NULL, NULL },
 		       error);
 	return rc < 0 ? rc : port_link_open(config, link, error);
 }

@@ -12,7 +12,7 @@
 
 #define LCORES 4
 
-static const struct eal_config small_eal = { EAL_HUGEPAGES_OFF, MIB(96), NULL };
+static const struct eal_config small_eal = { EAL_HUGEPAGES_OFF, MIB(96), NULL, NULL };
 
 /* Open host 10.0.0.@p host with whatever else @p config says. */
 static int try_port(const char *device, unsigned host, struct port_config config,
@@ -80,8 +80,9 @@ TEST(the_eal_refuses_impossible_memory_and_then_starts_without_a_trace)
 
 	CHECK_EQUAL(eal_start(&(struct eal_config){ .memory_bytes = MIB(1) }, &error), -ENOMEM);
 	CU_ASSERT_PTR_NOT_NULL(strstr(error.text, "from 32 MiB"));
-	CHECK_EQUAL(eal_start(&(struct eal_config){ EAL_HUGEPAGES_ON, host_bytes, NULL }, &error),
-		    -ENOMEM);
+	CHECK_EQUAL(
+		eal_start(&(struct eal_config){ EAL_HUGEPAGES_ON, host_bytes, NULL, NULL }, &error),
+		-ENOMEM);
 	CU_ASSERT_PTR_NOT_NULL(strstr(error.text, "vm.nr_hugepages="));
 	CU_ASSERT_FALSE(eal_is_started());
 
