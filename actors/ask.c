@@ -175,6 +175,8 @@ static void ask_fail(struct host *host, uint32_t slot, brant_reason reason)
 	union ask_failure body;
 	struct parcel failure = ask_failure(host, ask->goal, reason, &body);
 
+	if (!ask->heir)
+		fault_ask(host, ask, reason);
 	/* An heir keeps the time itself. */
 	if (ask->heir && reason == BRANT_REASON_TIMEOUT)
 		ask_end(host, slot);
@@ -424,6 +426,7 @@ static int ask_draft(struct host *host, struct draft *draft, enum goal goal)
 		return rc;
 	slot = ask->slot;
 	ask->goal = goal;
+	addressee_set(&ask->addressee, &draft->parcel);
 	if (goal == GOAL_REPLY || goal == GOAL_SPAWN)
 		draft->parcel.sender = host_ref(host, slot);
 	if (ask->retries)

@@ -3,6 +3,7 @@
 #define ACTORS_ASK_RECORD_H
 
 #include "actors/ask.h"
+#include "actors/diagnosis/faults.h"
 #include "actors/sharded.h"
 #include "actors/spawning/request.h"
 
@@ -34,6 +35,7 @@ struct ask {
 	struct saved_parcel *request; /* If it may be sent again. */
 	struct heir *heir;            /* Where its outcome goes, if its asker has gone. */
 	brant_ref origin;             /* The ask that it stands in for, if it is inherited. */
+	struct addressee addressee;
 };
 
 /** Room for the payload of a failure. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "actors/diagnosis/faults.h"
 #include "actors/events.h"
 #include "actors/signal.h"
 #include "actors/supervision/recovery.h"
@@ -34,6 +35,7 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 	counter_add(&host->tally.dead_letters[reason], 1);
 	if (UNLIKELY(trace_looks_at(host, parcel)))
 		trace_record_parcel(host, parcel, TRACE_DEAD_LETTER, reason);
+	fault_dead_letter(host, parcel, reason);
 	events_dead_letter(host, parcel, reason);
 	if (parcel->sender.cell & CELL_IS_ASK)
 		receipt_send(host, parcel->sender, reason);
@@ -41,10 +43,11 @@ void dead_letter(struct host *host, const struct parcel *parcel, brant_reason re
 		receipt_send(host, parcel->receipt, reason);
 }
 
-int refuse(struct host *host, brant_reason reason)
+int refuse_parcel(struct host *host, const struct parcel *parcel, brant_reason reason)
 {
 	counter_add(&host->tally.refused[reason], 1);
 	host->last_refusal = reason;
+	fault_refusal(host, parcel, reason);
 	switch (reason) {
 	case BRANT_REASON_TOO_LARGE:
 		return -EMSGSIZE;

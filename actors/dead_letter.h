@@ -21,6 +21,12 @@ static inline void receipt_confirm(struct host *host, const struct parcel *parce
 void dead_letter_being_handled(struct host *host, brant_reason reason);
 
 /** Count a send that was never accepted. @return The negative errno for the sender. */
-int refuse(struct host *host, brant_reason reason);
+int refuse_parcel(struct host *host, const struct parcel *parcel, brant_reason reason);
+
+/** The same for one that has no address yet. */
+static inline int refuse(struct host *host, brant_reason reason)
+{
+	return refuse_parcel(host, NULL, reason);
+}
 
 #endif

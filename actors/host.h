@@ -153,6 +153,8 @@ struct brant_system {
 	struct tracing tracing;
 	struct janitor *janitor;
 	struct watchdog *watchdog;
+	struct recorder *recorder; /* Its node's, like the next; or NULL. */
+	struct epitaphs *epitaphs;
 	_Atomic(struct extension *) extensions; /* The newest first. Added under the lock. */
 	struct extension *stops_first;          /* Under the lock. */
 	struct leave_hooks leave_hooks;

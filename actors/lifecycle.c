@@ -6,6 +6,7 @@
 #include "actors/allocator.h"
 #include "actors/ask.h"
 #include "actors/behaviour/become.h"
+#include "actors/diagnosis/epitaphs.h"
 #include "actors/dispatcher.h"
 #include "actors/events.h"
 #include "actors/family.h"
@@ -129,6 +130,7 @@ static void begin_leaving(struct host *host, uint32_t slot)
 	dispatcher_leave(host);
 	if (cell->side && cell->side->name)
 		name_release(host->system, cell->side->name);
+	epitaph_for_actor(host, slot);
 	events_life_step(host, slot, BRANT_STOPPED);
 	if (cell->side && cell->side->traits && cell->side->traits->resident)
 		host->system->sharded->stopped(host, cell->side->traits->resident);

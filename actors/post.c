@@ -99,10 +99,10 @@ static int accept_send(struct host *host, const struct parcel *given)
 	    (given->path || !host_is_local(host, given->to.place)))
 		worker_pass(&host->worker);
 	if (host_is_outside(host) && !guest_wait_for_room(host, given))
-		return refuse(host, BRANT_REASON_TIMEOUT);
+		return refuse_parcel(host, given, BRANT_REASON_TIMEOUT);
 	reason = post_find_route(host, &parcel, &route);
 	if (reason == BRANT_REASON_BAD_PATH)
-		return refuse(host, reason);
+		return refuse_parcel(host, given, reason);
 	if (reason == POST_IS_SELECTION) {
 		selection_start(host, given);
 	} else if (reason == POST_MUST_WAIT) {
@@ -114,12 +114,12 @@ static int accept_send(struct host *host, const struct parcel *given)
 		    (is_tight && !pressure_has_room(host, given)) ||
 		    (host->kind != HOST_LCORE && !host_is_outside(host) &&
 		     pressure_is_barred(host, given)))
-			return refuse(host, BRANT_REASON_CONGESTED);
+			return refuse_parcel(host, given, BRANT_REASON_CONGESTED);
 		if (!parcel.author && (parcel.path || !host_is_local(host, parcel.to.place)) &&
 		    author_of(parcel.sender) != author_of(host->ctx.self))
 			parcel.author = author_of(host->ctx.self);
 		if (!route_push(route, &parcel, NEED_ORDINARY))
-			return refuse(host, BRANT_REASON_OVER_BUDGET);
+			return refuse_parcel(host, given, BRANT_REASON_OVER_BUDGET);
 		/* Inline sends check nothing, so they have to stop while targets are told apart. */
 		if ((is_tight && host->holds.count) || trace_shuts_outlets(host))
 			route_close_outlet(route);

@@ -119,6 +119,7 @@ struct system_config {
 	_Atomic uint64_t stall_ns; /* A handler on an lcore that takes this long has stalled. */
 	_Atomic uint64_t
 		blocking_stall_ns; /* The same on any other thread. By default none ever has. */
+	_Atomic uint64_t journal_stall_ns; /* A call of the store that takes this long is slow. */
 	/** Overwrites the defaults of a module's settings in its @p state. Thread: any attached. */
 	int (*configure_module)(void *owner, const brant_module *module, void *state,
 				brant_error *error);

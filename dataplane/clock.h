@@ -24,6 +24,15 @@ static inline uint64_t clock_now_ns(const struct simulated_clock *simulated)
 	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
 }
 
+/** The time since 1970. */
+static inline uint64_t clock_date_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
+}
+
 static inline struct timespec timespec_of(uint64_t time_ns)
 {
 	return (struct timespec){ .tv_sec = (time_t)(time_ns / BRANT_SECONDS(1)),

@@ -42,6 +42,8 @@ struct log {
 	_Atomic brant_log_level usual_level;
 	int fd;
 	bool synchronous;
+	_Atomic(log_tap *) tap;
+	void *tap_argument;
 
 	pthread_t writer;
 	sem_t work; /* Posting takes no lock, and makes a system call only if the writer sleeps. */
@@ -343,16 +345,28 @@ uint64_t log_count_dropped(const struct log *log)
 	return log->dropped_ever;
 }
 
+void log_set_tap(struct log *log, log_tap *tap, void *argument)
+{
+	log->tap_argument = argument;
+	atomic_store(&log->tap, tap);
+}
+
 void log_write_list(struct log *log, brant_log_level level, const char *source, const char *format,
 		    va_list arguments)
 {
+	log_tap *tap = log && level > BRANT_DEBUG ? atomic_load(&log->tap) : NULL;
+	bool is_wanted = log && log_filter_passes(&log->filter, level, source);
 	struct record record;
 
-	if (!log || !log_filter_passes(&log->filter, level, source))
+	if (!tap && !is_wanted)
 		return;
 	mark_if_cut(record.text, sizeof(record.text),
 		    vsnprintf(record.text, sizeof(record.text), format, arguments));
 	record_begin(&record, level, source);
+	if (tap)
+		tap(log->tap_argument, level, record.source, record.text);
+	if (!is_wanted)
+		return;
 	if (log->synchronous)
 		record_write(log, &record);
 	else

@@ -24,6 +24,11 @@ void log_close(struct log *log);
 /** Wait, for a bounded time, until what is queued has been written. Thread: not a worker. */
 void log_flush(struct log *log);
 
+/** Runs on the thread that logs, so it must not block. */
+typedef void log_tap(void *argument, brant_log_level level, const char *source, const char *text);
+/** From now on also give @p tap each line above debug, whatever the log's level. Call it once. */
+void log_set_tap(struct log *log, log_tap *tap, void *argument);
+
 /** Whether a line of @p level from some source would be written. */
 bool log_wants(const struct log *log, brant_log_level level);
 /** The least level that is written, of sources with none of their own. Thread: any. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "actors/diagnosis/activity.h"
+#include "actors/diagnosis/scribe.h"
 #include "actors/names.h"
 #include "actors/types/registry.h"
 
@@ -23,6 +24,9 @@ static const struct {
 /* Signal handlers belong to the process, and so do these. */
 static _Atomic(const void *) reporter;
 static _Atomic int first_fault;
+static _Atomic(const struct host *) culprit_host;
+static _Atomic uint32_t culprit_slot;
+static atomic_bool is_recorded;
 
 static void put_line(const char *label, const char *value)
 {
@@ -67,17 +71,56 @@ static void put_actor(const struct host *host, uint32_t slot)
 		put_line("  message type: ", type->name);
 }
 
+static const char *name_of_fault(int number)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(faults); i++)
+		if (faults[i].number == number)
+			return faults[i].name;
+	return "a signal";
+}
+
+static void describe_actor(const struct host *host, uint32_t slot, struct incident *crash)
+{
+	const brant_message_type *type = NULL;
+	char path[BRANT_PATH_MAX];
+
+	names_local_path(host, slot, path);
+	INCIDENT_SET(crash->target, path);
+	INCIDENT_SET(crash->actor_type, activity_actor_type(host, slot));
+	INCIDENT_SET(crash->text, activity_of(host, slot, host->ctx.msg));
+	crash->target_ref = host->ctx.self;
+	crash->worker = host->index;
+	crash->flags = host->kind == HOST_LCORE ? INCIDENT_ON_LCORE : 0;
+	crash->type = host->ctx.msg->type;
+	if (crash->type)
+		type = type_by_id(host->system->types, crash->type);
+	if (type)
+		INCIDENT_SET(crash->type_name, type->name);
+}
+
+static void record(int number, bool may_name_actor)
+{
+	const struct host *host = atomic_load(&culprit_host);
+	uint32_t slot = atomic_load(&culprit_slot);
+	struct incident crash = { .worker = INCIDENT_NO_WORKER };
+
+	INCIDENT_SET(crash.sender, name_of_fault(number));
+	if (may_name_actor && slot != SLOT_NONE)
+		describe_actor(host, slot, &crash);
+	scribes_save(&crash);
+}
+
 static void report(int number, const siginfo_t *cause)
 {
 	const struct host *host = host_on_this_thread;
 	uint32_t slot = host ? host_caller(host) : SLOT_NONE;
 	void *frames[FRAMES_MAX];
 
+	atomic_store(&culprit_host, host);
+	atomic_store(&culprit_slot, slot);
 	if (host)
 		log_flush(host->system->config.log);
-	for (size_t i = 0; i < ARRAY_COUNT(faults); i++)
-		if (faults[i].number == number)
-			put_line("Brant crashed with ", faults[i].name);
+	put_line("Brant crashed with ", name_of_fault(number));
 	if (cause->si_code > 0)
 		put_number("  address:      ", (uintptr_t)cause->si_addr);
 	if (host)
@@ -90,7 +133,7 @@ static void report(int number, const siginfo_t *cause)
 	backtrace_symbols_fd(frames, backtrace(frames, FRAMES_MAX), STDERR_FILENO);
 }
 
-/* Standard error may be a full pipe, and the unwinder may need a lock that is held. */
+/* Standard error may be a full pipe, the unwinder may need a held lock, and the disk may hang. */
 static void limit_report(int number)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = number };
@@ -98,7 +141,9 @@ static void limit_report(int number)
 
 	if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
 		timer_settime(timer, 0,
-			      &(struct itimerspec){ .it_value.tv_sec = REPORT_SECONDS_MAX }, NULL);
+			      &(struct itimerspec){ .it_value.tv_sec = REPORT_SECONDS_MAX,
+						    .it_interval.tv_sec = 1 },
+			      NULL);
 }
 
 static void on_fault(int number, siginfo_t *cause, void *context)
@@ -115,6 +160,9 @@ static void on_fault(int number, siginfo_t *cause, void *context)
 		sleep(REPORT_SECONDS_MAX); /* Let the first thread finish. */
 	}
 	number = atomic_load(&first_fault);
+	/* A second fault on this thread may have come from the actor's names. */
+	if (!atomic_exchange(&is_recorded, true))
+		record(number, earlier != self || cause->si_code == SI_TIMER);
 	signal(number, SIG_DFL);
 	raise(number);
 }

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/activity.h"
+#include "actors/diagnosis/recorder.h"
 #include "actors/names.h"
+#include "actors/persistence/desk.h"
 #include "actors/types/registry.h"
 
 /*
@@ -20,8 +22,6 @@ void AnnotateIgnoreReadsEnd(const char *file, int line);
 #else
 #define OPTIMISTIC_READS(edge) ((void)0)
 #endif
-
-#define LOG_SOURCE "watchdog"
 
 /* Two calls of a handler or a hook never give the same one. */
 struct sample {
@@ -39,8 +39,16 @@ struct watch {
 	uint64_t stall;  /* Its number, or 0. */
 };
 
+/* Of the journal's store, by one desk. */
+struct call {
+	uint64_t began_ns;
+	uint64_t rounds;
+	bool is_slow;
+};
+
 struct watchdog {
 	struct watch watches[HOSTS_MAX];
+	struct call calls[1 + JOURNAL_READERS_MAX];
 
 	pthread_mutex_t lock; /* The janitor holds it to write the rest, and others to read it. */
 	uint64_t total;
@@ -119,11 +127,38 @@ static bool describe(struct host *host, const struct sample *sample, struct stal
 static void log_stall(const struct host *host, const struct stall *stall)
 {
 	log_write(
-		host->system->config.log, BRANT_WARNING, LOG_SOURCE,
+		host->system->config.log, BRANT_WARNING, "watchdog",
 		"%s %u %s for %" PRIu64 " ms in the %s of a '%s'%s%s, at %s", host_kind_name(host),
 		stall->worker, stall->is_over ? "was stalled" : "has been stalled",
 		stall->length_ns / BRANT_MS(1), stall->activity, stall->actor_type,
 		*stall->message_type ? " for the message " : "", stall->message_type, stall->actor);
+}
+
+static void record_stall(const struct host *host, const struct watch *watch,
+			 const struct stall *stall, bool goes_on)
+{
+	struct recorder *recorder = host->system->recorder;
+	struct occurrence occurrence = { .kind = INCIDENT_STALL,
+					 .worker = host->index,
+					 .goes_on = goes_on,
+					 .is_ongoing = !stall->is_over,
+					 .subject = stall->number,
+					 .now_ns = clock_now_ns(NULL),
+					 .length_ns = stall->length_ns };
+	struct incident incident = {
+		.target_ref = { place_make(system_incarnation(host->system), host->index),
+				watch->sample.word },
+		.flags = host->kind == HOST_LCORE ? INCIDENT_ON_LCORE : 0,
+	};
+
+	if (!recorder || recorder_fold(recorder, &occurrence))
+		return;
+	incident.first_ns = recorder_time_ns(recorder) - stall->length_ns;
+	INCIDENT_SET(incident.target, stall->actor);
+	INCIDENT_SET(incident.actor_type, stall->actor_type);
+	INCIDENT_SET(incident.type_name, stall->message_type);
+	INCIDENT_SET(incident.text, stall->activity);
+	recorder_add(recorder, &occurrence, &incident);
 }
 
 /* Drop the oldest that is over, or failing that the oldest. */
@@ -154,6 +189,7 @@ static void begin_stall(struct host *host, struct watch *watch, uint64_t length_
 	watch->stall = stall.number = ++watchdog->total;
 	watchdog->stalls[watchdog->count++] = stall;
 	pthread_mutex_unlock(&watchdog->lock);
+	record_stall(host, watch, &stall, false);
 	log_stall(host, &stall);
 }
 
@@ -170,6 +206,7 @@ static void follow_stall(const struct host *host, const struct watch *watch, uin
 		if (!is_over)
 			at->length_ns = length_ns;
 		pthread_mutex_unlock(&watchdog->lock);
+		record_stall(host, watch, at, true);
 		if (is_over)
 			log_stall(host, at);
 	}
@@ -196,10 +233,55 @@ static void watch_host(struct host *host, struct watch *watch, uint64_t now_ns)
 		begin_stall(host, watch, now_ns - watch->since_ns);
 }
 
+static void record_call(brant_system *system, unsigned desk, const struct call *call,
+			bool is_ongoing)
+{
+	uint64_t now_ns = clock_now_ns(NULL);
+	struct occurrence occurrence = { .kind = INCIDENT_JOURNAL_SLOW,
+					 .worker = INCIDENT_NO_WORKER,
+					 .goes_on = call->is_slow,
+					 .is_ongoing = is_ongoing,
+					 .subject = desk,
+					 .now_ns = now_ns,
+					 .length_ns = is_ongoing ? now_ns - call->began_ns : 0 };
+	const struct store *store = journal_store(system);
+	struct incident incident = { 0 };
+
+	if (recorder_fold(system->recorder, &occurrence))
+		return;
+	incident.first_ns = recorder_time_ns(system->recorder) - occurrence.length_ns;
+	INCIDENT_SET(incident.sender, store ? store->backend->scheme : "journal");
+	INCIDENT_SET(incident.text, desk ? "read or snapshot" : "write");
+	recorder_add(system->recorder, &occurrence, &incident);
+}
+
+/* From outside, so that a call that never returns is recorded too. */
+static void watch_desk(brant_system *system, unsigned desk)
+{
+	uint64_t began_ns = atomic_load(&system->journal->desks[desk].call_began_ns);
+	uint64_t threshold_ns = system->config.journal_stall_ns;
+	struct call *call = &system->watchdog->calls[desk];
+
+	if (began_ns != call->began_ns) {
+		if (call->is_slow)
+			record_call(system, desk, call, false);
+		*call = (struct call){ .began_ns = began_ns };
+	}
+	/* The rounds keep a pause of the whole process from counting. */
+	if (began_ns && ++call->rounds * WATCHDOG_ROUND_NS >= threshold_ns &&
+	    clock_now_ns(NULL) - began_ns >= threshold_ns) {
+		record_call(system, desk, call, true);
+		call->is_slow = true;
+	}
+}
+
 void watchdog_round(brant_system *system)
 {
 	for (unsigned i = 0; i < system_host_count(system); i++)
 		watch_host(system->hosts[i], &system->watchdog->watches[i], clock_now_ns(NULL));
+	for (unsigned i = 0; system->recorder && system->journal && i < system->journal->desk_count;
+	     i++)
+		watch_desk(system, i);
 }
 
 size_t watchdog_read(brant_system *system, struct stall stalls[STALLS_MAX], uint64_t *total)

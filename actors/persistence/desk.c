@@ -238,7 +238,9 @@ bool desk_work(struct desk *desk)
 	if (!desk->batch.first)
 		return true;
 	kind = desk->batch.first->kind;
+	atomic_store(&desk->call_began_ns, clock_now_ns(desk->journal->system->config.clock));
 	rc = perform(desk, &error);
+	atomic_store(&desk->call_began_ns, 0);
 	/* A claim may need no room on a full disk, so only a commit shows that all is well. */
 	if (kind == JOB_APPEND || (kind == JOB_CLAIM && rc < 0))
 		report(desk->journal, rc, &error);

@@ -31,6 +31,7 @@ struct desk {
 	struct job_list batch;
 	struct job_list finished;
 	bool may_claim;
+	_Atomic uint64_t call_began_ns; /* For the watchdog; 0 between calls of the store. */
 	pthread_t thread;
 	bool has_thread;
 	struct timer timer; /* Instead of a thread. */

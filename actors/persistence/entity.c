@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "actors/delivery/delivery.h"
+#include "actors/diagnosis/faults.h"
 #include "actors/events.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
@@ -128,6 +129,7 @@ static void fail(struct host *host, struct entity *entity, int rc, const char *w
 	order->cause =
 		(brant_failure){ host_ref(host, entity->slot), BRANT_FAILURE_ERROR, rc, 0, "" };
 	snprintf(order->cause.text, sizeof(order->cause.text), "%s: %s", what, cause);
+	fault_actor(host, INCIDENT_FAILURE, order->cause.actor, &order->cause);
 	names_log(host, entity->slot, BRANT_ERROR, "%s %s: %s; it %s", id_text(entity->id, id),
 		  what, cause,
 		  order->directive == BRANT_STOP || !entity_find(host, order->cause.actor)

@@ -5,6 +5,7 @@
 
 #include "actors/allocator.h"
 #include "actors/behaviour/become.h"
+#include "actors/diagnosis/faults.h"
 #include "actors/events.h"
 #include "actors/family.h"
 #include "actors/held.h"
@@ -55,6 +56,7 @@ static void log_failure(struct host *host, uint32_t slot, const brant_failure *f
 {
 	const brant_message_type *type = type_by_id(host->system->types, failure->message_type);
 
+	fault_actor(host, INCIDENT_FAILURE, host_ref(host, slot), failure);
 	if (failure->kind == BRANT_FAILURE_START)
 		names_log(host, slot, BRANT_ERROR, "failed to start: %s", failure->text);
 	else if (type)
@@ -190,6 +192,7 @@ static void finish_restart(struct host *host, uint32_t slot, struct recovery *re
 	int rc = 0;
 
 	recovery->restarts++;
+	fault_actor(host, INCIDENT_RESTART, host_ref(host, slot), &cause);
 	recovery->must_restart = false;
 	spawn_reset_state(host, slot);
 	behaviours_reset(host, slot);

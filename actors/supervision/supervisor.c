@@ -1,5 +1,6 @@
 #include "actors/supervision/supervisor.h"
 
+#include "actors/diagnosis/faults.h"
 #include "actors/family.h"
 #include "actors/lifecycle.h"
 #include "actors/names.h"
@@ -92,6 +93,7 @@ static void limit_restart(struct host *host, uint32_t slot, const brant_supervis
 		return;
 	}
 	order->directive = BRANT_STOP;
+	fault_actor(host, INCIDENT_RESTART_LIMIT, order->cause.actor, &order->cause);
 	names_log(host, slot, BRANT_WARNING, "a child has had its %u restart(s), so it stops: %s",
 		  supervision->max_restarts, order->cause.text);
 }

@@ -106,6 +106,7 @@ struct brant_config {
 	struct {
 		uint64_t threshold_ns;
 		uint64_t blocking_threshold_ns;
+		uint64_t journal_threshold_ns;
 		uint64_t live_timeout_ns;
 	} watchdog;
 	struct entries entries;

@@ -12,6 +12,7 @@ library_sources += files(
   'node.c',
   'protocols.c',
   'rebirth.c',
+  'record.c',
   'reload.c',
   'tuning.c',
   'scrape.c',

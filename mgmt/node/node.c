@@ -21,6 +21,7 @@
 #include "mgmt/control/task.h"
 #include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
+#include "mgmt/node/record.h"
 #include "mgmt/placement/placement.h"
 
 #define LOG_SOURCE "node"
@@ -118,6 +119,7 @@ static int create_system(brant_node *node, brant_error *error)
 			      config->seeds.count > 1 || config->membership.min_seeds > 1 },
 		.stall_ns = config->watchdog.threshold_ns,
 		.blocking_stall_ns = config->watchdog.blocking_threshold_ns,
+		.journal_stall_ns = config->watchdog.journal_threshold_ns,
 		.configure_module = configure_module,
 		.owner = node,
 		.lcore_enter = eal_lcore_enter,
@@ -205,7 +207,7 @@ static int assemble(brant_node *node, brant_error *error)
 		check_config,          open_log,      choose_cpus,   read_layout,
 		node->platform->open,  create_system, open_modules,  node->platform->open_link,
 		network_open_remoting, client_open,   cluster_open,  node_open_journal,
-		cluster_open_witness,  start_threads, start_modules,
+		cluster_open_witness,  record_open,   start_threads, start_modules,
 	};
 	int rc = 0;
 
@@ -300,6 +302,7 @@ static int dismantle(brant_node *node)
 	int rc = halt(node);
 
 	monitor_close_telemetry(node);
+	record_end(node, rc < 0);
 	cpus_release(&node->cpus);
 	if (rc < 0) {
 		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
@@ -324,6 +327,7 @@ static int dismantle(brant_node *node)
 		log_write(node->log, BRANT_INFO, LOG_SOURCE, "stopped");
 	if (node->log)
 		log_close(node->log);
+	record_close(node);
 	sections_free(node->settings);
 	layout_free(&node->layout);
 	reload_close(node);

@@ -77,6 +77,11 @@ struct brant_node {
 	struct bench_station *bench;       /* From the first benchmark on. */
 	struct client_node *client;        /* In client mode. */
 	struct member_store *member_store; /* On a real machine. */
+	struct {
+		struct recorder *recorder;
+		struct epitaphs *epitaphs;
+		struct scribe *scribe; /* NULL if the record has no file. */
+	} record;
 	struct module_set modules;
 	struct module_set backends; /* Modules that were loaded only for the journal. */
 	pthread_mutex_t settings_lock;

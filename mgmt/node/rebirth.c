@@ -10,6 +10,7 @@
 #include "dataplane/error.h"
 #include "dataplane/thread.h"
 #include "mgmt/node/node.h"
+#include "mgmt/node/record.h"
 
 #define LOG_SOURCE "node"
 #define LOOK_PERIOD_NS BRANT_MS(1)
@@ -194,6 +195,7 @@ static void finish(brant_node *node, uint64_t now_ns)
 	rebirth->rest_ns = 0;
 	rebirth->news_due_ns = now_ns + NEWS_DELAY_NS;
 	change_phase(node, NODE_STARTING_AGAIN, NODE_SERVING);
+	record_note_rebirth(node);
 	log_write(node->log, BRANT_INFO, LOG_SOURCE, "ready again, as incarnation %" PRIx64,
 		  system_incarnation(node->system));
 	tell_outcome(node, 0, NULL);
