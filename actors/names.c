@@ -10,8 +10,6 @@
 #include "actors/traits.h"
 #include "dataplane/table.h"
 
-#define MADE_UP_NAME_FORMAT "$%x-%" PRIx32 "-%" PRIx32
-
 /* The table's own copy of a name, with its value and its links. */
 static size_t table_entry_bytes(size_t name_size)
 {

@@ -6,6 +6,9 @@
 
 #define PATH_SCHEME "brant://"
 
+/* An actor without a name goes by its worker, slot and generation. */
+#define MADE_UP_NAME_FORMAT "$%x-%" PRIx32 "-%" PRIx32
+
 #define SHARDED_PREFIX "/sharded/"
 #define SHARDED_ID_MAX 512
 

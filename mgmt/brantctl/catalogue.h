@@ -13,6 +13,8 @@
 	X(ledger) \
 	X(monitor) \
 	X(capture) \
+	X(why) \
+	X(dead_letter) \
 	X(cluster) \
 	X(message) \
 	X(trace) \

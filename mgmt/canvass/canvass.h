@@ -26,6 +26,8 @@ typedef json_t *topic_answerer(brant_node *node, brant_ctx *ctx, const json_t *q
 #define TOPICS(X) \
 	X(bench) \
 	X(trace) \
+	X(dead_letters) \
+	X(why) \
 	X(ledger)
 
 /* clang-format on */

@@ -83,6 +83,8 @@ bool tuning_apply(brant_node *node, const brant_config *fresh, const struct layo
 	TUNE("sharding.hot_rate", running->sharding.hot_rate, fresh->sharding.hot_rate)
 	TUNE("sharding.wait", running->sharding.wait_ns, fresh->sharding.wait_ns)
 	TUNE("watchdog.threshold", running->stall_ns, fresh->watchdog.threshold_ns)
+	TUNE("watchdog.journal_threshold", running->journal_stall_ns,
+	     fresh->watchdog.journal_threshold_ns)
 	TUNE("watchdog.blocking_threshold", running->blocking_stall_ns,
 	     fresh->watchdog.blocking_threshold_ns)
 	TUNE("watchdog.live_timeout", node->health.timeout_ns, fresh->watchdog.live_timeout_ns)

@@ -36,3 +36,5 @@ foreach version : ['1', '2']
   shared_module('meters_' + version, 'modules/meters.c', name_prefix: '',
     c_args: '-DVERSION=' + version, dependencies: brant)
 endforeach
+
+shared_module('mishaps', 'modules/mishaps.c', name_prefix: '', dependencies: brant)
