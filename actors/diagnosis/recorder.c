@@ -9,7 +9,8 @@
 
 #define REASON_SLOTS 64
 #define LARGE_SLOTS 256
-#define HINTS 1024
+#define HINT_SETS 1024
+#define HINT_WAYS 4
 #define NEW_SUBJECT_PERIOD_NS BRANT_SECONDS(1)
 #define SAMPLE_PERIOD_NS (BRANT_SECONDS(1) / RECORDER_SAMPLES_PER_SECOND)
 #define BUSY_NS BRANT_SECONDS(1) /* An incident that was repeated this lately keeps its slot. */
@@ -62,7 +63,7 @@ struct ring {
 struct recorder {
 	const struct simulated_clock *clock;
 	_Atomic uint64_t incarnation;
-	_Atomic uint16_t hints[HINTS]; /* Where a key was last found. */
+	_Atomic uint16_t hints[HINT_SETS][HINT_WAYS]; /* Where a key was last found. */
 	_Atomic uint64_t serial;
 	struct ring rings[RING_COUNT];
 	struct slot slots[SLOT_COUNT];
@@ -171,9 +172,21 @@ static uint64_t key_of(const struct occurrence *occurrence, uint64_t subject)
 	return (subject * mixer + 2 * class + 1) * mixer ?: 1;
 }
 
-static _Atomic uint16_t *hint_for(struct recorder *recorder, uint64_t key)
+static _Atomic uint16_t *hints_for(struct recorder *recorder, uint64_t key)
 {
-	return &recorder->hints[(key >> 48) % HINTS];
+	return recorder->hints[(key >> 48) % HINT_SETS];
+}
+
+/* In place of the hint that has been of no use for longest. */
+static void leave_hint(struct recorder *recorder, uint64_t key, unsigned slot)
+{
+	_Atomic uint16_t *hints = hints_for(recorder, key), *idlest = hints;
+
+	for (unsigned i = 1; i < HINT_WAYS; i++)
+		if (PEEK(recorder->slots[PEEK(hints[i])].seen_ns) <
+		    PEEK(recorder->slots[PEEK(*idlest)].seen_ns))
+			idlest = &hints[i];
+	POKE(*idlest, slot);
 }
 
 static inline bool fold_into(struct ring *ring, struct slot *slot,
@@ -196,8 +209,12 @@ static inline bool fold_into(struct ring *ring, struct slot *slot,
 static inline bool fold_by_hint(struct recorder *recorder, struct ring *ring,
 				const struct occurrence *occurrence)
 {
-	return fold_into(ring, &recorder->slots[PEEK(*hint_for(recorder, occurrence->key))],
-			 occurrence);
+	_Atomic uint16_t *hints = hints_for(recorder, occurrence->key);
+
+	for (unsigned i = 0; i < HINT_WAYS; i++)
+		if (fold_into(ring, &recorder->slots[PEEK(hints[i])], occurrence))
+			return true;
+	return false;
 }
 
 static bool fold_by_search(struct recorder *recorder, struct ring *ring,
@@ -205,7 +222,7 @@ static bool fold_by_search(struct recorder *recorder, struct ring *ring,
 {
 	for (unsigned i = ring->first, end = i + ring_extent(ring); i < end; i++) {
 		if (fold_into(ring, &recorder->slots[i], occurrence)) {
-			POKE(*hint_for(recorder, occurrence->key), i);
+			leave_hint(recorder, occurrence->key, i);
 			return true;
 		}
 	}
@@ -289,7 +306,7 @@ void recorder_add(struct recorder *recorder, const struct occurrence *occurrence
 			   (occurrence->is_ongoing ? INCIDENT_IS_ONGOING : 0);
 	fill(slot, incident, occurrence->key, now_ns);
 	if (occurrence->key)
-		POKE(*hint_for(recorder, occurrence->key), slot - recorder->slots);
+		leave_hint(recorder, occurrence->key, slot - recorder->slots);
 	mark_changed(ring, slot);
 }
 

@@ -26,11 +26,15 @@ static void idler_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	(void)msg;
 }
 
-/* It fails with the text that it is sent. */
+/* It fails with the text that it is sent, amid bytes that neither a terminal nor JSON likes. */
 static void frail_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
+	char bells[128] = "";
+
 	(void)state;
-	brant_fail(ctx, 1, "\033[2J\xff\n%.*s", (int)msg->size, (const char *)brant_msg_data(msg));
+	memset(bells, '\a', sizeof(bells) - 1);
+	brant_fail(ctx, 1, "\033[2J\xff\n%.*s%s", (int)msg->size, (const char *)brant_msg_data(msg),
+		   bells);
 }
 
 static const brant_actor_type idler = { .name = "idler", .receive = idler_receive };

@@ -180,18 +180,18 @@ def test_floods_are_counted_exactly_and_leave_the_rare_incident(site):
     for _ in range(4):
         app.ask("/user/bungler", "bungle", how="stale", times=flood // 4)
     app.ask("/user/bungler", "bungle", how="badly", times=7)
-    app.ctl("tell", "/user/frail", "json", "-",
-            input=b"".join(b'"%d %s"\n' % (i, b"\\\\" * 50) for i in range(400)))
+    app.ctl("tell", "/user/frail", "json", "-", input=b"".join(b"%d\n" % i for i in range(400)))
     dead = app.settled_ledger()["dead_letters"]
     assert sum(row["count"] for row in incidents(front, reason="stale_ref")) == flood
     assert incidents(front, kind="refusal", reason="bad_path", count=7, sender="/user/bungler")
 
-    # Several hundred KiB come from the other node.
+    # The failures' texts alone make this an answer of over 150 KB from the other node.
     whole = front.ctl("--json", "why", "--limit", "500", "--node", "app").stdout
     failures = [row for row in json.loads(whole)["incidents"] if row["kind"] == "failure"]
     assert sum(row["count"] for row in failures) == 401 and any(row["mixed"] for row in failures)
+    assert whole.count(b"\\u0007") * 6 > 150000
     assert whole == app.ctl("--json", "why", "--limit", "500", "--node", "app").stdout
-    assert failures[0]["what"].endswith('\x1b[2J?\n{"note": "a \\"b\\" \\\\"}')
+    assert failures[0]["what"].rstrip("\a").endswith('\x1b[2J?\n{"note": "a \\"b\\" \\\\"}')
     assert "\x1b" not in (text := why(front)) and "older incidents were left out" in text
 
     group, = front.query("dead-letters")["reasons"]
