@@ -148,6 +148,15 @@ int account_find(struct exam *exam, const char *user, bool is_service_config, br
 	return 0;
 }
 
+cpu_set_t account_affinity(struct exam *exam)
+{
+	cpu_set_t online = machine_cpus(exam, CPU_FOLDER "/online");
+	cpu_set_t isolated = machine_cpus(exam, CPU_FOLDER "/isolated"), allowed;
+
+	CPU_AND(&allowed, &exam->account.cpus, &online);
+	return CPU_COUNT(&allowed) ? allowed : cpus_without(online, &isolated);
+}
+
 bool account_is_capable(const struct account *account, unsigned capability)
 {
 	return account->capabilities >> capability & 1;

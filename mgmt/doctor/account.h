@@ -33,6 +33,8 @@ int account_find(struct exam *exam, const char *user, bool is_service_config, br
 
 /** The unit's last value for @p key, or for a list all since an empty one. NULL if unset. */
 const char *account_setting(struct exam *exam, const char *key, bool is_list);
+/** The online CPUs that a process of it starts with. */
+cpu_set_t account_affinity(struct exam *exam);
 bool account_is_capable(const struct account *account, unsigned capability);
 /** Whether it has all of @p rights (R_OK, W_OK, X_OK) to @p path, whatever the folders above. */
 bool account_may(struct exam *exam, const char *path, int rights);

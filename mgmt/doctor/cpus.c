@@ -5,7 +5,6 @@
 #include "dataplane/worker.h"
 #include "mgmt/doctor/machine.h"
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
 #define CPU_FOREACH(cpu, set) \
 	for (unsigned cpu = next_cpu(set, 0); cpu < CPU_SETSIZE; cpu = next_cpu(set, cpu + 1))
 
@@ -24,13 +23,6 @@ static unsigned next_cpu(const cpu_set_t *set, unsigned cpu)
 	while (cpu < CPU_SETSIZE && !CPU_ISSET(cpu, set))
 		cpu++;
 	return cpu;
-}
-
-static cpu_set_t without(cpu_set_t set, const cpu_set_t *others)
-{
-	CPU_FOREACH(cpu, others)
-		CPU_CLR(cpu, &set);
-	return set;
 }
 
 static cpu_set_t core_of(struct exam *exam, unsigned cpu)
@@ -110,8 +102,8 @@ static bool check_listed(struct exam *exam, struct seating *seating)
 	}
 	exam->lcores = count;
 	seating->used = cpus_in(config->cpus);
-	absent = without(seating->used, &seating->online);
-	barred = without(without(seating->used, &seating->allowed), &seating->isolated);
+	absent = cpus_without(seating->used, &seating->online);
+	barred = cpus_without(cpus_without(seating->used, &seating->allowed), &seating->isolated);
 	if (CPU_COUNT(&absent))
 		find_offline(exam, seating, &absent);
 	else if (CPU_COUNT(&barred))
@@ -148,7 +140,7 @@ static bool check_unlisted(struct exam *exam, struct seating *seating)
 
 static void check_numa(struct exam *exam, const struct seating *seating)
 {
-	cpu_set_t far = without(seating->used, &seating->near);
+	cpu_set_t far = cpus_without(seating->used, &seating->near);
 	int node = exam->nic.numa_node;
 
 	if (!CPU_COUNT(&far)) {
@@ -181,8 +173,8 @@ static void check_siblings(struct exam *exam, const struct seating *seating)
 static void check_isolation(struct exam *exam, const struct seating *seating)
 {
 	cpu_set_t tickless = machine_cpus(exam, CPU_FOLDER "/nohz_full"), all;
-	cpu_set_t shared = without(seating->used, &seating->isolated);
-	cpu_set_t ticking = without(seating->used, &tickless);
+	cpu_set_t shared = cpus_without(seating->used, &seating->isolated);
+	cpu_set_t ticking = cpus_without(seating->used, &tickless);
 
 	if (!CPU_COUNT(&shared) && !CPU_COUNT(&ticking)) {
 		find(exam, "isolation", VERDICT_OK, "isolcpus and nohz_full cover the lcores");
@@ -261,15 +253,13 @@ static struct seating survey(struct exam *exam)
 	struct seating seating = {
 		.online = machine_cpus(exam, CPU_FOLDER "/online"),
 		.isolated = machine_cpus(exam, CPU_FOLDER "/isolated"),
-		.near = machine_cpus(exam, say(exam, "/sys/devices/system/node/node%d/cpulist",
-					       exam->nic.numa_node)),
+		.near = machine_cpus(exam,
+				     say(exam, NODE_FOLDER "/node%d/cpulist", exam->nic.numa_node)),
+		.allowed = account_affinity(exam),
 		.is_listed = exam->config->cpus,
 		.is_dedicated = exam->nic.address || exam->config->idle == IDLE_POLL,
 	};
 
-	CPU_AND(&seating.allowed, &exam->account.cpus, &seating.online);
-	if (!CPU_COUNT(&seating.allowed))
-		seating.allowed = without(seating.online, &seating.isolated);
 	if (!CPU_COUNT(&seating.near))
 		seating.near = seating.online;
 	return seating;

@@ -127,6 +127,15 @@ cpu_set_t cpus_in(const char *list)
 	return cpus;
 }
 
+cpu_set_t cpus_without(cpu_set_t cpus, const cpu_set_t *others)
+{
+	cpu_set_t common;
+
+	CPU_AND(&common, &cpus, others);
+	CPU_XOR(&cpus, &cpus, &common);
+	return cpus;
+}
+
 bool has_word(const char *text, const char *word)
 {
 	size_t size = strlen(word);

@@ -6,6 +6,9 @@
 
 #include "mgmt/doctor/exam.h"
 
+#define CPU_FOLDER "/sys/devices/system/cpu"
+#define NODE_FOLDER "/sys/devices/system/node"
+
 /** Where this process finds @p path. */
 const char *machine_path(struct exam *exam, const char *path);
 bool machine_stat(struct exam *exam, const char *path, struct stat *status);
@@ -28,6 +31,7 @@ uint64_t machine_memory_bytes(struct exam *exam, const char *key);
 uint64_t number_in(const char *text, uint64_t otherwise);
 /** The CPUs of a list with commas or blanks, as far as it is one. */
 cpu_set_t cpus_in(const char *list);
+cpu_set_t cpus_without(cpu_set_t cpus, const cpu_set_t *others);
 /** Whether @p word is among the blank-separated words of @p text, which may be NULL. */
 bool has_word(const char *text, const char *word);
 

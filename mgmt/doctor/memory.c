@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "dataplane/link/eal.h"
+#include "dataplane/link/pci.h"
 #include "mgmt/doctor/machine.h"
-
-#define QUEUE_PAIR_MIN_BYTES MIB(5)
 
 /* The pages of the default size, on the whole machine or on one NUMA node. */
 struct pool {
@@ -29,13 +28,11 @@ static struct pool machine_pool(struct exam *exam)
 			      free - MIN(free, promised) };
 }
 
-/* The pool of the NIC's node, or the machine's where that makes no difference. */
-static struct pool nearest_pool(struct exam *exam, uint64_t page_bytes)
+/* It is the machine's if there is no such node. */
+static struct pool node_pool(struct exam *exam, int node, uint64_t page_bytes)
 {
-	int node = exam->nic.numa_node;
-	const char *folder =
-		say(exam, "/sys/devices/system/node/node%d/hugepages/hugepages-%" PRIu64 "kB", node,
-		    page_bytes / KIB(1));
+	const char *folder = say(exam, NODE_FOLDER "/node%d/hugepages/hugepages-%" PRIu64 "kB",
+				 node, page_bytes / KIB(1));
 	struct pool pool = machine_pool(exam);
 	uint64_t free;
 
@@ -62,16 +59,31 @@ static const char *running_node(struct exam *exam, uint64_t needed_bytes)
 	return NULL;
 }
 
+static void advise_of_other_sizes(struct exam *exam, uint64_t page_bytes)
+{
+	for (const char *const *at = machine_glob(exam, "/sys/kernel/mm/hugepages/hugepages-*");
+	     *at; at++) {
+		uint64_t kib = number_in(strrchr(*at, '-') + 1, 0);
+
+		if (KIB(kib) != page_bytes &&
+		    number_in(machine_text(exam, say(exam, "%s/free_hugepages", *at)), 0))
+			advise(exam,
+			       "Pages of %s are free, but count only after a boot with "
+			       "default_hugepagesz=%" PRIu64 "K.",
+			       say_size(exam, KIB(kib)), kib);
+	}
+}
+
 static void find_pages(struct exam *exam, bool insists, uint64_t page_bytes)
 {
 	uint64_t bytes = exam->config->memory.dpdk_bytes, pages = howmany(bytes, page_bytes);
-	struct pool pool = nearest_pool(exam, page_bytes);
+	struct pool pool = node_pool(exam, exam->nic.numa_node, page_bytes);
 	const char *numbers = say(
 		exam, "%s needs %" PRIu64 " pages of %s, and %" PRIu64 " are free%s",
 		say_size(exam, bytes), pages, say_size(exam, page_bytes), pool.free, pool.place);
 	/* Only the queues must lie on the NIC's node. */
-	bool starts =
-		machine_pool(exam).free >= pages && pool.free * page_bytes >= QUEUE_PAIR_MIN_BYTES;
+	bool starts = machine_pool(exam).free >= pages &&
+		      pool.free * page_bytes >= PCI_QUEUE_PAIR_MIN_BYTES;
 	const char *holder = pool.free < pages ? running_node(exam, bytes) : NULL;
 
 	exam->uses_hugepages = starts || insists;
@@ -93,6 +105,33 @@ static void find_pages(struct exam *exam, bool insists, uint64_t page_bytes)
 		  pool.control);
 	advise(exam, "This lasts until the next boot. The kernel gives fewer pages if memory is "
 		     "fragmented, so look again.");
+	advise_of_other_sizes(exam, page_bytes);
+}
+
+/* A process that is confined to one NUMA node keeps DPDK's table of ports there. */
+static void check_home_node(struct exam *exam, uint64_t page_bytes)
+{
+	cpu_set_t allowed = account_affinity(exam);
+	const char *const *nodes = machine_glob(exam, NODE_FOLDER "/node[0-9]*");
+
+	/* The remedy for the whole machine spreads pages over every node. */
+	if (exam->nic.numa_node == NO_NUMA_NODE &&
+	    machine_pool(exam).free * page_bytes < exam->config->memory.dpdk_bytes)
+		return;
+	for (const char *const *at = nodes; *at && nodes[1]; at++) {
+		int node = (int)number_in(basename(*at) + strlen("node"), 0);
+		cpu_set_t cpus = machine_cpus(exam, say(exam, "%s/cpulist", *at));
+		cpu_set_t elsewhere = cpus_without(allowed, &cpus);
+		struct pool pool = node_pool(exam, node, page_bytes);
+
+		if (CPU_COUNT(&elsewhere) || node == exam->nic.numa_node || pool.free ||
+		    (pool.total && running_node(exam, page_bytes)))
+			continue;
+		find(exam, "hugepages", VERDICT_FAULT,
+		     "brantd starts on NUMA node %d, where DPDK needs 1 page, and none is free",
+		     node);
+		prescribe(exam, "echo %s >%s", say(exam, "%" PRIu64, pool.total + 1), pool.control);
+	}
 }
 
 void check_hugepages(struct exam *exam)
@@ -107,6 +146,8 @@ void check_hugepages(struct exam *exam)
 		find(exam, "hugepages", VERDICT_OK, "not used, as memory.hugepages is false");
 	} else if (page_bytes) {
 		find_pages(exam, insists, page_bytes);
+		if (exam->nic.folder)
+			check_home_node(exam, page_bytes);
 	} else {
 		find(exam, "hugepages", insists ? VERDICT_FAULT : VERDICT_WARNING,
 		     "this kernel has no hugepages");

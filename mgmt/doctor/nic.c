@@ -315,6 +315,7 @@ static void check_access(struct exam *exam, const char *group, bool is_bound)
 		prescribe(exam, "echo %s >/etc/udev/rules.d/90-brant-vfio.rules",
 			  say(exam, "SUBSYSTEM==\"vfio\", KERNEL==\"%s\", OWNER=\"%s\"", name,
 			      account->name));
+		advise(exam, "The group's number may change with the hardware or the kernel.");
 	}
 }
 

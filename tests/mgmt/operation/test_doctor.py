@@ -169,6 +169,24 @@ def test_hugepages_are_counted_on_the_nics_node(machine, total, on_node, taken, 
     assert finding["commands"] == [f"echo {wanted} >/{NODE_PAGES}/nr_hugepages"]
 
 
+def test_a_service_that_is_confined_to_another_numa_node_needs_a_page_there(machine):
+    pages = NODE_PAGES.replace("node1", "node0")
+    machine.write({"sys/devices/system/node/node0/cpulist": "0-3",
+                   f"{pages}/nr_hugepages": 0, f"{pages}/free_hugepages": 0})
+    assert not machine.findings()
+    machine.extend_unit("CPUAffinity=0-1")
+    assert machine.only("fault hugepages")["commands"] == [f"echo 1 >/{pages}/nr_hugepages"]
+    machine.write({f"{DEVICES}/{NIC}/numa_node": -1})
+    machine.set_pages(0, 0)
+    assert machine.only("fault hugepages")["commands"] == ["echo 128 >/proc/sys/vm/nr_hugepages"]
+
+
+def test_free_pages_of_another_size_are_pointed_out(machine):
+    machine.set_pages(0, 0)
+    machine.write({"sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages": 4})
+    assert "default_hugepagesz=1048576K" in machine.only("fault hugepages")["advice"]
+
+
 def test_a_lack_of_hugepages_is_no_fault_where_the_node_does_without_or_has_them(machine):
     machine.set_pages(128, 128, taken=128)
     machine.write({"proc/77/comm": "brantd", "proc/77/status": "HugetlbPages:\t  262144 kB"})
