@@ -9,9 +9,11 @@
 #include <rte_dev.h>
 #include <rte_devargs.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
 
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
+#include "dataplane/link/pci.h"
 
 #define RING_SLOTS 1024
 #define AF_PACKET_RING_SLOTS 512
@@ -34,6 +36,24 @@ static bool find_port(const char *name, uint16_t *port_id)
 	return true;
 }
 
+static int explain_probe(const struct device *device, const char *text, int rc, brant_error *error)
+{
+	bool is_pci = eal_device_is_pci(text);
+
+	if (is_pci && rc == -ENOTSUP)
+		return error_set(
+			error, -ENODEV,
+			"DPDK has no driver for the PCI device %s; check that it is a NIC, "
+			"and run `apt-get install librte-meta-net`" SEE_THE_DOCTOR,
+			device->name);
+	return error_set(error, -ENODEV,
+			 "cannot attach the port %s (%s); check its arguments%s" SEE_THE_DOCTOR,
+			 device->name, eal_complaint(rc),
+			 is_pci ? ""
+				: ", that any interface it names exists, and that this user may "
+				  "open raw sockets");
+}
+
 static int probe(struct device *device, const char *text, brant_error *error)
 {
 	struct rte_devargs parsed = { 0 };
@@ -43,20 +63,14 @@ static int probe(struct device *device, const char *text, brant_error *error)
 		return error_set(error, -ENODEV,
 				 "DPDK has no driver for the port \"%s\"; check the name (such as "
 				 "net_memif0, net_af_packet0 or a PCI address), and install the "
-				 "driver's librte-net package",
+				 "driver's librte-net package" SEE_THE_DOCTOR,
 				 device->name);
 	/* A PCI device is there already if the EAL started with it. */
 	if (!find_port(parsed.name, &device->port_id)) {
 		eal_forget_complaint();
 		rc = rte_dev_probe(text);
 		if (rc < 0 || !find_port(parsed.name, &device->port_id))
-			rc = error_set(error, -ENODEV, "cannot attach the port %s (%s); %s",
-				       device->name, eal_complaint(rc < 0 ? rc : ENODEV),
-				       eal_device_is_pci(text)
-					       ? "install its librte-net package, end any other "
-						 "process that has it, and raise `ulimit -l`"
-					       : "check its arguments, that any interface it names "
-						 "exists, and that this user may open raw sockets");
+			rc = explain_probe(device, text, rc < 0 ? rc : -ENODEV, error);
 	}
 	rte_devargs_reset(&parsed);
 	return rc;
@@ -125,6 +139,14 @@ static int choose_queue_pairs(struct device *device, const struct rte_eth_dev_in
 	return 0;
 }
 
+static size_t heap_mib(int numa_node)
+{
+	struct rte_malloc_socket_stats heap = { 0 };
+
+	rte_malloc_get_socket_stats(numa_node, &heap);
+	return heap.heap_totalsz_bytes / MIB(1);
+}
+
 static int make_pool(struct device *device, unsigned packets, unsigned mtu_bytes,
 		     brant_error *error)
 {
@@ -140,17 +162,19 @@ static int make_pool(struct device *device, unsigned packets, unsigned mtu_bytes
 	if (device->pool)
 		return 0;
 	if (rte_errno != ENOMEM)
-		return error_set(
-			error, -ENODEV,
-			"cannot make a packet pool (%s); install DPDK's librte-mempool-ring",
-			eal_complaint(rte_errno));
+		return error_set(error, -ENODEV,
+				 "cannot make a packet pool (%s); install DPDK's "
+				 "librte-mempool-ring" SEE_THE_DOCTOR,
+				 eal_complaint(rte_errno));
 	pool_mib = howmany((size_t)packets * (room_bytes + 2 * sizeof(struct rte_mbuf)), MIB(1));
 	if (device->numa_node != SOCKET_ID_ANY)
-		return error_set(
-			error, -ENOMEM,
-			"the port %s needs about %zu MiB of hugepages on its NUMA node; raise "
-			"nr_hugepages under /sys/devices/system/node/node%d/hugepages",
-			device->name, pool_mib, device->numa_node);
+		return error_set(error, -ENOMEM,
+				 "the port %s needs about %zu MiB of hugepages on its NUMA node, "
+				 "and DPDK has "
+				 "%zu MiB there; raise nr_hugepages under "
+				 "/sys/devices/system/node/node%d/hugepages" SEE_THE_DOCTOR,
+				 device->name, pool_mib, heap_mib(device->numa_node),
+				 device->numa_node);
 	return error_set(
 		error, -ENOMEM,
 		"the port %s needs about %zu MiB for %u packets, and DPDK has %zu MiB in all; "

@@ -47,6 +47,9 @@ static _Thread_local char complaint[256];
 static ssize_t keep_complaint(void *cookie, const char *text, size_t size)
 {
 	(void)cookie;
+	/* DPDK aborts after such a line, so nobody would get to repeat it. */
+	if (rte_log_cur_msg_loglevel() <= (int)RTE_LOG_CRIT)
+		fprintf(stderr, "DPDK: %.*s", (int)size, text);
 	if (!complaint[0]) {
 		size_t kept = MIN(size, sizeof(complaint) - 1);
 
@@ -80,17 +83,6 @@ static bool read_pci_address(const char *device, struct rte_pci_addr *address)
 bool eal_device_is_pci(const char *device)
 {
 	return read_pci_address(device, &(struct rte_pci_addr){ 0 });
-}
-
-static int check_pci_device(const char *device, brant_error *error)
-{
-	struct rte_pci_addr address;
-	char name[PCI_PRI_STR_SIZE];
-
-	if (!device || !read_pci_address(device, &address))
-		return 0;
-	rte_pci_device_name(&address, name, sizeof(name));
-	return pci_check(name, error);
 }
 
 /* @return The number after @p key in /proc/meminfo, or 0. */
@@ -139,10 +131,28 @@ static int plan_memory(const struct eal_config *config, struct launch *launch)
 	if (insists && !launch->hugepages)
 		return error_set(launch->error, -ENOMEM,
 				 "%zu MiB needs %zu hugepages of %zu KiB, but %zu are free; run "
-				 "`sysctl vm.nr_hugepages=%zu`, or set memory.hugepages to %s",
+				 "`sysctl vm.nr_hugepages=%zu`, or set memory.hugepages to "
+				 "%s" SEE_THE_DOCTOR,
 				 launch->memory_mib, pages, page_kib, free_pages,
 				 read_meminfo("HugePages_Total:") + pages - free_pages, laxer);
 	return 0;
+}
+
+/* The device comes first, since no memory helps without it. */
+static int plan_launch(const struct eal_config *config, struct launch *launch)
+{
+	size_t pinned_bytes = config->memory_bytes ?: EAL_DEFAULT_MEMORY_BYTES;
+	struct rte_pci_addr address;
+	char name[PCI_PRI_STR_SIZE];
+	int rc;
+
+	if (!launch->pci_device || !read_pci_address(launch->pci_device, &address))
+		return plan_memory(config, launch);
+	rte_pci_device_name(&address, name, sizeof(name));
+	rc = pci_check(name, pinned_bytes, launch->error) ?: plan_memory(config, launch);
+	if (rc < 0 || !launch->hugepages)
+		return rc;
+	return pci_check_hugepages(name, read_meminfo("Hugepagesize:"), launch->error);
 }
 
 /* Let the EAL's one lcore, and so its service threads, float over every CPU that we may use. */
@@ -210,7 +220,8 @@ static void *launch_eal(void *argument)
 		fopencookie(NULL, "w", (cookie_io_functions_t){ .write = keep_complaint }));
 	if (call_eal_init(launch) < 0)
 		launch->result = error_set(
-			launch->error, -EIO, "DPDK did not start with %zu MiB of %s (%s); %s",
+			launch->error, -EIO,
+			"DPDK did not start with %zu MiB of %s (%s); %s" SEE_THE_DOCTOR,
 			launch->memory_mib, launch->hugepages ? "hugepages" : "memory",
 			eal_complaint(rte_errno),
 			launch->hugepages ? "free more hugepages, or set memory.hugepages to false"
@@ -248,9 +259,7 @@ static int start_once(const struct eal_config *config, brant_error *error)
 			error, -EALREADY,
 			"DPDK starts once in a process, and here it %s; restart the process",
 			eal.started ? "started without the PCI bus" : "failed to");
-	rc = check_pci_device(config->device, error);
-	if (rc == 0)
-		rc = plan_memory(config, &launch);
+	rc = plan_launch(config, &launch);
 	if (rc < 0)
 		return rc;
 	plan_telemetry(config->telemetry, &launch);

@@ -12,6 +12,8 @@ PATIENCE_S = 300  # Emulation on a busy host is very slow.
 FOLDER = BUILD / "qemu"
 E1000, VIRTIO, HANDSHAKE_NIC = "0000:00:05.0", "0000:41:00.0", "0000:00:06.0"
 PAST_THE_IOMMU = "0000:81:00.0"
+# Two functions of one device, and so one IOMMU group. The guests lack DPDK's driver for the first.
+VMXNET3, ITS_TWIN = "0000:00:07.0", "0000:00:07.1"
 VIRTIO_QUEUES = 3
 # On a busy host the kernel would take its timer for broken.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 intel_iommu=on no_timer_check cryptomgr.notests"
@@ -38,7 +40,8 @@ def make_switch():
 class Guest:
     """Has an e1000 and a virtio NIC for DPDK, and the kernel's NIC `hand` for handshakes.
 
-    Each of its two CPUs is a NUMA node, and the virtio NIC is on node 0.
+    Each of its two CPUs is a NUMA node, and the virtio NIC is on node 0. The first guest
+    isolates CPU 1.
     """
 
     def __init__(self, name, number, folder):
@@ -48,7 +51,7 @@ class Guest:
         self.process = subprocess.Popen(
             ["qemu-system-x86_64", "-kernel", next(FOLDER.glob("kernel/boot/vmlinuz-*")),
              "-initrd", FOLDER / "initramfs",
-             "-append", KERNEL_OPTIONS,
+             "-append", KERNEL_OPTIONS + (" isolcpus=1" if number == 1 else ""),
              "-serial", f"file:{self.console}", "-serial", "stdio",
              *self.hardware().split()], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
@@ -69,6 +72,8 @@ class Guest:
             -device pcie-root-port,id=near-slot,bus=near,chassis=1
             -device pxb-pcie,id=bare,bus=pcie.0,bus_nr=0x80,bypass_iommu=on,addr=9
             -device pcie-root-port,id=bare-slot,bus=bare,chassis=2 -device pci-testdev,bus=bare-slot
+            {nic("vmxnet3", 4, "vmxnet3,bus=pcie.0,addr=7.0,multifunction=on")}
+            {nic("twin", 5, f"{virtio},bus=pcie.0,addr=7.1")}
             {nic("e1000", 1, "e1000,bus=pcie.0,addr=5")}
             {nic("virtio", 2, f"{virtio},bus=near-slot,iommu_platform=on,mq=on",
                  f",queues={VIRTIO_QUEUES}")}
@@ -84,12 +89,27 @@ class Guest:
                      ip link set lo up
                      printf %064d 7 >key
                      chmod 600 key""")
-        for address in (E1000, VIRTIO):
-            self.run(f"""cd /sys/bus/pci/devices/{address}
-                         [ ! -e driver ] || echo {address} >driver/unbind
-                         echo vfio-pci >driver_override
-                         echo {address} >/sys/bus/pci/drivers_probe""")
-        self.run("echo 32 >/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages")
+        # Every test thus runs on what the doctor prescribed.
+        assert self.cure(VIRTIO, memory="64MiB").keys() == {"binding", "hugepages"}
+        assert self.cure(E1000).keys() == {"binding"}
+
+    def faults(self, port, memory="32MiB", user="root"):
+        """What the doctor finds that would stop a node on this port, by check."""
+        self.run(f"printf '%s\\n' port={port} port_address=10.2.0.1/24 key_file=key "
+                 f"memory.dpdk={memory} >conf")
+        report = json.loads(self.run(f"brantctl --json doctor conf --user {user}", None))
+        return {row["check"]: row for row in report["checks"] if row["verdict"] == "fault"}
+
+    def apply(self, fault):
+        self.run("\n".join(fault["commands"]))
+
+    def cure(self, port, **options):
+        """Run the doctor's commands, see that they work, and return the faults."""
+        faults = self.faults(port, **options)
+        for fault in faults.values():
+            self.apply(fault)
+        assert self.faults(port, **options) == {}
+        return faults
 
     def begin(self, script):
         commands = " && ".join(f"{{ {line.strip()}; }}" for line in script.splitlines())
@@ -121,9 +141,12 @@ class Guest:
                 + " ".join(words))
 
     def start(self, *arguments, **options):
+        self.launch(self.node_command(*arguments, **options))
+
+    def launch(self, command):
         self.run(f"""rm -f status
                      : >log
-                     (({self.node_command(*arguments, **options)} 2>log; echo $? >status) &)""")
+                     (({command} 2>log; echo $? >status) &)""")
 
     def stop(self):
         """Stop any node, and return its log and its exit status."""

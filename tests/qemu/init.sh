@@ -12,6 +12,7 @@ echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 while read -r module; do
 	insmod "/modules/$module"
 done </modules/order
+printf '%s\n' root:x:0:0::/:/bin/sh brant:x:99:99::/:/bin/sh >/etc/passwd
 cd /tmp || exit
 exec <>/dev/ttyS1 >&0 2>&0
 stty raw -echo

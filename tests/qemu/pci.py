@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from guests import E1000, PAST_THE_IOMMU, VIRTIO, Guest, make_switch
+from guests import (E1000, HANDSHAKE_NIC, ITS_TWIN, PAST_THE_IOMMU, VIRTIO, VMXNET3, Guest,
+                    make_switch)
 
 LINE_COUNT = 2000
 EVERY_PROTOCOL = 3
@@ -157,13 +158,71 @@ def test_flow_rules_steer_a_tap_port_and_frames_on_a_wrong_queue_still_arrive(a,
     assert a.counters()["handed_over"] > 0
 
 
+def refusal(guest, command):
+    output = guest.run(command, status=1)
+    assert output.count("\n") == 1, output
+    return output
+
+
 @pytest.mark.parametrize("port, words", [
     ("00:1d.0", "there is no PCI device 0000:00:1d.0"),
     (PAST_THE_IOMMU, "is behind no IOMMU"),
     ("0000:00:1f.2", "but needs vfio-pci"),
-    (f"{E1000} memory.dpdk=200MiB", "sysctl vm.nr_hugepages=100"),
-    ("net_tap0 remoting.mtu=9000", "carries an MTU of at most"),
+    (f"{E1000} memory.dpdk=200MiB", "but 32 are free; run `sysctl vm.nr_hugepages=100`"),
+    ("net_af_packet0,iface=hand", "DPDK has no driver for the port"),
 ])
 def test_a_start_that_cannot_work_says_why_in_one_line(a, port, words):
-    output = a.run(a.node_command(*port.split()), status=1)
-    assert words in output and output.count("\n") == 1, output
+    output = refusal(a, a.node_command(*port.split()))
+    assert words in output and "brantctl doctor" in output, output
+
+
+def test_an_mtu_that_the_port_cannot_carry_is_refused(a):
+    assert "carries an MTU of at most" in refusal(
+        a, a.node_command("net_tap0", "remoting.mtu=9000"))
+
+
+def test_the_doctor_warns_before_it_takes_an_interface_in_use(a):
+    assert "hand is in use: it is up, has routes" in a.faults(HANDSHAKE_NIC)["binding"]["caution"]
+
+
+def test_a_shared_iommu_group_and_then_a_missing_driver_are_named(a):
+    faults = a.faults(VMXNET3)
+    assert ITS_TWIN in faults["iommu_group"]["detail"]
+    a.apply(faults["binding"])
+    assert "shares IOMMU group" in refusal(a, a.node_command(VMXNET3))
+    a.apply(faults["iommu_group"])
+    assert a.faults(VMXNET3).keys() == {"dpdk_driver"}
+    assert f"DPDK has no driver for the PCI device {VMXNET3}" in refusal(a, a.node_command(VMXNET3))
+
+
+def test_hugepages_on_the_wrong_numa_node_are_named(a):
+    pages = "/sys/devices/system/node/node{}/hugepages/hugepages-2048kB/nr_hugepages"
+    a.run(f"echo 0 >{pages.format(0)}; echo 16 >{pages.format(1)}")
+    try:
+        assert "node 0, where the NIC is, has 0 free" in refusal(a, a.node_command(VIRTIO))
+        # DPDK itself would abort here.
+        assert "node 0, where this process runs, has 0" in refusal(a, a.node_command(E1000))
+        assert a.cure(E1000).keys() == {"hugepages"}
+        a.start(E1000)
+        a.await_log("ready with")
+        assert a.stop().endswith("\n0\n")
+        a.run(f"echo 3 >{pages.format(0)}")
+        assert "on its NUMA node, and DPDK has" in refusal(a, a.node_command(VIRTIO))
+    finally:
+        a.run(f"echo 0 >{pages.format(1)}; echo 32 >{pages.format(0)}")
+
+
+def test_an_ordinary_user_is_led_to_a_node_that_runs_and_keeps_its_nic(a):
+    def as_user(limit_kib):
+        return f"ulimit -l {limit_kib}; su brant -c 'exec /tools/{a.node_command(E1000)}'"
+
+    a.run("chmod 777 .; rm -f control*; chown brant key")
+    assert "this user may not open /dev/vfio/" in refusal(a, as_user(64))
+    faults = a.faults(E1000, user="brant")
+    assert faults.keys() == {"vfio_access", "memlock"}
+    a.apply(faults["vfio_access"])
+    assert "pins 32768 KiB, but this process may lock 64 KiB" in refusal(a, as_user(64))
+    a.launch(as_user(32768))
+    a.await_log("ready with")
+    assert "another process has the PCI device" in refusal(
+        a, a.node_command(E1000, "listen=127.0.0.1:7500", "peers=", "control=second"))
