@@ -4,7 +4,7 @@ library_sources += files('tap.c', 'telemetry_folder.c')
 # DPDK's compile flags stay in this part. Its drivers are plug-ins, which the EAL loads.
 dpdk = dependency('libdpdk', include_type: 'system')
 library_parts += static_library('brant-dpdk',
-  'device.c', 'eal.c', 'memif.c', 'memif_options.c', 'port.c', 'port_queue.c', 'port_traffic.c',
+  'device.c', 'eal.c', 'memif.c', 'memif_options.c', 'port.c', 'port_queue.c',
   'port_upkeep.c', 'statistics.c', 'steering.c', 'telemetry.c',
   c_args: library_arguments + ['-DRTE_USE_C11_MEM_MODEL', '-DALLOW_EXPERIMENTAL_API'],
   include_directories: [root_include, public_include],

@@ -4,9 +4,13 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include <rte_bus.h>
+
 #include "dataplane/link/port_queue.h"
 
 #define COPY_COUNTER(field, name, help) status->counters[NIC_##field] = port->statistics.field;
+
+_Static_assert(NIC_COUNTED_QUEUES <= RTE_ETHDEV_QUEUE_STAT_CNTRS, "DPDK counts fewer queues");
 
 static struct port *port_of(struct link *link)
 {
@@ -42,6 +46,7 @@ bool nic_read_status(struct link *link, struct nic_status *status)
 		.name = device->name,
 		.driver = device->driver,
 		.speed_mbps = read_speed_mbps(port),
+		.is_virtual = !strcmp(rte_bus_name(rte_dev_bus(device->attached)), "vdev"),
 		.numa_node = device->numa_node,
 		.queue_pairs = device->queue_pairs,
 		.receive_slots = device->receive_slots,
@@ -52,6 +57,9 @@ bool nic_read_status(struct link *link, struct nic_status *status)
 	};
 	memcpy(&mac, &device->mac, sizeof(mac));
 	rte_ether_format_addr(status->mac, sizeof(status->mac), &mac);
+	memcpy(status->sent_by_queue, port->statistics.q_opackets, sizeof(status->sent_by_queue));
+	memcpy(status->received_by_queue, port->statistics.q_ipackets,
+	       sizeof(status->received_by_queue));
 	NIC_COUNTERS(COPY_COUNTER)
 	return true;
 }

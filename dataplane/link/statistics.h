@@ -21,11 +21,14 @@ enum nic_counter {
 	NIC_COUNTERS(NIC_COUNTER_ENUM) NIC_COUNTER_COUNT
 };
 
+#define NIC_COUNTED_QUEUES 16 /* DPDK counts no more of them apart. */
+
 struct nic_status {
 	const char *name; /* These two last as long as the link. */
 	const char *driver;
 	char mac[sizeof("00:00:00:00:00:00")];
 	uint64_t speed_mbps; /* 0 if it is not known. */
+	bool is_virtual;     /* Then its speed is made up. */
 	int numa_node;       /* Negative for any. */
 	unsigned queue_pairs;
 	unsigned receive_slots;
@@ -33,6 +36,8 @@ struct nic_status {
 	uint64_t free_buffers;
 	bool has_counters; /* Not every driver has. */
 	uint64_t counters[NIC_COUNTER_COUNT];
+	uint64_t sent_by_queue[NIC_COUNTED_QUEUES]; /* In frames. */
+	uint64_t received_by_queue[NIC_COUNTED_QUEUES];
 };
 
 typedef void nic_counter_visitor(void *argument, const char *name, uint64_t value);

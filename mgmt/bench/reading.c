@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "dataplane/clock.h"
-#include "dataplane/link/port_traffic.h"
+#include "dataplane/link/statistics.h"
 #include "mgmt/bench/state.h"
 
 static void add_count(json_t *object, const char *key, uint64_t amount)
@@ -16,12 +16,14 @@ static void add_count(json_t *object, const char *key, uint64_t amount)
 json_t *read_facts(const struct bench_station *station)
 {
 	const brant_node *node = station->node;
-	struct port_traffic port;
+	struct nic_status nic = { 0 };
 
-	port_read_traffic(node->link, &port);
+	nic_read_status(node->link, &nic);
 	return json_pack("{s:s, s:s, s:o}", "node", brant_system_name(node->system), "link",
-			 port.driver ?: node->link->kind, "speed_mbit",
-			 port.speed_mbit ? json_integer(port.speed_mbit) : json_null());
+			 nic.driver ?: node->link->kind, "speed_mbit",
+			 nic.speed_mbps && !nic.is_virtual
+				 ? json_integer((json_int_t)nic.speed_mbps)
+				 : json_null());
 }
 
 /* @return The file's one line, which is empty if the kernel has no such file. */
@@ -96,21 +98,24 @@ static void add_streams(json_t *figures, const struct bench_station *station)
 	json_object_set_new(figures, "lcores", lcores);
 }
 
-static void add_link(json_t *figures, const struct link *link)
+static void add_link(json_t *figures, struct link *link)
 {
 	json_t *queues = json_array();
-	struct port_traffic port;
+	struct nic_status nic = { 0 };
+	struct socket_status socket;
 
-	port_read_traffic(link, &port);
-	add_count(figures, "drops", port.dropped);
-	for (unsigned i = 0; i < link->queue_count; i++)
-		add_count(figures, "drops",
-			  counter_read(&link->queues[i]->counters[LINK_SEND_FAILED]) +
-				  counter_read(&link->queues[i]->counters[LINK_HANDOVER_FULL]));
-	for (unsigned i = 0; i < port.queue_count; i++)
-		json_array_append_new(queues, json_pack("{s:I, s:I}", "sent",
-							(json_int_t)port.queues[i].sent, "received",
-							(json_int_t)port.queues[i].received));
+	nic_read_status(link, &nic);
+	add_count(figures, "drops",
+		  nic.counters[NIC_imissed] + nic.counters[NIC_rx_nombuf] +
+			  nic.counters[NIC_ierrors] + nic.counters[NIC_oerrors] +
+			  link_read_counter(link, LINK_SEND_FAILED) +
+			  link_read_counter(link, LINK_HANDOVER_FULL));
+	for (unsigned i = 0; i < link->queue_count && socket_read_status(link, i, &socket); i++)
+		add_count(figures, "drops", socket.missed);
+	for (unsigned i = 0; i < MIN(nic.queue_pairs, NIC_COUNTED_QUEUES); i++)
+		json_array_append_new(
+			queues, json_pack("{s:I, s:I}", "sent", (json_int_t)nic.sent_by_queue[i],
+					  "received", (json_int_t)nic.received_by_queue[i]));
 	json_object_set_new(figures, "queues", queues);
 }
 
