@@ -46,11 +46,10 @@ static json_t *describe_sample(const struct finding *sample)
 
 static void print_sample(const json_t *row, const char *indent)
 {
-	print_safely("%s%s %s: %s", indent, member_text(row, "time"), member_text(row, "node"),
-		     member_text(row, "what"));
+	print_safely("%s%s %s: %s", indent, text_at(row, "time"), text_at(row, "node"),
+		     text_at(row, "what"));
 	print_safely("%s    %" JSON_INTEGER_FORMAT " bytes, as %s: %s%s", indent,
-		     number_of(row, "size"), member_text(row, "payload_form"),
-		     member_text(row, "payload"),
+		     number_of(row, "size"), text_at(row, "payload_form"), text_at(row, "payload"),
 		     json_is_true(json_object_get(row, "payload_is_cut")) ? "..." : "");
 }
 
@@ -103,12 +102,12 @@ static void print_groups(json_t *result)
 	size_t i, j;
 
 	json_array_foreach(groups, i, group) {
-		print_safely("%s: %" JSON_INTEGER_FORMAT " (%s)", member_text(group, "reason"),
-			     number_of(group, "count"), member_text(group, "meaning"));
+		print_safely("%s: %" JSON_INTEGER_FORMAT " (%s)", text_at(group, "reason"),
+			     number_of(group, "count"), text_at(group, "meaning"));
 		json_array_foreach(json_object_get(group, "samples"), j, sample)
 			print_sample(sample, "  ");
-		if (*member_text(group, "remedy"))
-			print_safely("  remedy: %s", member_text(group, "remedy"));
+		if (*text_at(group, "remedy"))
+			print_safely("  remedy: %s", text_at(group, "remedy"));
 	}
 	if (!json_array_size(groups))
 		puts("There are no dead letters.");
@@ -131,9 +130,8 @@ static void emit(const struct invocation *invocation, json_t *row)
 		json_dumpf(row, stdout, JSON_COMPACT);
 		putchar('\n');
 	} else if (json_object_get(row, "skipped")) {
-		print_safely("%s: skipped %" JSON_INTEGER_FORMAT " more: %s",
-			     member_text(row, "node"), number_of(row, "skipped"),
-			     member_text(row, "reason"));
+		print_safely("%s: skipped %" JSON_INTEGER_FORMAT " more: %s", text_at(row, "node"),
+			     number_of(row, "skipped"), text_at(row, "reason"));
 	} else {
 		print_sample(row, "");
 	}

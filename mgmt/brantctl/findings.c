@@ -34,8 +34,7 @@ static struct party read_party(const json_t *row, const char *role)
 	snprintf(ref, sizeof(ref), "%s_ref", role);
 	snprintf(node, sizeof(node), "%s_node", role);
 	snprintf(worker, sizeof(worker), "%s_worker", role);
-	return (struct party){ member_text(row, role), member_text(row, ref),
-			       member_text(row, node), NULL,
+	return (struct party){ text_at(row, role), text_at(row, ref), text_at(row, node), NULL,
 			       (int)number_of(row, worker, UINT16_MAX) };
 }
 
@@ -44,8 +43,8 @@ static struct finding read_finding(json_t *row, const struct witness *witness)
 	return (struct finding){
 		.row = row,
 		.witness = witness,
-		.kind = kind_by_name(member_text(row, "kind")),
-		.reason = reason_by_name(member_text(row, "reason")),
+		.kind = kind_by_name(text_at(row, "kind")),
+		.reason = reason_by_name(text_at(row, "reason")),
 		.first_us = number_of(row, "first_us", NUMBER_MAX),
 		.last_us = number_of(row, "last_us", NUMBER_MAX),
 		.length_ms = number_of(row, "length_ms", NUMBER_MAX),
@@ -116,7 +115,7 @@ static void place(const json_t *index, const struct findings *findings,
 		 !may_be_elsewhere(finding))
 		party->node = finding->witness;
 	if (!*party->path && key_of(party, key))
-		party->path = member_text(index, key);
+		party->path = text_at(index, key);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -133,9 +132,8 @@ static void read_witness(struct findings *findings, json_t *index, const json_t 
 	json_t *answer = json_object_get(given, "answer"), *row;
 	size_t i;
 
-	*witness = (struct witness){ member_text(given, "node"), member_text(answer, "address"),
-				     answer };
-	json_object_set_new(index, member_text(answer, "incarnation"),
+	*witness = (struct witness){ text_at(given, "node"), text_at(answer, "address"), answer };
+	json_object_set_new(index, text_at(answer, "incarnation"),
 			    json_integer((json_int_t)findings->witness_count++));
 	json_array_foreach(json_object_get(answer, "incidents"), i, row) {
 		findings->items[findings->count] = read_finding(row, witness);

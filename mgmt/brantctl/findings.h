@@ -8,6 +8,7 @@
 #include <brant/ledger.h>
 
 #include "actors/diagnosis/incident.h"
+#include "mgmt/brantctl/watching.h"
 
 #define NO_WORKER (-1)
 #define WORDS_BYTES 2048
@@ -60,15 +61,9 @@ void findings_close(struct findings *findings);
 /** The node that @p path names, if it does and that was asked. */
 const struct witness *findings_node_of(const struct findings *findings, const char *path);
 
-/** Empty if there is none. */
-static inline const char *member_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static inline const char *finding_text(const struct finding *finding, const char *key)
 {
-	return member_text(finding->row, key);
+	return text_at(finding->row, key);
 }
 
 static inline int64_t finding_number(const struct finding *finding, const char *key)

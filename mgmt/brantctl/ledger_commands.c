@@ -1,22 +1,8 @@
 /* The ledger of one node, or of them all. */
-#include <string.h>
-
-#include <brant/ledger.h>
-
 #include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
+#include "mgmt/brantctl/findings.h"
 #include "mgmt/brantctl/table.h"
-
-static const char *meaning_of(const char *reason)
-{
-#define AS_PAIR(number, id, name, help) { name, help },
-	static const char *const meanings[][2] = { BRANT_REASONS(AS_PAIR) };
-
-	for (size_t i = 0; i < ARRAY_COUNT(meanings); i++)
-		if (!strcmp(meanings[i][0], reason))
-			return meanings[i][1];
-	return NULL;
-}
 
 /* Turn the ledger's member @p key into a table that explains each reason. @return Their sum. */
 static json_int_t explain_reasons(json_t *ledger, const char *key)
@@ -27,8 +13,10 @@ static json_int_t explain_reasons(json_t *ledger, const char *key)
 
 	json_object_foreach(json_object_get(ledger, key), reason, count) {
 		sum += json_integer_value(count);
-		json_array_append_new(rows, json_pack("{s:s, s:O, s:s?}", "reason", reason, "count",
-						      count, "meaning", meaning_of(reason)));
+		json_array_append_new(
+			rows,
+			json_pack("{s:s, s:O, s:o}", "reason", reason, "count", count, "meaning",
+				  json_words(meaning_of_reason(reason_by_name(reason)))));
 	}
 	json_object_set_new(ledger, key, rows);
 	return sum;

@@ -13,6 +13,9 @@ static const struct {
 	"each link"
 #define CHECK_THE_STORE \
 	"check the journal's disk or database: its space, load and locks, and the way to it"
+#define FREE_THE_WORKER                                                                  \
+	"it holds up every actor on its worker; split that work, or give the actor the " \
+	"dispatcher 'blocking' or 'pinned'"
 #define SEND_IT_ANEW "send to the path instead, or watch the actor and get its new ref"
 
 static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
@@ -66,14 +69,12 @@ static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
 static const char *const kind_remedies[INCIDENT_KIND_LIMIT] = {
 	[INCIDENT_FAILURE] = "mend what the actor reports; its supervisor decides what follows",
 	[INCIDENT_RESTART_LIMIT] = "mend the failure, or give the supervisor more restarts",
-	[INCIDENT_STALL] = "it holds up every actor on its worker; split that work, or give the "
-			   "actor the dispatcher 'blocking' or 'pinned'",
+	[INCIDENT_STALL] = FREE_THE_WORKER,
 	[INCIDENT_JOURNAL_SLOW] = CHECK_THE_STORE,
 	[INCIDENT_JOURNAL] = CHECK_THE_STORE,
 	[INCIDENT_NETWORK] = CHECK_THE_LINK,
 	[INCIDENT_CRASH] = "the backtrace is at the end of that run's standard error",
-	[INCIDENT_KILLED] = "look in the system's log for the out-of-memory killer, a SIGKILL or a "
-			    "reboot",
+	[INCIDENT_KILLED] = "look in the system's log for an OOM kill, a SIGKILL or a reboot",
 };
 
 brant_reason reason_by_name(const char *name)
@@ -103,5 +104,9 @@ const char *remedy_for(const struct finding *finding)
 		return CHECK_THE_LINK;
 	if (finding->reason)
 		return remedy_for_reason(finding->reason);
-	return finding->is_routine ? "" : kind_remedies[finding->kind] ?: "";
+	/* A warning of the network's gives its own remedy after a semicolon. */
+	if (finding->is_routine ||
+	    (finding->kind == INCIDENT_NETWORK && strstr(finding_text(finding, "text"), "; ")))
+		return "";
+	return kind_remedies[finding->kind] ?: "";
 }

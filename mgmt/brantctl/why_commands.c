@@ -71,15 +71,14 @@ static json_t *draw_conclusions(json_t *rows, const char *target)
 static void print_incident(const json_t *row, json_t *remedies)
 {
 	json_int_t count = json_integer_value(json_object_get(row, "count"));
-	const char *remedy = member_text(row, "remedy");
+	const char *remedy = text_at(row, "remedy");
 
-	print_safely("%s %s: %s", member_text(row, "time"), member_text(row, "node"),
-		     member_text(row, "what"));
+	print_safely("%s %s: %s", text_at(row, "time"), text_at(row, "node"), text_at(row, "what"));
 	if (count > 1)
 		print_safely("    count:  %" JSON_INTEGER_FORMAT ", until %s", count,
-			     member_text(row, "last_time"));
-	if (*member_text(row, "cause"))
-		print_safely("    cause:  %s", member_text(row, "cause"));
+			     text_at(row, "last_time"));
+	if (*text_at(row, "cause"))
+		print_safely("    cause:  %s", text_at(row, "cause"));
 	if (*remedy && !json_object_get(remedies, remedy))
 		print_safely("    remedy: %s", remedy);
 	json_object_set_new(remedies, remedy, json_true());

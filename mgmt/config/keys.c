@@ -91,7 +91,7 @@ const struct config_key config_keys[] = {
 	{ "later_modules", LIST(later_modules, "NAME"), .check = form_check_word,
 	  .help = "Modules that the program starts itself, so that their sections may be set" },
 	{ "data_dir", PATH(data_dir, "DIR"), .flag = "data-dir",
-	  .help = "The folder for the node's data: its last member list, and the default journal. It is made if need be" },
+	  .help = "The folder for the node's data: its last member list, its record of incidents and the default journal. It is made if need be" },
 	{ "journal", TEXT(journal, "URL"), .flag = "journal", .check = form_check_journal,
 	  .path_scheme = "leveldb:", .unset = "LevelDB, in `journal` under `data_dir`",
 	  .help = "Where events are kept: memory:, leveldb:DIR or a postgresql:// URL" },

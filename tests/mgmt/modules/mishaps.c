@@ -63,11 +63,16 @@ static void bungler_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 			BRANT_TELL(ctx, self->gone, errand, .number = i);
 		else if (!strncmp(bungle->how, "overfill", sizeof(bungle->how)))
 			BRANT_TELL(ctx, self->narrow, errand, .number = i);
+		else if (!strncmp(bungle->how, "ask", sizeof(bungle->how)))
+			brant_ask(ctx, &(brant_letter){ .to = self->narrow,
+							.type = BRANT_JSON,
+							.timeout_ns = BRANT_MS(1) });
 		else
 			brant_send(ctx,
 				   &(brant_letter){ .path = "/user/no good", .type = BRANT_JSON });
 	}
-	BRANT_REPLY(ctx, errand, .number = 0);
+	if (bungle)
+		BRANT_REPLY(ctx, errand, .number = 0);
 }
 
 static const brant_actor_type bungler = { .name = "bungler",

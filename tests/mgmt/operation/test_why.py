@@ -90,6 +90,16 @@ def test_five_faults_of_another_node_are_each_named_by_one_command(site):
     assert incidents(front, "--since", "1h", reason="stale_ref")
 
 
+def test_an_ask_by_ref_to_another_worker_is_found_by_the_actors_path(site):
+    node = site.node().start(*QUICK, *modules("mishaps"),
+                             "--set", "/user/bungler/narrow.dispatcher=pinned")
+    node.ask("/user/bungler", "bungle", how="ask", times=1)
+    row, = wait_for(lambda: incidents(node, "/user/bungler/narrow", reason="timeout"))
+    assert row["sender"] == "/user/bungler" and not row["related"]
+    assert b"/user/bungler/narrow" in node.ctl("inspect", row["target"]).stdout
+    assert not incidents(node, "/user/frail")
+
+
 def test_a_cut_link_is_named_from_either_side(namespace, site):
     ip(namespace, "link set lo up")
     app, front = pair(site, "--set", "remoting.heartbeat=100ms",
