@@ -9,7 +9,8 @@ unit_tests += {'client': files('test_client.c')}
 unit_tests += {'sharding_entities': files('test_entities.c')}
 unit_tests += {'sharding_regions': files('test_regions.c')}
 unit_tests += {'sharding_heirlooms': files('test_heirlooms.c')}
-unit_tests += {'sharding_moves': files('test_moves.c')}
+unit_tests += {'sharding_moves': files('tenant.c', 'test_cargo.c', 'test_move_steps.c',
+  'test_moves.c')}
 unit_tests += {
   'remembered': files('test_remembered.c', 'test_singleton.c'),
 }
