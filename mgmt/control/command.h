@@ -18,7 +18,7 @@ struct command {
 	/** For a command that goes on: called after any I/O, after connection_wake(), and each
 	 * tick. */
 	void (*advance)(struct connection *connection);
-	/** The daemon is stopping: the next `advance` is the last. */
+	/** Optional. The daemon is stopping: the next `advance` is the last. */
 	void (*interrupt)(struct connection *connection);
 	/** Free the connection's `state`, if it was set. */
 	void (*end)(struct connection *connection);

@@ -347,7 +347,7 @@ void control_close(struct control *control)
 	struct connection *connection;
 
 	TAILQ_FOREACH(connection, &control->open, in_list)
-		if (connection->state)
+		if (connection->state && connection->command->interrupt)
 			connection->command->interrupt(connection);
 	control_advance(control);
 	while (!TAILQ_EMPTY(&control->open))

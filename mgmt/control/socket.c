@@ -149,6 +149,10 @@ int listener_open(struct listener *listener, const char *path, brant_error *erro
 
 	if (lock >= 0)
 		close(lock);
+	if (fd == -EMFILE)
+		return error_set(
+			error, fd,
+			"cannot open the control socket: too many open files; raise ulimit -n");
 	if (fd < 0)
 		return error_set(
 			error, fd,

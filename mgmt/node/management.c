@@ -258,6 +258,8 @@ static const char *bind_advice(int rc)
 	switch (rc) {
 	case UV_EADDRINUSE:
 		return "stop what uses that port, or choose another with --listen";
+	case UV_EMFILE:
+		return "raise ulimit -n";
 	case UV_EADDRNOTAVAIL:
 		return "give --listen an address that this machine has";
 	default:
