@@ -37,6 +37,19 @@ static json_int_t sum_of(json_t *rows, const char *key)
 	return sum;
 }
 
+/* As rows, since a member whose name ends in "_bytes" would be rounded to MiB. */
+static json_t *list_nonzero(json_t *counts)
+{
+	json_t *rows = json_array(), *count;
+	const char *name;
+
+	json_object_foreach(counts, name, count)
+		if (json_integer_value(count))
+			json_array_append_new(
+				rows, json_pack("{s:s, s:O}", "name", name, "count", count));
+	return rows;
+}
+
 static void print_ports(json_t *ports)
 {
 	json_t *port;
@@ -45,7 +58,8 @@ static void print_ports(json_t *ports)
 	json_array_foreach(ports, i, port) {
 		json_t *nic = json_object_get(port, "nic");
 
-		table_remove_zeros(json_object_get(nic, "extended"));
+		json_object_set_new(nic, "extended",
+				    list_nonzero(json_object_get(nic, "extended")));
 		if (json_is_null(nic)) {
 			json_object_del(port, "nic");
 			json_object_del(port, "telemetry");

@@ -45,9 +45,22 @@ static enum exit_status run_live(const struct invocation *invocation)
 	return query(invocation, NULL);
 }
 
+static void remove_zeros(json_t *counts)
+{
+	const char *name;
+	json_t *count;
+	void *next;
+
+	json_object_foreach_safe(counts, next, name, count)
+	{
+		if (!json_integer_value(count))
+			json_object_del(counts, name);
+	}
+}
+
 static void print_status(json_t *status)
 {
-	table_remove_zeros(json_object_get(status, "dropped"));
+	remove_zeros(json_object_get(status, "dropped"));
 	table_print(status);
 }
 

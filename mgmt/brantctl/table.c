@@ -142,16 +142,3 @@ void table_print_rows(json_t *rows)
 	if (json_array_size(rows))
 		print_rows(rows, 0);
 }
-
-void table_remove_zeros(json_t *counts)
-{
-	const char *name;
-	json_t *count;
-	void *next;
-
-	json_object_foreach_safe(counts, next, name, count)
-	{
-		if (!json_integer_value(count))
-			json_object_del(counts, name);
-	}
-}

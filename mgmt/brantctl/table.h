@@ -11,7 +11,4 @@
 void table_print(json_t *object);
 /** An array of objects as a table, and an empty one as nothing. */
 void table_print_rows(json_t *rows);
-/** Remove the members of @p counts, which may be NULL, that are 0. */
-void table_remove_zeros(json_t *counts);
-
 #endif

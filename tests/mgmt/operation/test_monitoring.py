@@ -294,7 +294,8 @@ def check_nic(app, front, nic, link):
     assert nic["driver"] == "net_memif" and re.fullmatch(r"(\w\w:){5}\w\w", nic["mac"])
     received = counts(nic["counters"])["received_frames"]
     assert nic["extended"]["rx_good_packets"] >= received >= link["received"] - 2 > 50
-    assert re.search(rb"no_mbuf +0 +times that the packet pool", app.ctl("ports").stdout)
+    assert re.search(rb"no_mbuf +0 +times that the packet pool.*rx_good_bytes +\d+\n",
+                     app.ctl("ports").stdout, re.S)
     assert front.stop() == 0
     wait_for(lambda: app.query("ports")[0]["state"] == "down")
     assert metrics(app)["brant_nic_received_frames_total",] >= received
