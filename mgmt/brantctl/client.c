@@ -231,6 +231,17 @@ enum exit_status client_conclude(struct client *client, const struct invocation 
 	return status;
 }
 
+enum exit_status client_query(const struct invocation *invocation, json_t *parameters,
+			      void (*print)(json_t *result))
+{
+	struct client client;
+	enum exit_status status = client_call(&client, invocation, parameters,
+					      clock_now_ns(NULL) + invocation->timeout_ns);
+
+	json_decref(parameters);
+	return client_conclude(&client, invocation, status, print);
+}
+
 enum exit_status client_call_about_node(const struct invocation *invocation,
 					void (*print)(json_t *result))
 {
@@ -239,11 +250,7 @@ enum exit_status client_call_about_node(const struct invocation *invocation,
 			? json_pack("{s:o}", "node",
 				    json_string(invocation->arguments[0]) ?: json_string(""))
 			: NULL;
-	struct client client;
-	/* Text that JSON cannot carry is no node's name, and the daemon says so. */
-	enum exit_status status = client_call(&client, invocation, parameters,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
 
-	json_decref(parameters);
-	return client_conclude(&client, invocation, status, print);
+	/* Text that JSON cannot carry is no node's name, and the daemon says so. */
+	return client_query(invocation, parameters, print);
 }

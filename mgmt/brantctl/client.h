@@ -28,6 +28,9 @@ void client_close(struct client *client);
 /** Print a call's outcome, for people with @p print or not at all, and close. @return @p status. */
 enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
 				 enum exit_status status, void (*print)(json_t *result));
+/** A whole command of one request. It takes @p parameters, which may be NULL. */
+enum exit_status client_query(const struct invocation *invocation, json_t *parameters,
+			      void (*print)(json_t *result));
 /** A whole command whose argument, if it has one, is a node. */
 enum exit_status client_call_about_node(const struct invocation *invocation,
 					void (*print)(json_t *result));

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/examine.h"
 #include "mgmt/brantctl/table.h"
@@ -63,25 +62,14 @@ static enum exit_status run_check(const struct invocation *invocation)
 	return STATUS_FAILED;
 }
 
-static enum exit_status query(const struct invocation *invocation, json_t *parameters,
-			      void (*print)(json_t *result))
-{
-	struct client client;
-	enum exit_status status = client_call(&client, invocation, parameters,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
-
-	json_decref(parameters);
-	return client_conclude(&client, invocation, status, print);
-}
-
 static enum exit_status run_rows(const struct invocation *invocation)
 {
-	return query(invocation, NULL, table_print_rows);
+	return client_query(invocation, NULL, table_print_rows);
 }
 
 static enum exit_status run_reload(const struct invocation *invocation)
 {
-	return query(invocation, NULL, table_print);
+	return client_query(invocation, NULL, table_print);
 }
 
 static enum exit_status run_load(const struct invocation *invocation)
@@ -98,7 +86,7 @@ static enum exit_status run_load(const struct invocation *invocation)
 		advice ? NULL
 		       : json_pack("{s:s}", "module", form_is_module_file(module) ? file : module);
 	if (request)
-		return query(invocation, request, table_print);
+		return client_query(invocation, request, table_print);
 	failure_set(&failure, "bad_module", "cannot load the module '%.200s': %s", module,
 		    advice ?: "its path is not UTF-8");
 	failure_report(&failure, invocation);

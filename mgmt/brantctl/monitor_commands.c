@@ -1,20 +1,7 @@
 /* Commands for watching a node: metrics, ports and log-level. */
-#include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/table.h"
 #include "mgmt/config/text.h"
-
-/* It takes @p parameters. */
-static enum exit_status query(const struct invocation *invocation, json_t *parameters,
-			      void (*print)(json_t *result))
-{
-	struct client client;
-	enum exit_status status = client_call(&client, invocation, parameters,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
-
-	json_decref(parameters);
-	return client_conclude(&client, invocation, status, print);
-}
 
 static void print_metrics(json_t *result)
 {
@@ -23,7 +10,8 @@ static void print_metrics(json_t *result)
 
 static enum exit_status run_metrics(const struct invocation *invocation)
 {
-	return query(invocation, json_pack("{s:b}", "as_json", invocation->json), print_metrics);
+	return client_query(invocation, json_pack("{s:b}", "as_json", invocation->json),
+			    print_metrics);
 }
 
 static json_int_t sum_of(json_t *rows, const char *key)
@@ -75,7 +63,7 @@ static void print_ports(json_t *ports)
 
 static enum exit_status run_ports(const struct invocation *invocation)
 {
-	return query(invocation, NULL, print_ports);
+	return client_query(invocation, NULL, print_ports);
 }
 
 static bool is_level(const char *word)
@@ -103,7 +91,7 @@ static enum exit_status run_log_level(const struct invocation *invocation)
 		text_complain("--source is not UTF-8");
 		return STATUS_USAGE;
 	}
-	return query(invocation, parameters, table_print);
+	return client_query(invocation, parameters, table_print);
 }
 
 const struct cli_command cli_monitor_commands[] = {

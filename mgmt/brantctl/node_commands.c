@@ -8,22 +8,13 @@
 
 #define RETRY_PAUSE_US 10000
 
-static enum exit_status query(const struct invocation *invocation, void (*print)(json_t *result))
-{
-	struct client client;
-	enum exit_status status =
-		client_call(&client, invocation, NULL, clock_now_ns(NULL) + invocation->timeout_ns);
-
-	return client_conclude(&client, invocation, status, print);
-}
-
 static enum exit_status run_ready(const struct invocation *invocation)
 {
 	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
 	struct failure last = { 0 };
 
 	if (option_is_given(invocation, "once"))
-		return query(invocation, NULL);
+		return client_query(invocation, NULL, NULL);
 	for (;;) {
 		struct client client;
 		enum exit_status status = client_call(&client, invocation, NULL, deadline_ns);
@@ -42,7 +33,7 @@ static enum exit_status run_ready(const struct invocation *invocation)
 
 static enum exit_status run_live(const struct invocation *invocation)
 {
-	return query(invocation, NULL);
+	return client_query(invocation, NULL, NULL);
 }
 
 static void remove_zeros(json_t *counts)
@@ -66,12 +57,12 @@ static void print_status(json_t *status)
 
 static enum exit_status run_status(const struct invocation *invocation)
 {
-	return query(invocation, print_status);
+	return client_query(invocation, NULL, print_status);
 }
 
 static enum exit_status run_table(const struct invocation *invocation)
 {
-	return query(invocation, table_print);
+	return client_query(invocation, NULL, table_print);
 }
 
 static enum exit_status run_quarantine(const struct invocation *invocation)
