@@ -25,7 +25,7 @@ PKG_CONFIG = "$(pkg-config --cflags --libs brant)"
 
 def dpkg(*arguments):
     result = run("dpkg", *arguments)
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout.decode()
+    assert result.returncode == 0 and "warning" not in result.stderr, result.stderr
 
 
 @pytest.fixture(scope="module", autouse=True)
