@@ -41,7 +41,7 @@ static void apply_defaults(struct system_config *config)
 	config->sharding.wait_ns = config->sharding.wait_ns ?: SHARDING_DEFAULT_WAIT_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
-		getentropy(&config->incarnation, sizeof(config->incarnation));
+		arc4random_buf(&config->incarnation, sizeof(config->incarnation));
 		config->incarnation &= INCARNATION_MASK;
 	}
 }

@@ -1,7 +1,7 @@
 #include "actors/spawning/nursery.h"
 
 #include <errno.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #include "actors/signal.h"
 #include "actors/spawning/catalogue.h"
@@ -231,7 +231,7 @@ int brant_register_actor_type_sized(brant_ctx *ctx, const brant_actor_type *type
 		return rc ?: -EINVAL;
 	entry.options.placement = entry.options.placement ?: BRANT_PLACE_SPREAD;
 	while (!entry.key)
-		getentropy(&entry.key, sizeof(entry.key));
+		arc4random_buf(&entry.key, sizeof(entry.key));
 	rc = brant_spawn(ctx, &nursery_type,
 			 &(brant_spawn_options){ .name = NURSERY_NAME,
 						 .placement = BRANT_PLACE_WORKER,
