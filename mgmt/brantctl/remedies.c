@@ -8,16 +8,12 @@ static const struct {
 	const char *meaning;
 } reasons[BRANT_REASON_LIMIT] = { BRANT_REASONS(AS_ROW) };
 
-#define CHECK_THE_LINK                                                                         \
-	"check that the node runs, and its cable, ports and firewall; 'brantctl peers' shows " \
-	"each link"
+#define CHECK_THE_LINK "check that the node runs, and its cable and firewall; see 'brantctl peers'"
 #define CHECK_THE_STORE \
 	"check the journal's disk or database: its space, load and locks, and the way to it"
-#define FREE_THE_WORKER                                                                  \
-	"it holds up every actor on its worker; split that work, or give the actor the " \
-	"dispatcher 'blocking' or 'pinned'"
 #define SEND_IT_ANEW "send to the path instead, or watch the actor and get its new ref"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): every entry has its index. */
 static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
 	[BRANT_REASON_STALE_REF] = "the sender kept a ref to an actor that stopped; " SEND_IT_ANEW,
 	[BRANT_REASON_NO_SUCH_PATH] = "check the path's spelling, and that its module is loaded",
@@ -69,13 +65,15 @@ static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
 static const char *const kind_remedies[INCIDENT_KIND_LIMIT] = {
 	[INCIDENT_FAILURE] = "mend what the actor reports; its supervisor decides what follows",
 	[INCIDENT_RESTART_LIMIT] = "mend the failure, or give the supervisor more restarts",
-	[INCIDENT_STALL] = FREE_THE_WORKER,
+	[INCIDENT_STALL] =
+		"it holds up its whole worker; split the work, or use a pinned dispatcher",
 	[INCIDENT_JOURNAL_SLOW] = CHECK_THE_STORE,
 	[INCIDENT_JOURNAL] = CHECK_THE_STORE,
 	[INCIDENT_NETWORK] = CHECK_THE_LINK,
 	[INCIDENT_CRASH] = "the backtrace is at the end of that run's standard error",
-	[INCIDENT_KILLED] = "look in the system's log for an OOM kill, a SIGKILL or a reboot",
+	[INCIDENT_KILLED] = "look in the system's log for an OOM kill or a reboot",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 brant_reason reason_by_name(const char *name)
 {

@@ -167,8 +167,8 @@ static void say_life(char words[WORDS_BYTES], const struct finding *finding)
 		say(words, "%s", *finding->target.path ? "" : ", outside any actor");
 		break;
 	case INCIDENT_KILLED:
-		say(words, "at some time after this, the node ended without stopping: it was "
-			   "killed, or its machine went down");
+		say(words, "the node ended without stopping, after its last entry: it was killed, "
+			   "or its machine went down");
 		break;
 	default:
 		say(words, "the node %s", finding->kind == INCIDENT_START ? "started" : "stopped");
