@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "actors/module.h"
@@ -58,7 +61,7 @@ static int refuse_name(const char *name, const char *folder, brant_error *error)
 
 static int find_file(const char *name_or_file, char file[PATH_MAX], brant_error *error)
 {
-	char folder[PATH_MAX];
+	char folder[PATH_MAX], shipped[PATH_MAX];
 	int rc;
 
 	/* A full path also keeps dlopen() from searching the system's libraries. */
@@ -70,10 +73,50 @@ static int find_file(const char *name_or_file, char file[PATH_MAX], brant_error 
 				 strerror(-rc));
 	}
 	find_shipped_folder(folder);
-	if (snprintf(file, PATH_MAX, "%s/%s.so", folder, name_or_file) >= PATH_MAX ||
-	    access(file, F_OK) < 0)
+	if (snprintf(shipped, PATH_MAX, "%s/%s.so", folder, name_or_file) >= PATH_MAX ||
+	    !realpath(shipped, file))
 		return refuse_name(name_or_file, folder, error);
 	return 0;
+}
+
+/* dlopen() would wait for a pipe, and die of SIGBUS on a file whose copying was cut short. */
+static int check_file(const char *file, brant_error *error)
+{
+	int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+	const char *fault = NULL;
+	struct stat status;
+	ElfW(Ehdr) header;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		fault = strerror(errno);
+	else if (!S_ISREG(status.st_mode))
+		fault = "it is not a plain file";
+	/* Linkers put the table of sections last. */
+	else if (read(fd, &header, sizeof(header)) == sizeof(header) &&
+		 !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_ehsize == sizeof(header) &&
+		 header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
+			 (uint64_t)status.st_size)
+		fault = "the file ends too soon; copy or build it again";
+	if (fd >= 0)
+		close(fd);
+	return fault ? error_set(error, -ENOEXEC, "cannot load the module %.500s: %s", file, fault)
+		     : 0;
+}
+
+/*
+ * dlopen() answers a path that it has seen with the old code, even if the file has been replaced.
+ * So after each failed module from @p file, the path gets one more leading slash.
+ */
+static void *open_afresh(struct module_set *set, const char *file)
+{
+	char path[2 * PATH_MAX];
+	size_t slashes = 0;
+
+	for (struct loaded_module *at = atomic_load(&set->first); at; at = atomic_load(&at->next))
+		if (at->has_failed && !strcmp(at->file, file) && slashes < PATH_MAX)
+			path[slashes++] = '/';
+	snprintf(path + slashes, PATH_MAX, "%s", file);
+	return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
 static int check_module(struct module_set *set, const char *file, const brant_module *const *entry,
@@ -97,16 +140,17 @@ static int check_module(struct module_set *set, const char *file, const brant_mo
 	return 0;
 }
 
-static struct loaded_module *append(struct module_set *set, void *handle,
+static struct loaded_module *append(struct module_set *set, void *handle, const char *file,
 				    const brant_module *module)
 {
-	struct loaded_module *loaded = calloc(1, sizeof(*loaded));
+	struct loaded_module *loaded = calloc(1, sizeof(*loaded) + strlen(file) + 1);
 	struct loaded_module *_Atomic *end = &set->first;
 
 	if (!loaded)
 		return NULL;
 	loaded->handle = handle;
 	loaded->module = module;
+	memcpy(loaded->file, file, strlen(file) + 1);
 	while (atomic_load(end))
 		end = &atomic_load(end)->next;
 	atomic_store(end, loaded);
@@ -133,17 +177,17 @@ static int open_file(struct module_set *set, const char *name_or_file,
 	const brant_module *const *entry;
 	char file[PATH_MAX];
 	void *handle;
-	int rc = find_file(name_or_file, file, error);
+	int rc = find_file(name_or_file, file, error) ?: check_file(file, error);
 
 	*loaded = NULL;
 	if (rc < 0)
 		return rc;
-	handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+	handle = open_afresh(set, file);
 	if (!handle)
 		return error_set(error, -ENOEXEC, "cannot load the module %s", dlerror());
 	entry = dlsym(handle, ENTRY_SYMBOL);
 	rc = check_module(set, file, entry, error);
-	*loaded = rc < 0 ? NULL : append(set, handle, *entry);
+	*loaded = rc < 0 ? NULL : append(set, handle, file, *entry);
 	if (*loaded)
 		return 0;
 	dlclose(handle);
@@ -172,7 +216,7 @@ int modules_adopt(struct module_set *set, brant_system *system, const brant_modu
 {
 	int rc = module_admit(system, linked, module, error);
 
-	if (rc == 0 && !append(set, NULL, linked))
+	if (rc == 0 && !append(set, NULL, "", linked))
 		return error_set(error, -ENOMEM, "out of memory for the module %s", module->name);
 	return rc;
 }

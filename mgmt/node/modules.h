@@ -13,6 +13,7 @@ struct loaded_module {
 	_Atomic bool is_started;
 	_Atomic bool has_failed; /* It stays loaded, since it may have left actors or types. */
 	struct loaded_module *_Atomic next;
+	char file[]; /* Empty if it is linked. dladdr() would wait for any dlopen() under way. */
 };
 
 /** The list only grows, so that anyone may walk it without waiting for a module's start. */

@@ -284,8 +284,13 @@ static void leave(brant_node *node)
 
 static int halt(brant_node *node)
 {
+	int rc;
+
 	/* The modules cannot stop under one of their own hooks, so the workers run on too. */
 	if (rebirth_cancel(node) < 0 || task_await(node) < 0) {
+		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
+			  "a module's start or stop has outlasted shutdown.timeout, so the node "
+			  "ends without leaving");
 		node->platform->stop(node);
 		return -ETIMEDOUT;
 	}
@@ -294,7 +299,11 @@ static int halt(brant_node *node)
 	else if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED)
 		stop_actors(node);
 	node->platform->stop(node);
-	return node->system_runs ? system_halt(node->system) : 0;
+	rc = node->system_runs ? system_halt(node->system) : 0;
+	if (rc < 0)
+		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
+			  "a handler is stuck, so its lcore runs on");
+	return rc;
 }
 
 static int dismantle(brant_node *node)
@@ -305,8 +314,6 @@ static int dismantle(brant_node *node)
 	record_end(node, rc < 0);
 	cpus_release(&node->cpus);
 	if (rc < 0) {
-		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
-			  "a handler is stuck, so its lcore runs on");
 		log_flush(node->log);
 		return rc;
 	}

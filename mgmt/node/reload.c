@@ -51,6 +51,21 @@ json_t *node_list_config(brant_node *node)
 	return list_with_changes(node, node->config);
 }
 
+static bool lists_new_module(const brant_node *node, const brant_config *fresh)
+{
+	const struct text_list *old = &node->config->modules;
+
+	for (size_t i = 0; i < fresh->modules.count; i++) {
+		bool is_new = true;
+
+		for (size_t j = 0; j < old->count && is_new; j++)
+			is_new = strcmp(old->items[j], fresh->modules.items[i]) != 0;
+		if (is_new)
+			return true;
+	}
+	return false;
+}
+
 /* As at a start, but a module that was listed since is not loaded to check its section. */
 static int check_sections(brant_node *node, const brant_config *fresh, brant_error *error)
 {
@@ -62,12 +77,15 @@ static int check_sections(brant_node *node, const brant_config *fresh, brant_err
 		brant_module module = modules_describe(at);
 		struct section *sections = NULL;
 
+		/* Its next build may have other settings. */
+		if (at->has_failed)
+			continue;
 		rc = text_list_add(&names, module.name) < 0
 			     ? error_set(error, -ENOMEM, "out of memory for the config")
 			     : settings_read(fresh, &module, NULL, &sections, error);
 		sections_free(sections);
 	}
-	if (rc == 0 && fresh->modules.count <= node->config->modules.count)
+	if (rc == 0 && !lists_new_module(node, fresh))
 		rc = settings_check_owners(fresh, &names, error);
 	text_list_clear(&names);
 	return rc;
