@@ -25,6 +25,7 @@ struct config_key {
 	const char *form;  /* For the reference and --help, such as "IP:PORT". */
 	const char *flag;  /* brantd's option that is short for it, or NULL. */
 	const char *unset; /* What its absence means, if there is no plain default. */
+	bool is_secret;
 
 	/* For a text, and for each item of a list. */
 	const char *(*check)(const char *text); /* @return NULL, or how to write a right one. */

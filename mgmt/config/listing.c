@@ -1,15 +1,11 @@
 #include "mgmt/config/listing.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "dataplane/util.h"
 #include "mgmt/config/keys.h"
 #include "mgmt/config/settings.h"
-
-#define HIDDEN "***"
 
 json_t *listing_row(const char *value, const char *from)
 {
@@ -114,41 +110,5 @@ void listing_add_defaults(json_t *listing, const brant_module *module)
 				listing, name,
 				key.kind >= KEY_NUMBER ? number_row(&key, at->number, "default")
 						       : listing_row(at->text, "default"));
-	}
-}
-
-bool name_is_secret(const char *name)
-{
-	static const char *const signs[] = { "pass", "secret", "token", "credential" };
-	size_t size = strlen(name);
-
-	for (size_t i = 0; i < ARRAY_COUNT(signs); i++)
-		if (strstr(name, signs[i]))
-			return true;
-	return size >= strlen("key") && !strcmp(name + size - strlen("key"), "key");
-}
-
-void value_hide_passwords(char *value, size_t room)
-{
-	char *start = strstr(value, "://"), *query, *last_at, *colon, rest[PATH_MAX];
-
-	if (!start) {
-		if (strcasestr(value, "password"))
-			snprintf(value, room, HIDDEN);
-		return;
-	}
-	start += strlen("://");
-	query = strchr(start, '?');
-	last_at = strrchr(start, '@');
-	colon = strchr(start, ':');
-	if (query && last_at > query) {
-		snprintf(start, room - (start - value), HIDDEN);
-		return;
-	}
-	if (query && (strcasestr(query, "pass") || strchr(query, '%')))
-		snprintf(query, room - (query - value), "?" HIDDEN);
-	if (colon && last_at > colon) {
-		snprintf(rest, sizeof(rest), "%s", last_at);
-		snprintf(colon, room - (colon - value), ":" HIDDEN "%s", rest);
 	}
 }

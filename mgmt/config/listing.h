@@ -20,9 +20,4 @@ static inline const char *row_value(const json_t *row)
 	return json_string_value(json_object_get(row, "value"));
 }
 
-/** Whether the name of a module's setting suggests a secret. */
-bool name_is_secret(const char *name);
-/** Put "***" in place of whatever in @p value may be a URL's password. */
-void value_hide_passwords(char *value, size_t room);
-
 #endif

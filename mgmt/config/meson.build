@@ -11,6 +11,7 @@ library_sources += files(
   'nearest.c',
   'quantity.c',
   'reference.c',
+  'secrets.c',
   'section.c',
   'settings.c',
   'text.c',

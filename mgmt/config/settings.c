@@ -7,6 +7,7 @@
 #include "dataplane/error.h"
 #include "mgmt/config/forms.h"
 #include "mgmt/config/nearest.h"
+#include "mgmt/config/secrets.h"
 
 struct config_key settings_key_of(const brant_setting *setting)
 {
@@ -24,6 +25,8 @@ struct config_key settings_key_of(const brant_setting *setting)
 	struct config_key key = kinds[setting->kind];
 
 	key.name = setting->name;
+	key.is_secret = setting->is_secret ||
+			(setting->kind == BRANT_SETTING_TEXT && name_is_secret(setting->name));
 	key.check = setting->check;
 	key.min = setting->min;
 	key.max = setting->max ?: UINT64_MAX;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "dataplane/error.h"
+#include "mgmt/config/secrets.h"
 #include "mgmt/config/text.h"
 
 #define LIST_ITEMS_MAX 1024
@@ -33,8 +34,7 @@ int value_copy(void *to, const void *from, const struct config_key *key)
 static int refuse(const struct config_key *key, const char *value, const char *advice,
 		  brant_error *error)
 {
-	/* A URL may hold a password. */
-	if (strchr(value, '@'))
+	if (key->is_secret || value_may_hold_secret(value))
 		return error_set(error, -EINVAL, "wrong value for %s; %s", key->name, advice);
 	return error_set(error, -EINVAL, "wrong value '%.100s' for %s; %s", value, key->name,
 			 advice);

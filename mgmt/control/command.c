@@ -2,8 +2,10 @@
 #include "mgmt/control/command.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "dataplane/clock.h"
+#include "mgmt/config/secrets.h"
 
 #define LIST_GROUP(name) name##_commands,
 static const struct command *const groups[] = { COMMAND_GROUPS(LIST_GROUP) };
@@ -20,6 +22,15 @@ json_t *json_text(const char *text)
 		if (*at & 0x80)
 			*at = '?';
 	return json_string(plain);
+}
+
+json_t *json_without_secrets(const char *text)
+{
+	char *copy = text ? secrets_hide(text) : NULL;
+	json_t *shown = json_text(copy);
+
+	free(copy);
+	return shown;
 }
 
 json_t *json_address(struct net_address address)

@@ -1,9 +1,10 @@
 /* Commands for a running node's config and its modules. */
-#include <dlfcn.h>
 #include <limits.h>
 
 #include "mgmt/config/keys.h"
 #include "mgmt/config/listing.h"
+#include "mgmt/config/secrets.h"
+#include "mgmt/config/settings.h"
 #include "mgmt/control/task.h"
 
 static const brant_setting *find_setting(brant_node *node, const char *section, const char *name)
@@ -14,7 +15,8 @@ static const brant_setting *find_setting(brant_node *node, const char *section, 
 
 		for (const brant_setting *setting = module.settings; setting && setting->name;
 		     setting++)
-			if (text_is_same_word(module.name, section) && !strcmp(setting->name, name))
+			if (!at->has_failed && text_is_same_word(module.name, section) &&
+			    !strcmp(setting->name, name))
 				return setting;
 	}
 	return NULL;
@@ -32,23 +34,12 @@ static bool is_secret(brant_node *node, const char *key)
 		return false;
 	snprintf(section, sizeof(section), "%.*s", (int)(name - key), key);
 	setting = find_setting(node, section, name + 1);
-	return !setting || setting->is_secret ||
-	       (setting->kind == BRANT_SETTING_TEXT && name_is_secret(setting->name));
+	return !setting || settings_key_of(setting).is_secret;
 }
 
 static json_t *show_value(brant_node *node, const char *key, const char *value)
 {
-	size_t room = value ? strlen(value) + 2 * sizeof("***") : 0;
-	char *copy = value ? malloc(room) : NULL;
-	json_t *shown;
-
-	if (!copy)
-		return json_null();
-	snprintf(copy, room, "%s", is_secret(node, key) ? "***" : value);
-	value_hide_passwords(copy, room);
-	shown = json_text(copy);
-	free(copy);
-	return shown;
+	return json_without_secrets(value && is_secret(node, key) ? SECRET_HIDDEN : value);
 }
 
 /* It takes @p listing. */
@@ -104,7 +95,8 @@ static void start_show(struct connection *connection, const json_t *request)
 	     at = atomic_load(&at->next)) {
 		brant_module module = modules_describe(at);
 
-		listing_add_defaults(listing, &module);
+		if (!at->has_failed)
+			listing_add_defaults(listing, &module);
 	}
 	connection_answer(connection, show_rows(node, listing));
 }
@@ -131,9 +123,7 @@ static json_t *describe_module(const struct loaded_module *loaded)
 {
 	brant_module module = modules_describe(loaded);
 	json_t *messages = json_array();
-	Dl_info info = { 0 };
 
-	dladdr(loaded->module, &info);
 	for (const brant_message_type *const *at = module.messages.begin; at < module.messages.end;
 	     at++) {
 		json_t *name = json_text((*at)->name), *known;
@@ -150,7 +140,7 @@ static json_t *describe_module(const struct loaded_module *loaded)
 			 atomic_load(&loaded->is_started) ? "started"
 			 : loaded->has_failed             ? "failed"
 							  : "starting",
-			 "file", json_text(info.dli_fname), "messages", messages);
+			 "file", json_text(loaded->file), "messages", messages);
 }
 
 static json_t *describe_modules(brant_node *node)

@@ -65,8 +65,8 @@ static json_t *describe_link(const brant_node *node)
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
 		set_count(counters, names[i], link_read_counter(link, i));
 	return json_pack("{s:s, s:o, s:o, s:b, s:b, s:o}", "kind", link->kind, "device",
-			 json_text(node->config->port), "address", json_address(link->address),
-			 "up", link->is_up(link), "hugepages",
+			 json_without_secrets(node->config->port), "address",
+			 json_address(link->address), "up", link->is_up(link), "hugepages",
 			 node->config->port && eal_uses_hugepages(), "counters", counters);
 }
 

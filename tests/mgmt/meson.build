@@ -8,7 +8,7 @@ unit_tests += {
   'rebirth': files('test_rebirth.c'),
 }
 
-foreach name : ['desk', 'faulty', 'lookout', 'tuned', 'ward']
+foreach name : ['desk', 'faulty', 'lookout', 'tardy', 'tuned', 'ward']
   shared_module(name, 'modules' / name + '.c', name_prefix: '', dependencies: brant)
 endforeach
 shared_module('scout', 'modules/scout.c', name_prefix: '',

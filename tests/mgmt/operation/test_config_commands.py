@@ -1,11 +1,14 @@
 """Checking, showing and reloading a config, and loading modules, through brantctl."""
 
 import json
+import os
 import shutil
 
 import pytest
 from support.nodes import BUILD, wait_for
 
+FAULTY = BUILD / "tests/mgmt/faulty.so"
+TARDY = BUILD / "tests/mgmt/tardy.so"
 TUNED = BUILD / "tests/mgmt/tuned.so"
 WARD = BUILD / "tests/mgmt/ward.so"
 
@@ -40,6 +43,15 @@ def test_a_check_names_the_mistake(site, text, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.parametrize("text", ["journal = host=db password=sesame", "seeds = ann:sesame@db",
+                                  f"modules = {TUNED}\n[tuned]\npin = {'sesame' * 700}"],
+                         ids=["argument", "user", "setting"])
+def test_a_wrong_value_that_may_be_secret_is_not_quoted(site, text):
+    write(site, text)
+    complaint = site.node().ctl("config", "check", "app.conf").stderr
+    assert "wrong value for" in complaint and "sesame" not in complaint
+
+
 def test_what_is_shown_is_in_force_and_holds_no_secret(site):
     node = site.node().start(*write(site, f"""
         modules = {TUNED}
@@ -65,6 +77,17 @@ def test_what_is_shown_is_in_force_and_holds_no_secret(site):
     table = node.ctl("config", "show").stdout
     assert b"\x1b" not in table
     assert not [word for word in ("ses", "ame@") if word in str(rows).replace("addresses", "")]
+
+
+@pytest.mark.parametrize("value, shown", [
+    ("net_memif0,secret=sesame,id=1", "net_memif0,secret=***,id=1"),
+    ("https://h/a?token=sesame", "https://h/a?***"),
+    ("x://ann:sesame@h/a?mode=1", "x://ann:***@h/a?mode=1"),
+    ("/run/secrets/a:1", "/run/secrets/a:1"),
+], ids=["device", "query", "user", "path"])
+def test_only_the_secret_part_of_a_value_is_hidden(site, value, shown):
+    node = site.node().start("--module", TUNED, "--set", f"tuned.origins={value}")
+    assert by_key(node.query("config", "show"))["tuned.origins"] == shown
 
 
 def test_a_reload_applies_limits_and_names_what_needs_a_restart(site):
@@ -128,3 +151,36 @@ def test_a_module_is_loaded_with_the_section_that_a_reload_brought(site):
         assert node.failure("module", "load", module) == "bad_module"
         assert cause in node.ctl("module", "load", module).stderr
     assert [row["name"] for row in node.query("module", "list")] == ["tuned", "counter"]
+
+
+def test_a_module_that_failed_is_loaded_again_from_its_new_file(site):
+    node = site.node().start()
+    file = site.folder / "mine.so"
+    for content, cause in [(TUNED.read_bytes()[:5000], "ends too soon"),
+                           (FAULTY.read_bytes(), "failed to start")]:
+        file.write_bytes(content)
+        assert cause in node.ctl("module", "load", file).stderr
+        file.unlink()
+    os.mkfifo(file)
+    assert "not a plain file" in node.ctl("module", "load", file).stderr
+    file.unlink()
+    shutil.copy(TUNED, file)
+    assert node.query("module", "load", file) == {
+        "name": "tuned", "state": "started", "file": str(file.resolve()), "messages": []}
+
+
+def test_a_load_that_never_ends_holds_up_neither_commands_nor_the_stop(site):
+    os.mkfifo(site.folder / "gate")
+    node = site.node().start("--module", "echo", "--set", "shutdown.timeout=10ms")
+    loader = node.pipe("module", "load", TARDY)
+    with open(site.folder / "gate", "w"):
+        assert [row["name"] for row in node.query("module", "list")] == ["echo"]
+        assert node.failure("config", "reload") == "busy"
+        assert node.stop() == 1
+    assert "a module's start or stop has outlasted" in node.log() and loader.wait() == 1
+
+
+def test_a_reload_takes_the_section_of_a_module_that_replaces_another(site):
+    node = site.node().start(*write(site, "modules = echo"))
+    write(site, f"modules = {TUNED}\n[tuned]\nclients = 42")
+    assert list(by_key(node.query("config", "reload")["needs_restart"])) == ["modules"]
