@@ -5,6 +5,7 @@
 #include "mgmt/bench/bench.h"
 #include "mgmt/bench/load.h"
 #include "mgmt/canvass/canvass.h"
+#include "mgmt/control/json.h"
 
 #define BENCH_LOG_SOURCE "bench"
 
@@ -52,16 +53,6 @@ struct bench_station {
 	struct sending sending;
 	struct load load;
 };
-
-static inline json_int_t integer_at(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-static inline const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
 
 /* station.c */
 

@@ -9,11 +9,6 @@
 
 #define EVENT_MAX_BYTES KIB(4)
 
-static const char *text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static bool flag_of(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
@@ -21,8 +16,8 @@ static bool flag_of(const json_t *object, const char *key)
 
 static void explain_emptiness(const struct invocation *invocation, const json_t *result)
 {
-	if (!invocation->json && *text_of(result, "why_empty"))
-		text_complain("this node is in no cluster: %s", text_of(result, "why_empty"));
+	if (!invocation->json && *text_at(result, "why_empty"))
+		text_complain("this node is in no cluster: %s", text_at(result, "why_empty"));
 }
 
 static enum exit_status run_members(const struct invocation *invocation)
@@ -40,8 +35,8 @@ static enum exit_status run_members(const struct invocation *invocation)
 
 static void describe_event(const json_t *event, char *line, size_t size)
 {
-	const char *kind = text_of(event, "event");
-	const char *state = text_of(event, "status");
+	const char *kind = text_at(event, "event");
+	const char *state = text_at(event, "status");
 	bool is_present = !strcmp(kind, "present");
 
 	if (!strcmp(kind, "lost")) {
@@ -53,8 +48,8 @@ static void describe_event(const json_t *event, char *line, size_t size)
 		state = "the leader";
 	if (!strcmp(kind, "reachability"))
 		state = flag_of(event, "reachable") ? "reachable again" : "unreachable";
-	snprintf(line, size, "%s at %s is %s%s%s", text_of(event, "name"),
-		 text_of(event, "address"), state,
+	snprintf(line, size, "%s at %s is %s%s%s", text_at(event, "name"),
+		 text_at(event, "address"), state,
 		 is_present && !flag_of(event, "reachable") ? ", unreachable" : "",
 		 is_present && flag_of(event, "leader") ? ", the leader" : "");
 }
@@ -70,7 +65,7 @@ static void print_event(const struct invocation *invocation, const struct frame 
 	}
 	event = json_loadb(frame->data, frame->size, 0, NULL);
 	describe_event(event, line, sizeof(line));
-	printf("%s  %s\n", text_of(event, "time"), text_make_printable(line));
+	printf("%s  %s\n", text_at(event, "time"), text_make_printable(line));
 	json_decref(event);
 }
 

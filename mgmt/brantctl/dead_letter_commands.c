@@ -9,14 +9,9 @@
 #define POLL_NS BRANT_MS(250)
 #define LOOK_BACK_NS BRANT_SECONDS(5)
 
-static json_int_t number_of(const json_t *row, const char *key)
-{
-	return json_integer_value(json_object_get(row, key));
-}
-
 static void add_to(json_t *row, const char *key, uint64_t amount)
 {
-	json_object_set_new(row, key, json_integer((json_int_t)(number_of(row, key) + amount)));
+	json_object_set_new(row, key, json_integer((json_int_t)(integer_at(row, key) + amount)));
 }
 
 /* The member @p key of @p object, which is made if need be. */
@@ -49,7 +44,7 @@ static void print_sample(const json_t *row, const char *indent)
 	print_safely("%s%s %s: %s", indent, text_at(row, "time"), text_at(row, "node"),
 		     text_at(row, "what"));
 	print_safely("%s    %" JSON_INTEGER_FORMAT " bytes, as %s: %s%s", indent,
-		     number_of(row, "size"), text_at(row, "payload_form"), text_at(row, "payload"),
+		     integer_at(row, "size"), text_at(row, "payload_form"), text_at(row, "payload"),
 		     json_is_true(json_object_get(row, "payload_is_cut")) ? "..." : "");
 }
 
@@ -103,7 +98,7 @@ static void print_groups(json_t *result)
 
 	json_array_foreach(groups, i, group) {
 		print_safely("%s: %" JSON_INTEGER_FORMAT " (%s)", text_at(group, "reason"),
-			     number_of(group, "count"), text_at(group, "meaning"));
+			     integer_at(group, "count"), text_at(group, "meaning"));
 		json_array_foreach(json_object_get(group, "samples"), j, sample)
 			print_sample(sample, "  ");
 		if (*text_at(group, "remedy"))
@@ -131,7 +126,7 @@ static void emit(const struct invocation *invocation, json_t *row)
 		putchar('\n');
 	} else if (json_object_get(row, "skipped")) {
 		print_safely("%s: skipped %" JSON_INTEGER_FORMAT " more: %s", text_at(row, "node"),
-			     number_of(row, "skipped"), text_at(row, "reason"));
+			     integer_at(row, "skipped"), text_at(row, "reason"));
 	} else {
 		print_sample(row, "");
 	}
@@ -151,7 +146,8 @@ static void settle(const struct invocation *invocation, json_t *accounts,
 
 	json_object_foreach(json_object_get(node->answer, "counts"), reason, count) {
 		json_t *account = section_of(section_of(accounts, node->name), reason);
-		uint64_t counted = number_of(account, "counted"), told = number_of(account, "told");
+		uint64_t counted = integer_at(account, "counted"),
+			 told = integer_at(account, "told");
 
 		if (counted > told) {
 			emit(invocation,
@@ -188,7 +184,7 @@ static void report_news(const struct invocation *invocation, const struct findin
 		json_t *account = section_of(section_of(accounts, at->witness->name),
 					     finding_text(at, "reason"));
 
-		if (finding_number(at, "serial") <= number_of(account, "serial"))
+		if (finding_number(at, "serial") <= integer_at(account, "serial"))
 			continue;
 		json_object_set(account, "serial", json_object_get(at->row, "serial"));
 		add_to(account, "told", 1);

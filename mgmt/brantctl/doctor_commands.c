@@ -9,14 +9,9 @@
 
 #define REMARK_INDENT 9
 
-static const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
 static void print_line(int indent, const char *label, const char *text)
 {
-	char *shown = text ? strdup(text) : NULL;
+	char *shown = text && *text ? strdup(text) : NULL;
 
 	if (shown)
 		printf("%*s%s%s\n", indent, "", label, text_make_printable(shown));

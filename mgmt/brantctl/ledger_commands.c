@@ -22,16 +22,11 @@ static json_int_t explain_reasons(json_t *ledger, const char *key)
 	return sum;
 }
 
-static json_int_t count_of(const json_t *ledger, const char *key)
-{
-	return json_integer_value(json_object_get(ledger, key));
-}
-
 static void print_ledger(json_t *ledger)
 {
-	json_int_t entered = count_of(ledger, "sent") + count_of(ledger, "received");
-	json_int_t accounted = count_of(ledger, "handled") + count_of(ledger, "transmitted") +
-			       count_of(ledger, "unconfirmed") + count_of(ledger, "in_flight") +
+	json_int_t entered = integer_at(ledger, "sent") + integer_at(ledger, "received");
+	json_int_t accounted = integer_at(ledger, "handled") + integer_at(ledger, "transmitted") +
+			       integer_at(ledger, "unconfirmed") + integer_at(ledger, "in_flight") +
 			       explain_reasons(ledger, "dead_letters");
 
 	explain_reasons(ledger, "refused");
@@ -49,9 +44,10 @@ static void add_counts(json_t *sum, json_t *part)
 
 	json_object_foreach(part, key, value) {
 		if (json_is_integer(value))
-			json_object_set_new(sum, key,
-					    json_integer((json_int_t)((uint64_t)count_of(sum, key) +
-								      json_integer_value(value))));
+			json_object_set_new(
+				sum, key,
+				json_integer((json_int_t)((uint64_t)integer_at(sum, key) +
+							  json_integer_value(value))));
 		if (json_is_object(value) && !json_object_get(sum, key))
 			json_object_set_new(sum, key, json_object());
 		if (json_is_object(value))

@@ -33,9 +33,9 @@ static json_t *message_with(struct story *story, const char *mark)
 
 static void add_event(struct story *story, json_t *event)
 {
-	json_t *message = message_with(story, story_text(event, "mark"));
+	json_t *message = message_with(story, text_at(event, "mark"));
 	const json_t *description = json_object_get(event, "message");
-	const char *cause = story_text(description, "cause");
+	const char *cause = text_at(description, "cause");
 
 	json_array_append(json_object_get(message, "events"), event);
 	if (!description || json_object_get(message, "first"))
@@ -56,10 +56,10 @@ size_t story_add(struct story *story, const char *node, json_t *answer)
 	if (!json_object_get(story->nodes, node))
 		json_object_set_new(story->nodes, node, json_object());
 	state = json_object_get(story->nodes, node);
-	json_object_set_new(story->names, story_text(answer, "incarnation"), json_string(node));
+	json_object_set_new(story->names, text_at(answer, "incarnation"), json_string(node));
 	json_object_set(state, "now_ns", json_object_get(answer, "now_ns"));
 	json_array_foreach(json_object_get(answer, "events"), i, event) {
-		if (story_number(event, "offset") <= story_number(state, "offset"))
+		if (integer_at(event, "offset") <= integer_at(state, "offset"))
 			continue;
 		json_object_set(state, "offset", json_object_get(event, "offset"));
 		json_object_set_new(event, "node", json_string(node));
@@ -71,12 +71,12 @@ size_t story_add(struct story *story, const char *node, json_t *answer)
 
 static bool is_step(const json_t *event, const char *step)
 {
-	return !strcmp(story_text(event, "step"), step);
+	return !strcmp(text_at(event, "step"), step);
 }
 
 static json_int_t shift_of(const struct story *story, const char *node)
 {
-	return story_number(json_object_get(story->nodes, node), "shift_ns");
+	return integer_at(json_object_get(story->nodes, node), "shift_ns");
 }
 
 static json_int_t aligned_ns(const struct story *story, const char *node, json_int_t time_ns)
@@ -86,13 +86,13 @@ static json_int_t aligned_ns(const struct story *story, const char *node, json_i
 
 static json_int_t time_of(const struct story *story, const json_t *event)
 {
-	return aligned_ns(story, story_text(event, "node"), story_number(event, "time_ns"));
+	return aligned_ns(story, text_at(event, "node"), integer_at(event, "time_ns"));
 }
 
 /* A node that takes no part in the trace is known only by its incarnation. */
 static const char *peer_of(const struct story *story, const json_t *event)
 {
-	const char *incarnation = story_text(event, "peer");
+	const char *incarnation = text_at(event, "peer");
 
 	return *incarnation ? json_string_value(json_object_get(story->names, incarnation))
 				      ?: incarnation
@@ -106,7 +106,7 @@ static const json_t *find_crossing(const struct story *story, const json_t *even
 	size_t i;
 
 	json_array_foreach(events, i, event)
-		if (is_step(event, step) && !strcmp(story_text(event, "node"), node) &&
+		if (is_step(event, step) && !strcmp(text_at(event, "node"), node) &&
 		    !strcmp(peer_of(story, event), peer))
 			return event;
 	return NULL;
@@ -121,7 +121,7 @@ static void set_shift(struct story *story, const char *node, json_int_t shift_ns
 /* @return Whether a clock had to move. */
 static bool put_after(struct story *story, const json_t *cause, const json_t *effect)
 {
-	const char *node = story_text(effect, "node");
+	const char *node = text_at(effect, "node");
 
 	if (!cause || !effect || time_of(story, effect) > time_of(story, cause))
 		return false;
@@ -138,7 +138,7 @@ static bool order_crossings(struct story *story, const json_t *events)
 	size_t i;
 
 	json_array_foreach(events, i, event) {
-		const char *to = story_text(event, "node"), *from = peer_of(story, event);
+		const char *to = text_at(event, "node"), *from = peer_of(story, event);
 
 		if (!is_step(event, "received") ||
 		    event != find_crossing(story, events, "received", to, from))
@@ -166,7 +166,7 @@ void story_align_clocks(struct story *story)
 		json_object_foreach(story->messages, key, value)
 			has_moved |= order_crossings(story, json_object_get(value, "events"));
 	}
-	home_ns = story_number(json_object_iter_value(json_object_iter(story->nodes)), "shift_ns");
+	home_ns = integer_at(json_object_iter_value(json_object_iter(story->nodes)), "shift_ns");
 	json_object_foreach(story->nodes, key, value)
 		set_shift(story, key, shift_of(story, key) - home_ns);
 }
@@ -221,10 +221,10 @@ static json_t *tell_step(const struct telling *telling, const json_t *event)
 
 	return json_pack("{s:I, s:s, s:I, s:s, s:O*, s:s*, s:O*, s:O*, s:O*}", "at_ns",
 			 (json_int_t)((uint64_t)time_of(telling->story, event) - telling->began_ns),
-			 "node", story_text(event, "node"), "worker", story_number(event, "worker"),
-			 "step", story_text(event, "step"), "actor",
-			 json_object_get(event, "actor"), "peer", *peer ? peer : NULL,
-			 "peer_worker", json_object_get(event, "peer_worker"), "reason",
+			 "node", text_at(event, "node"), "worker", integer_at(event, "worker"),
+			 "step", text_at(event, "step"), "actor", json_object_get(event, "actor"),
+			 "peer", *peer ? peer : NULL, "peer_worker",
+			 json_object_get(event, "peer_worker"), "reason",
 			 json_object_get(event, "reason"), "text", json_object_get(event, "text"));
 }
 
@@ -255,7 +255,7 @@ static void summarise(struct summary *summary, const json_t *event)
 		summary->end = event;
 	} else if (IS_AMONG(event, "acknowledged", "unconfirmed")) {
 		if (is_step(summary->place, "transmitted") &&
-		    !strcmp(story_text(summary->place, "node"), story_text(event, "node")))
+		    !strcmp(text_at(summary->place, "node"), text_at(event, "node")))
 			summary->answer = event;
 	} else if (IS_AMONG(event, "asked", "ask_ended")) {
 		summary->open_asks += is_step(event, "asked") ? 1 : -1;
@@ -270,7 +270,7 @@ static void summarise(struct summary *summary, const json_t *event)
 static const char *fate_of(const struct summary *summary)
 {
 	if (summary->end)
-		return story_text(summary->end, "step");
+		return text_at(summary->end, "step");
 	if (summary->answer)
 		return is_step(summary->answer, "unconfirmed") ? "unconfirmed" : "transmitted";
 	return "in_flight";
@@ -279,8 +279,8 @@ static const char *fate_of(const struct summary *summary)
 static json_t *tell_wait(const struct telling *telling, const json_t *event)
 {
 	const struct story *story = telling->story;
-	const char *node = story_text(event, "node");
-	json_int_t now_ns = story_number(json_object_get(story->nodes, node), "now_ns");
+	const char *node = text_at(event, "node");
+	json_int_t now_ns = integer_at(json_object_get(story->nodes, node), "now_ns");
 	json_t *step = tell_step(telling, event);
 
 	json_object_set_new(
@@ -294,8 +294,7 @@ static json_t *tell_address(const json_t *description, const json_t *receiver)
 	if (json_object_get(description, "path") || !receiver)
 		return json_incref(json_object_get(description, "path")
 					   ?: json_object_get(description, "ref"));
-	return json_sprintf("brant://%s%s", story_text(receiver, "node"),
-			    story_text(receiver, "actor"));
+	return json_sprintf("brant://%s%s", text_at(receiver, "node"), text_at(receiver, "actor"));
 }
 
 static json_t *tell_message(struct telling *telling, const json_t *mark, unsigned depth)
@@ -319,7 +318,7 @@ static json_t *tell_message(struct telling *telling, const json_t *mark, unsigne
 	waits = !summary.end && !summary.answer;
 	telling->is_settled &= !waits && summary.open_asks <= 0;
 	told = json_pack("{s:s, s:I, s:O?, s:o?, s:s, s:O?, s:o?, s:b, s:b, s:o, s:o}", "type",
-			 story_text(description, "type"), "size", story_number(description, "size"),
+			 text_at(description, "type"), "size", integer_at(description, "size"),
 			 "payload", json_object_get(description, "payload"), "to",
 			 tell_address(description, summary.receiver), "fate", fate_of(&summary),
 			 "reason", json_object_get(summary.end, "reason"), "waits",

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include <jansson.h>
+#include "mgmt/control/json.h"
 
 struct story {
 	json_t *nodes;    /* By name: the `now_ns`, `offset` and `shift_ns` of each. */
@@ -30,17 +30,5 @@ json_t *story_tell(struct story *story, size_t count, bool *is_settled);
 
 /** Print such traces for people. */
 void story_print(json_t *traces);
-
-/* For an event or a step. */
-
-static inline const char *story_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-static inline json_int_t story_number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
 
 #endif

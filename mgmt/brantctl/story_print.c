@@ -39,19 +39,18 @@ static const struct wording {
 static const char *word_step(const json_t *step, char text[WORDS_BYTES])
 {
 	for (const struct wording *at = wordings; at < wordings + ARRAY_COUNT(wordings); at++) {
-		if (strcmp(at->step, story_text(step, "step")) != 0)
+		if (strcmp(at->step, text_at(step, "step")) != 0)
 			continue;
-		if (!at->member || !*story_text(step, at->member))
+		if (!at->member || !*text_at(step, at->member))
 			return at->bare;
 		if (json_object_get(step, "peer_worker"))
 			snprintf(text, WORDS_BYTES, "%s%s/%lld", at->words,
-				 story_text(step, at->member), story_number(step, "peer_worker"));
+				 text_at(step, at->member), integer_at(step, "peer_worker"));
 		else
-			snprintf(text, WORDS_BYTES, "%s%s", at->words,
-				 story_text(step, at->member));
+			snprintf(text, WORDS_BYTES, "%s%s", at->words, text_at(step, at->member));
 		return text;
 	}
-	return story_text(step, "step");
+	return text_at(step, "step");
 }
 
 static const char *word_time(json_int_t time_ns, char text[WORDS_BYTES])
@@ -74,8 +73,8 @@ struct margin {
 
 static int word_place(const json_t *step, char text[WORDS_BYTES])
 {
-	return snprintf(text, WORDS_BYTES, "%.64s/%lld", story_text(step, "node"),
-			story_number(step, "worker"));
+	return snprintf(text, WORDS_BYTES, "%.64s/%lld", text_at(step, "node"),
+			integer_at(step, "worker"));
 }
 
 /* With the time and the place of @p step, unless that is NULL. */
@@ -89,7 +88,7 @@ static PRINTF_LIKE(3, 4) void print_line(struct margin margin, const json_t *ste
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	if (step) {
-		word_time(story_number(step, "at_ns"), time);
+		word_time(integer_at(step, "at_ns"), time);
 		word_place(step, place);
 	}
 	printf("%*s  %-*s  %*s%s\n", TIME_WIDTH, time, margin.place_width,
@@ -99,13 +98,13 @@ static PRINTF_LIKE(3, 4) void print_line(struct margin margin, const json_t *ste
 static void print_fate(struct margin margin, const json_t *message)
 {
 	const json_t *wait = json_object_get(message, "waits");
-	const char *reason = story_text(message, "reason"), *fate = story_text(message, "fate");
+	const char *reason = text_at(message, "reason"), *fate = text_at(message, "fate");
 	char words[WORDS_BYTES], time[WORDS_BYTES];
 
 	if (json_is_object(wait))
 		print_line(margin, NULL, "= in flight for %s on %s: %s",
-			   text_trim((char *)word_time(story_number(wait, "for_ns"), time)),
-			   story_text(wait, "node"), word_step(wait, words));
+			   text_trim((char *)word_time(integer_at(wait, "for_ns"), time)),
+			   text_at(wait, "node"), word_step(wait, words));
 	else
 		print_line(margin, NULL, "= %s%s%s",
 			   strcmp(fate, "dead_letter") ? fate : "dead letter", *reason ? ": " : "",
@@ -118,13 +117,13 @@ static void print_fate(struct margin margin, const json_t *message)
 
 static void print_message(struct margin margin, const json_t *message)
 {
-	const char *payload = story_text(message, "payload"), *to = story_text(message, "to");
+	const char *payload = text_at(message, "payload"), *to = text_at(message, "to");
 	char words[WORDS_BYTES];
 	const json_t *value;
 	size_t i;
 
-	snprintf(words, sizeof(words), "(%lld bytes)", story_number(message, "size"));
-	print_line(margin, NULL, "%s %s to %s", story_text(message, "type"),
+	snprintf(words, sizeof(words), "(%lld bytes)", integer_at(message, "size"));
+	print_line(margin, NULL, "%s %s to %s", text_at(message, "type"),
 		   *payload ? payload : words, *to ? to : "nobody");
 	json_array_foreach(json_object_get(message, "steps"), i, value)
 		print_line(margin, value, "| %s", word_step(value, words));
@@ -160,7 +159,7 @@ void story_print(json_t *traces)
 	size_t i;
 
 	json_array_foreach(traces, i, trace) {
-		printf("%strace %zu, at %s\n", i ? "\n" : "", i + 1, story_text(trace, "time"));
+		printf("%strace %zu, at %s\n", i ? "\n" : "", i + 1, text_at(trace, "time"));
 		print_message((struct margin){ .place_width = widest_place(trace) }, trace);
 	}
 }

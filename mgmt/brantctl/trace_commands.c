@@ -61,10 +61,9 @@ static size_t take_answers(struct pursuit *pursuit, json_t *rows)
 	json_t *row;
 
 	json_array_foreach(rows, i, row) {
-		const char *node = story_text(row, "node");
+		const char *node = text_at(row, "node");
 		json_t *answer = json_object_get(row, "answer");
-		const char *problem =
-			answer ? story_text(answer, "problem") : story_text(row, "error");
+		const char *problem = answer ? text_at(answer, "problem") : text_at(row, "error");
 
 		if (answer && !*problem) {
 			json_object_del(pursuit->silent, node);
@@ -137,7 +136,7 @@ static bool start_everywhere(struct pursuit *pursuit)
 	json_int_t type = 0;
 
 	json_object_foreach(pursuit->answers, node, answer) {
-		type = type ?: story_number(answer, "type");
+		type = type ?: integer_at(answer, "type");
 		if (json_array_size(refs) < TRACE_REFS_MAX)
 			json_array_append(refs, json_object_get(answer, "ref"));
 	}
@@ -212,11 +211,11 @@ static json_t *list_nodes(const struct pursuit *pursuit)
 	json_object_foreach(pursuit->answers, node, answer)
 		json_array_append_new(
 			nodes,
-			json_pack("{s:s, s:I, s:b, s:I}", "node", node, "clock_shift_ns",
-				  story_number(json_object_get(pursuit->story.nodes, node),
-					       "shift_ns"),
-				  "is_full", json_is_true(json_object_get(answer, "is_crowded")),
-				  "lost_events", story_number(answer, "dropped")));
+			json_pack(
+				"{s:s, s:I, s:b, s:I}", "node", node, "clock_shift_ns",
+				integer_at(json_object_get(pursuit->story.nodes, node), "shift_ns"),
+				"is_full", json_is_true(json_object_get(answer, "is_crowded")),
+				"lost_events", integer_at(answer, "dropped")));
 	return nodes;
 }
 
@@ -241,15 +240,15 @@ static void print_result(json_t *result)
 	if (!json_array_size(json_object_get(result, "traces")))
 		text_complain("no message matched");
 	json_array_foreach(json_object_get(result, "nodes"), i, row) {
-		if (story_number(row, "clock_shift_ns"))
+		if (integer_at(row, "clock_shift_ns"))
 			text_complain("the times of %s are shifted by %+.1f us, to put causes "
 				      "before effects",
-				      story_text(row, "node"),
-				      (double)story_number(row, "clock_shift_ns") / 1e3);
+				      text_at(row, "node"),
+				      (double)integer_at(row, "clock_shift_ns") / 1e3);
 		if (json_is_true(json_object_get(row, "is_full")))
 			text_complain("the trace filled its log on %s, and %lld steps are missing; "
 				      "use a smaller --count",
-				      story_text(row, "node"), story_number(row, "lost_events"));
+				      text_at(row, "node"), integer_at(row, "lost_events"));
 	}
 }
 

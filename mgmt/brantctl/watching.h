@@ -10,12 +10,6 @@
 
 #define SILENCE_BYTES (BRANT_PATH_MAX + 512)
 
-/** Empty unless that member is a text. */
-static inline const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 /** Call `locate`. Call client_close() even on failure. */
 enum exit_status client_locate(struct client *client, const struct invocation *invocation,
 			       const char *target, uint64_t timeout_ns);

@@ -10,11 +10,6 @@
 /* Another member's first report may be on its way, so a drain is not given up at once. */
 #define STRANDED_REPEATS 50
 
-static const char *text_in(const json_t *request, const char *key)
-{
-	return json_string_value(json_object_get(request, key)) ?: "";
-}
-
 static uint32_t number_in(const json_t *request, const char *key)
 {
 	return MIN((uint64_t)json_integer_value(json_object_get(request, key)), UINT32_MAX);
@@ -229,7 +224,7 @@ static bool copy_name(struct inquiry *plan, char to[OPERATOR_NAME_BYTES], const 
 static bool take_name(struct inquiry *plan, char to[OPERATOR_NAME_BYTES], const json_t *request,
 		      const char *key)
 {
-	return copy_name(plan, to, text_in(request, key), strlen(text_in(request, key)));
+	return copy_name(plan, to, text_at(request, key), strlen(text_at(request, key)));
 }
 
 static void locate_entity(struct inquiry *plan, const json_t *request, const struct path *path)
@@ -247,7 +242,7 @@ static void locate_entity(struct inquiry *plan, const json_t *request, const str
 static void start_locate(struct connection *connection, const json_t *request)
 {
 	struct inquiry plan = { .connection = connection };
-	const char *target = text_in(request, "target");
+	const char *target = text_at(request, "target");
 	struct path path;
 
 	if (!path_parse(target, strlen(target), &path) || path.has_wildcard) {
@@ -309,7 +304,7 @@ static void start_move(struct connection *connection, const json_t *request)
 static void start_drain(struct connection *connection, const json_t *request)
 {
 	struct inquiry plan = { .connection = connection };
-	const char *node = text_in(request, "node");
+	const char *node = text_at(request, "node");
 
 	COMPOSE(&plan, brant_drain, read_drain)->is_undone =
 		json_is_true(json_object_get(request, "undo"));

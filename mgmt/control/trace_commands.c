@@ -104,20 +104,15 @@ static json_t *problem(const char *word)
 	return json_pack("{s:s}", "problem", word);
 }
 
-static json_int_t number_in(const json_t *question, const char *key)
-{
-	return json_integer_value(json_object_get(question, key));
-}
-
 static json_t *open_session(brant_node *node, struct host *host, const json_t *question)
 {
 	const char *type_name = json_string_value(json_object_get(question, "type"));
 	const brant_message_type *type =
 		type_name ? type_by_name(system_types(node->system), type_name) : NULL;
-	int rc = trace_session_open(host, number_in(question, "id"),
+	int rc = trace_session_open(host, integer_at(question, "id"),
 				    json_string_value(json_object_get(question, "target")));
 	struct trace_session *session =
-		rc == 0 ? trace_session_find(host, number_in(question, "id")) : NULL;
+		rc == 0 ? trace_session_find(host, integer_at(question, "id")) : NULL;
 	bool is_here;
 	brant_ref ref;
 
@@ -145,7 +140,7 @@ static void start_session(brant_node *node, struct trace_session *session, const
 		refs[count].place = strtoull(json_string_value(given) ?: "", &end, 16);
 		refs[count++].cell = *end == '-' ? strtoull(end + 1, NULL, 16) : 0;
 	}
-	trace_session_start(session, number_in(question, "count"), number_in(question, "type"),
+	trace_session_start(session, integer_at(question, "count"), integer_at(question, "type"),
 			    refs, count);
 }
 
@@ -192,7 +187,7 @@ json_t *answer_trace(brant_node *node, brant_ctx *ctx, const json_t *question)
 
 	if (!strcmp(verb, "open"))
 		return open_session(node, host, question);
-	session = trace_session_find(host, number_in(question, "id"));
+	session = trace_session_find(host, integer_at(question, "id"));
 	if (!session)
 		return problem("not_tracing");
 	if (!strcmp(verb, "start"))

@@ -20,11 +20,6 @@ struct tree_listing {
 	struct tree_page pages[];
 };
 
-static const char *text_in(const json_t *request, const char *key)
-{
-	return json_string_value(json_object_get(request, key)) ?: "";
-}
-
 /* A name may hold any bytes, and a cursor must bring them back through JSON and a shell. */
 static json_t *write_cursor(const char *path)
 {
@@ -80,9 +75,9 @@ static bool read_query(struct connection *connection, const json_t *request,
 	/* One more tells whether there is another page. */
 	query->count = MIN(MAX(limit, 1), ACTORS_LIMIT_MAX) + 1;
 	query->depth = depth ? (unsigned)json_integer_value(depth) : UINT_MAX;
-	snprintf(query->type, sizeof(query->type), "%s", text_in(request, "type"));
-	if (read_cursor(text_in(request, "after"), query->after))
-		return read_pattern(connection, text_in(request, "path"), query->pattern);
+	snprintf(query->type, sizeof(query->type), "%s", text_at(request, "type"));
+	if (read_cursor(text_at(request, "after"), query->after))
+		return read_pattern(connection, text_at(request, "path"), query->pattern);
 	connection_fail(connection, brant_reason_name(BRANT_REASON_BAD_PATH),
 			"--after takes a path, such as the last page gave, with \\x5c for a '\\'");
 	return false;

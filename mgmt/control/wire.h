@@ -18,6 +18,7 @@
 #include <brant/base.h>
 
 #include "dataplane/util.h"
+#include "mgmt/control/json.h"
 
 #define CONTROL_VERSION 1
 #define CONTROL_REQUEST_MAX_BYTES KIB(32)

@@ -31,9 +31,8 @@ static void check_fate(const char *fate, const char *last_step)
 	json_t *traces = story_tell(&story, 1, &is_settled), *trace = json_array_get(traces, 0);
 	const json_t *steps = json_object_get(trace, "steps");
 
-	CHECK_TEXT(story_text(trace, "fate"), fate);
-	CHECK_TEXT(story_text(json_array_get(steps, json_array_size(steps) - 1), "step"),
-		   last_step);
+	CHECK_TEXT(text_at(trace, "fate"), fate);
+	CHECK_TEXT(text_at(json_array_get(steps, json_array_size(steps) - 1), "step"), last_step);
 	CHECK_EQUAL(is_settled, strcmp(fate, "in_flight") != 0);
 	json_decref(traces);
 }
@@ -58,8 +57,8 @@ TEST(a_clock_is_shifted_only_as_far_as_the_order_of_events_demands)
 		add("b", 10020 + skews_and_shifts[i][0], "queued", NULL);
 		add("a", 10040, "acknowledged", "b");
 		check_fate("in_flight", "acknowledged");
-		CHECK_EQUAL(story_number(json_object_get(story.nodes, "a"), "shift_ns"), 0);
-		CHECK_EQUAL(story_number(json_object_get(story.nodes, "b"), "shift_ns"),
+		CHECK_EQUAL(integer_at(json_object_get(story.nodes, "a"), "shift_ns"), 0);
+		CHECK_EQUAL(integer_at(json_object_get(story.nodes, "b"), "shift_ns"),
 			    skews_and_shifts[i][1]);
 		story_close(&story);
 	}
