@@ -95,10 +95,9 @@ static enum exit_status run_load(const struct invocation *invocation)
 
 const struct cli_command cli_config_commands[] = {
 	{ "config check", "[FILE]", 1, "Check a config file, with no daemon", run_check,
-	  .details =
-		  "It makes the checks of a start, with the key file, the CPUs and the modules' "
-		  "own sections, but starts nothing and opens no port. FILE is " SERVICE_CONFIG_FILE
-		  " by default.",
+	  .details = "It makes the checks of a start, with the key file, the CPUs and the modules' "
+		     "own sections, but starts nothing and opens no port or journal. FILE "
+		     "is " SERVICE_CONFIG_FILE " by default.",
 	  .examples = "brantctl config check app.conf" },
 	{ "config show", "", 0, "Show the values in force, without secrets", run_rows,
 	  .details = "Each key has its value and where that came from: a line of the file, a flag "

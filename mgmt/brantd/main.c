@@ -21,7 +21,7 @@ static void refuse_to_start(const brant_error *error)
 	notify_failed(error);
 }
 
-static void serve_until_told_to_stop(brant_node *node, const sigset_t *awaited)
+static void serve_until_told_to_stop(brant_node *node, bool has_key_file, const sigset_t *awaited)
 {
 	struct notifier notifier;
 	const struct timespec *pause = notify_started(&notifier, node);
@@ -33,7 +33,8 @@ static void serve_until_told_to_stop(brant_node *node, const sigset_t *awaited)
 			return;
 		if (received == SIGHUP) {
 			brant_node_reload_config(node, NULL);
-			brant_node_reload_keys(node, NULL);
+			if (has_key_file)
+				brant_node_reload_keys(node, NULL);
 		}
 		notify_health(&notifier, node);
 	}
@@ -58,7 +59,7 @@ static int run(const brant_config *config, brant_error *error)
 		return EXIT_FAILURE;
 	}
 	brant_node_on_leave_request(node, terminate, NULL);
-	serve_until_told_to_stop(node, &awaited);
+	serve_until_told_to_stop(node, config->key_file != NULL, &awaited);
 	notify_stopping(config->shutdown.timeout_ns);
 	/* Exit handlers must not pull libraries from under a handler that is stuck. */
 	if (brant_node_stop(node) < 0)

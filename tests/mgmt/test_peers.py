@@ -147,7 +147,7 @@ def test_a_node_without_a_key_file_survives_a_reload(site):
     node = site.node().start()
     assert "--key-file" in node.ctl("reload-keys").stderr
     node.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: node.log().count("no key file") == 2)
+    assert node.stop() == 0 and node.log().count("no key file") == 1
 
 
 def test_peers_are_described_and_can_be_quarantined(site):
