@@ -1,6 +1,8 @@
 /* Commands that show a node's actors, and one actor. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "actors/path.h"
 #include "dataplane/clock.h"
 #include "mgmt/brantctl/table.h"
 #include "mgmt/brantctl/watching.h"
@@ -9,6 +11,7 @@
 #define LIMIT_DEFAULT 100
 #define LEVELS_MAX 16 /* Deeper actors are indented no further. */
 #define LOCATE_PATIENCE_NS BRANT_SECONDS(2)
+#define POLL_NS BRANT_MS(10)
 
 static bool take_rows(struct client *client, const struct frame *frame, void *rows)
 {
@@ -109,25 +112,89 @@ static enum exit_status run_actors(const struct invocation *invocation)
 	return is_partial ? STATUS_FAILED : status;
 }
 
-/* Replace the daemon's word that the target is not there with where it lives. */
-static enum exit_status follow_up(struct client *client, const struct invocation *invocation)
+/* Make `result` what @p node says of the target, once its workers have looked. */
+static enum exit_status ask_node(struct client *client, const struct invocation *invocation,
+				 const char *node)
+{
+	struct timespec pause = timespec_of(POLL_NS);
+	uint64_t deadline_ns = clock_now_ns(NULL) + invocation->timeout_ns;
+	json_int_t id = arc4random();
+	json_t *row, *answer;
+
+	do {
+		enum exit_status status;
+
+		nanosleep(&pause, NULL);
+		client_close(client);
+		status = client_canvass(client, invocation, "inspect",
+					json_pack("{s:I, s:s, s:I}", "id", id, "target",
+						  invocation->arguments[0], "timeout_ns",
+						  (json_int_t)invocation->timeout_ns),
+					node);
+		if (status != STATUS_DONE)
+			return status;
+		row = json_array_get(client->result, 0);
+		answer = json_object_get(row, "answer");
+	} while (json_is_null(answer) && clock_now_ns(NULL) < deadline_ns);
+	if (!json_is_object(answer)) {
+		failure_set(&client->failure, answer ? "timeout" : text_at(row, "error"),
+			    "it lives on %s, which gave no answer", node);
+		return STATUS_FAILED;
+	}
+	if (*text_at(answer, "failure")) {
+		failure_set(&client->failure, text_at(answer, "failure"), "on %s, %s", node,
+			    text_at(answer, "detail"));
+		return STATUS_FAILED;
+	}
+	json_incref(answer);
+	json_decref(client->result);
+	client->result = answer;
+	return STATUS_DONE;
+}
+
+static bool is_absent(const struct client *client)
+{
+	return json_is_null(json_object_get(client->result, "phase"));
+}
+
+static enum exit_status follow_entity(struct client *client, const struct invocation *invocation)
 {
 	const char *target = invocation->arguments[0];
-	json_t *absence = client->result;
 	struct client locator;
 	enum exit_status status = client_locate(&locator, invocation, target,
 						MIN(invocation->timeout_ns, LOCATE_PATIENCE_NS));
-	const json_t *place = locator.result;
-	bool is_here = !strcmp(text_at(place, "node"), text_at(absence, "node"));
+	const char *node = text_at(locator.result, "node");
 
 	client->failure = locator.failure;
-	client->result =
-		json_pack("{s:s, s:s, s:O?, s:O?}", "actor", target, "phase",
-			  is_here ? "not_running" : "elsewhere", "node",
-			  json_object_get(place, "node"), "shard", json_object_get(place, "shard"));
-	json_decref(absence);
+	if (status == STATUS_DONE && strcmp(node, text_at(client->result, "node")) != 0)
+		status = ask_node(client, invocation, node);
+	if (status == STATUS_DONE && is_absent(client)) {
+		json_decref(client->result);
+		client->result =
+			json_pack("{s:s, s:s, s:s, s:O?}", "actor", target, "phase", "not_running",
+				  "node", node, "shard", json_object_get(locator.result, "shard"));
+	}
 	client_close(&locator);
 	return status;
+}
+
+/* Replace the daemon's word that the target is not there with that of the node where it lives. */
+static enum exit_status follow_up(struct client *client, const struct invocation *invocation)
+{
+	const char *target = invocation->arguments[0];
+	char node[BRANT_PATH_MAX];
+	enum exit_status status;
+	struct path path;
+
+	if (!path_parse(target, strlen(target), &path) || path.is_sharded)
+		return follow_entity(client, invocation);
+	snprintf(node, sizeof(node), "%.*s", (int)path.node_size, path.node);
+	status = ask_node(client, invocation, node);
+	if (status != STATUS_DONE || !is_absent(client))
+		return status;
+	failure_set(&client->failure, "unknown_node", "%s knows itself as %s; use that name", node,
+		    text_at(client->result, "node"));
+	return STATUS_FAILED;
 }
 
 static void print_portrait(json_t *result)
@@ -140,8 +207,6 @@ static void print_portrait(json_t *result)
 				 value) if (json_is_null(value) && strcmp(key, "last_failure") != 0)
 		json_object_del(result, key);
 	table_print(result);
-	if (!strcmp(text_at(result, "phase"), "elsewhere"))
-		puts("\nRun this on that node to see more.");
 }
 
 static enum exit_status run_inspect(const struct invocation *invocation)
@@ -155,7 +220,7 @@ static enum exit_status run_inspect(const struct invocation *invocation)
 	status = client_call(&client, invocation, request,
 			     clock_now_ns(NULL) + invocation->timeout_ns);
 	json_decref(request);
-	if (status == STATUS_DONE && json_is_null(json_object_get(client.result, "phase")))
+	if (status == STATUS_DONE && is_absent(&client))
 		status = follow_up(&client, invocation);
 	return client_conclude(&client, invocation, status, print_portrait);
 }
@@ -172,9 +237,10 @@ const struct cli_command cli_actor_commands[] = {
 		      "brantctl actors '/sharded/counter/eu-*' --limit 1000\n"
 		      "brantctl actors /user --type session --after /user/gate/s99" },
 	{ "inspect", "TARGET", 1, "Show one actor's state, mail and last failure", run_inspect,
-	  .details = "It sends the actor nothing, and starts no entity. Of one that is on another "
-		     "node, or is not running, it says where it lives.",
+	  .details = "It sends the actor nothing, and starts no entity. It may be on any member or "
+		     "peer. Of an entity that is not running, it says where it would start.",
 	  .examples = "brantctl inspect /user/echo\n"
+		      "brantctl inspect brant://b/user/echo\n"
 		      "brantctl inspect /sharded/counter/visits" },
 	{ 0 },
 };

@@ -25,6 +25,7 @@ typedef json_t *topic_answerer(brant_node *node, brant_ctx *ctx, const json_t *q
 /* clang-format off */
 #define TOPICS(X) \
 	X(bench) \
+	X(inspect) \
 	X(trace) \
 	X(dead_letters) \
 	X(why) \

@@ -1,11 +1,18 @@
-/* The command that describes one actor. It sends no message, and so starts no entity. */
+/*
+ * The command that describes one actor, and the topic that does so for another node. They send no
+ * message, and so start no entity.
+ */
+#include "mgmt/control/inspect_commands.h"
+
 #include <stdlib.h>
 
 #include "actors/names.h"
+#include "mgmt/canvass/canvass.h"
 #include "mgmt/control/waiting.h"
 #include "remoting/cluster/region.h"
 
 #define FAILURE_TEXT_BYTES sizeof(((brant_failure *)NULL)->text)
+#define POLLED_MAX 8 /* Inspections for other nodes. A further one ends the oldest. */
 
 /* One worker's part. An entity may be on any lcore, and a guardian is on every worker. */
 struct sitting {
@@ -16,8 +23,13 @@ struct sitting {
 
 struct inspection {
 	struct waiting waiting;
+	brant_system *system;
+	json_int_t id;            /* Of one that another node polls. */
+	struct inspection *older; /* Among those. */
 	char target[BRANT_PATH_MAX];
 	bool seeks_entity;
+	bool is_over;
+	json_t *outcome; /* A portrait, or {"failure":WORD,"detail":TEXT}. NULL without memory. */
 	struct sitting sittings[]; /* By worker. */
 };
 
@@ -67,22 +79,33 @@ static void clear_sittings(struct inspection *inspection)
 	}
 }
 
-static void fail_for_want_of_actor(struct connection *connection, brant_reason reason)
+/* Takes @p outcome. */
+static void settle(struct inspection *inspection, json_t *outcome)
 {
-	connection_fail(connection, brant_reason_name(reason),
-			"no actor lives there now; 'brantctl actors' lists those that do");
+	inspection->outcome = outcome;
+	inspection->is_over = true;
 }
 
-static void begin_portrait(struct connection *connection, brant_ref actor)
+static void fail(struct inspection *inspection, const char *reason, const char *detail)
 {
-	struct inspection *inspection = connection->state;
+	settle(inspection, json_pack("{s:s, s:o}", "failure", reason, "detail", json_text(detail)));
+}
+
+static void fail_for_want_of_actor(struct inspection *inspection, brant_reason reason)
+{
+	fail(inspection, brant_reason_name(reason),
+	     "no actor lives there now; 'brantctl actors' lists those that do");
+}
+
+static void begin_portrait(struct inspection *inspection, brant_ref actor)
+{
 	bool is_guardian = (uint32_t)actor.cell >> CELL_SLOT_SHIFT < SLOT_FIRST_FREE;
 
 	clear_sittings(inspection);
 	inspection->seeks_entity = false;
 	for (unsigned i = 0; i < inspection->waiting.worker_count; i++) {
 		struct portrait *portrait = &inspection->sittings[i].portrait;
-		struct host *host = connection->node->system->hosts[i];
+		struct host *host = inspection->system->hosts[i];
 
 		if (!worker_is_of_interest(host) ||
 		    !(is_guardian || i == place_worker(actor.place)))
@@ -93,10 +116,9 @@ static void begin_portrait(struct connection *connection, brant_ref actor)
 	}
 }
 
-static void begin_search(struct connection *connection, const char *entity)
+static void begin_search(struct inspection *inspection, const char *entity)
 {
-	struct inspection *inspection = connection->state;
-	brant_system *system = connection->node->system;
+	brant_system *system = inspection->system;
 
 	inspection->seeks_entity = true;
 	for (unsigned i = 0; i < system->config.lcores; i++) {
@@ -107,43 +129,48 @@ static void begin_search(struct connection *connection, const char *entity)
 }
 
 /* brantctl then asks where it lives. */
-static void answer_absent(struct connection *connection)
+static void answer_absent(struct inspection *inspection)
 {
-	connection_answer(connection,
-			  json_pack("{s:o, s:n}", "node", json_text(connection->node->system->name),
-				    "phase"));
-	connection_finish(connection);
+	settle(inspection,
+	       json_pack("{s:o, s:n}", "node", json_text(inspection->system->name), "phase"));
 }
 
-static void start_inspect(struct connection *connection, const json_t *request)
+static struct inspection *create(brant_system *system)
 {
-	const char *target = json_string_value(json_object_get(request, "target")) ?: "";
-	brant_system *system = connection->node->system;
 	struct inspection *inspection =
 		calloc(1, sizeof(*inspection) + HOSTS_MAX * sizeof(struct sitting));
+
+	if (inspection)
+		inspection->system = system;
+	return inspection;
+}
+
+static void destroy(struct inspection *inspection)
+{
+	clear_sittings(inspection);
+	json_decref(inspection->outcome);
+	free(inspection);
+}
+
+static void begin(struct inspection *inspection, const char *target)
+{
 	brant_reason reason;
 	struct path path;
 	brant_ref actor;
 
-	if (!inspection) {
-		connection_answer(connection, NULL);
-		return;
-	}
-	connection->state = inspection;
-	waiting_open(&inspection->waiting, connection, request, 0);
 	snprintf(inspection->target, sizeof(inspection->target), "%s", target);
 	if (!path_parse(inspection->target, strlen(target), &path) || path.has_wildcard)
-		connection_fail(connection, brant_reason_name(BRANT_REASON_BAD_PATH),
-				"write /user/NAME or /sharded/TYPE/ID; only 'brantctl actors' "
-				"takes wildcards");
+		fail(inspection, brant_reason_name(BRANT_REASON_BAD_PATH),
+		     "write /user/NAME or /sharded/TYPE/ID; only 'brantctl actors' takes "
+		     "wildcards");
 	else if (path.is_sharded)
-		begin_search(connection, path.local + strlen(SHARDED_PREFIX));
-	else if (!names_is_local(system, &path))
-		answer_absent(connection);
-	else if ((reason = names_resolve(system, &path, &actor)) != BRANT_REASON_NONE)
-		fail_for_want_of_actor(connection, reason);
+		begin_search(inspection, path.local + strlen(SHARDED_PREFIX));
+	else if (!names_is_local(inspection->system, &path))
+		answer_absent(inspection);
+	else if ((reason = names_resolve(inspection->system, &path, &actor)) != BRANT_REASON_NONE)
+		fail_for_want_of_actor(inspection, reason);
 	else
-		begin_portrait(connection, actor);
+		begin_portrait(inspection, actor);
 }
 
 static json_t *describe_failure(brant_system *system, const struct portrait *portrait)
@@ -193,20 +220,20 @@ static json_t *describe_portrait(brant_system *system, const struct portrait *po
 	return NULL;
 }
 
-static void fail_for_silence(struct connection *connection, const struct host *host)
+static void fail_for_silence(struct inspection *inspection, const struct host *host)
 {
-	json_t *silence =
-		describe_silence(&((struct inspection *)connection->state)->waiting, host);
+	json_t *silence = describe_silence(&inspection->waiting, host);
 	const char *state = json_string_value(json_object_get(silence, "state")) ?: "silent";
-	const char *holder = json_string_value(json_object_get(silence, "actor"));
+	const char *holder = text_at(silence, "actor");
+	char detail[sizeof(brant_error)];
 
-	connection_fail(connection, state, "%s %u is %s%s%s, and only it can look at its actors",
-			host_kind_name(host), host->index, state, holder ? " in " : "",
-			holder ?: "");
+	snprintf(detail, sizeof(detail), "%s %u is %s%s%s, and only it can look at its actors",
+		 host_kind_name(host), host->index, state, *holder ? " in " : "", holder);
+	fail(inspection, state, detail);
 	json_decref(silence);
 }
 
-static void conclude(struct connection *connection, struct inspection *inspection)
+static void conclude(struct inspection *inspection)
 {
 	struct portrait *drawn = NULL;
 
@@ -214,7 +241,7 @@ static void conclude(struct connection *connection, struct inspection *inspectio
 		struct portrait *portrait = &inspection->sittings[i].portrait;
 
 		if (portrait->lookup.host && !lookup_is_done(&portrait->lookup)) {
-			fail_for_silence(connection, portrait->lookup.host);
+			fail_for_silence(inspection, portrait->lookup.host);
 			return;
 		}
 		if (drawn)
@@ -222,42 +249,125 @@ static void conclude(struct connection *connection, struct inspection *inspectio
 		else if (portrait->outline.path)
 			drawn = portrait;
 	}
-	if (drawn) {
-		connection_answer(connection, describe_portrait(connection->node->system, drawn));
-		connection_finish(connection);
-	} else if (inspection->seeks_entity) {
-		answer_absent(connection);
-	} else {
-		fail_for_want_of_actor(connection, BRANT_REASON_NO_SUCH_PATH);
+	if (drawn)
+		settle(inspection, describe_portrait(inspection->system, drawn));
+	else if (inspection->seeks_entity)
+		answer_absent(inspection);
+	else
+		fail_for_want_of_actor(inspection, BRANT_REASON_NO_SUCH_PATH);
+}
+
+static bool awaits_workers(struct inspection *inspection)
+{
+	bool goes_on = false;
+
+	for (unsigned i = 0; i < inspection->waiting.worker_count; i++)
+		goes_on |= waiting_goes_on(&inspection->waiting,
+					   &inspection->sittings[i].portrait.lookup);
+	return goes_on;
+}
+
+/* @return Whether it is over. */
+static bool advance(struct inspection *inspection)
+{
+	bool goes_on;
+
+	if (inspection->is_over)
+		return true;
+	goes_on = awaits_workers(inspection);
+	for (unsigned i = 0; i < inspection->waiting.worker_count; i++) {
+		const struct sitting *sitting = &inspection->sittings[i];
+
+		if (lookup_is_done(&sitting->portrait.lookup) && !brant_is_nobody(sitting->found)) {
+			begin_portrait(inspection, sitting->found);
+			goes_on = awaits_workers(inspection);
+			break;
+		}
 	}
+	if (!goes_on)
+		conclude(inspection);
+	return !goes_on;
+}
+
+static void start_inspect(struct connection *connection, const json_t *request)
+{
+	struct inspection *inspection = create(connection->node->system);
+
+	if (!inspection) {
+		connection_answer(connection, NULL);
+		return;
+	}
+	connection->state = inspection;
+	waiting_open(&inspection->waiting, connection, request, 0);
+	begin(inspection, text_at(request, "target"));
 }
 
 static void advance_inspect(struct connection *connection)
 {
 	struct inspection *inspection = connection->state;
-	bool goes_on = false;
 
-	for (unsigned i = 0; i < inspection->waiting.worker_count; i++) {
-		const struct sitting *sitting = &inspection->sittings[i];
-
-		goes_on |= waiting_goes_on(&inspection->waiting, &sitting->portrait.lookup);
-		if (lookup_is_done(&sitting->portrait.lookup) && !brant_is_nobody(sitting->found)) {
-			begin_portrait(connection, sitting->found);
-			connection_wake(connection);
-			return;
-		}
-	}
-	if (!goes_on)
-		conclude(connection, inspection);
+	if (!advance(inspection))
+		return;
+	if (*text_at(inspection->outcome, "failure"))
+		connection_fail(connection, text_at(inspection->outcome, "failure"), "%s",
+				text_at(inspection->outcome, "detail"));
+	else
+		connection_answer(connection, json_incref(inspection->outcome));
+	connection_finish(connection);
 }
 
 static void end_inspect(struct connection *connection)
 {
 	struct inspection *inspection = connection->state;
 
-	clear_sittings(inspection);
 	waiting_close(&inspection->waiting);
-	free(inspection);
+	destroy(inspection);
+}
+
+/* @return What it has taken out of the list. */
+static struct inspection *take_out(struct inspection **link)
+{
+	struct inspection *inspection = *link;
+
+	*link = inspection->older;
+	return inspection;
+}
+
+/* The question is {"id":N,"target":…,"timeout_ns":N}. It gets null until the workers are done. */
+json_t *answer_inspect(brant_node *node, brant_ctx *ctx, const json_t *question)
+{
+	struct inspection **link = &node->inspections;
+	json_int_t id = integer_at(question, "id");
+	json_t *outcome;
+
+	for (unsigned count = 1; *link && (*link)->id != id; count++)
+		if (count < POLLED_MAX)
+			link = &(*link)->older;
+		else
+			destroy(take_out(link));
+	if (!*link) {
+		struct inspection *inspection = create(node->system);
+
+		if (!inspection)
+			return NULL;
+		inspection->id = id;
+		inspection->older = node->inspections;
+		node->inspections = inspection;
+		link = &node->inspections;
+		waiting_open_polled(&inspection->waiting, ctx, question);
+		begin(inspection, text_at(question, "target"));
+	}
+	if (!advance(*link))
+		return json_null();
+	outcome = json_incref((*link)->outcome);
+	destroy(take_out(link));
+	return outcome;
+}
+
+void inspections_close(brant_node *node)
+{
+	while (node->inspections)
+		destroy(take_out(&node->inspections));
 }
 
 const struct command inspect_commands[] = {

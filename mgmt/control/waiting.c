@@ -15,27 +15,34 @@ static void ring(struct timer *alarm)
 	connection_wake(CONTAINER_OF(alarm, struct waiting, alarm)->connection);
 }
 
-void waiting_open(struct waiting *waiting, struct connection *connection, const json_t *request,
-		  uint64_t delay_ns)
+void waiting_open_polled(struct waiting *waiting, brant_ctx *ctx, const json_t *request)
 {
-	json_int_t timeout_ns = json_integer_value(json_object_get(request, "timeout_ns"));
+	json_int_t timeout_ns = integer_at(request, "timeout_ns");
 	/* The answer must reach the client before it gives up. */
 	uint64_t wait_ns = timeout_ns > 0 ? (uint64_t)timeout_ns / 2 : WAIT_MAX_NS;
 
+	waiting->ctx = ctx;
+	waiting->deadline_ns = clock_now_ns(NULL) + MIN(wait_ns, WAIT_MAX_NS);
+	waiting->worker_count = system_host_count(host_of(ctx)->system);
+}
+
+void waiting_open(struct waiting *waiting, struct connection *connection, const json_t *request,
+		  uint64_t delay_ns)
+{
+	waiting_open_polled(waiting, connection->ctx, request);
 	waiting->alarm.fire = ring;
 	waiting->connection = connection;
-	waiting->deadline_ns = clock_now_ns(NULL) + delay_ns + MIN(wait_ns, WAIT_MAX_NS);
-	waiting->worker_count = system_host_count(connection->node->system);
+	waiting->deadline_ns += delay_ns;
 }
 
 void waiting_close(struct waiting *waiting)
 {
-	timer_stop(&ctx_worker(waiting->connection->ctx)->timers, &waiting->alarm);
+	timer_stop(&ctx_worker(waiting->ctx)->timers, &waiting->alarm);
 }
 
 void waiting_set_alarm(struct waiting *waiting, uint64_t due_ns)
 {
-	timer_start(&ctx_worker(waiting->connection->ctx)->timers, &waiting->alarm, due_ns);
+	timer_start(&ctx_worker(waiting->ctx)->timers, &waiting->alarm, due_ns);
 }
 
 static uint64_t running_word(const struct host *host)
@@ -66,10 +73,11 @@ bool waiting_goes_on(struct waiting *waiting, const struct lookup *lookup)
 	uint64_t now_ns = clock_now_ns(NULL);
 
 	if (!host || lookup_is_done(lookup) || now_ns >= waiting->deadline_ns ||
-	    (host != host_of(waiting->connection->ctx) && waiting_finds_held(waiting, host)))
+	    (host != host_of(waiting->ctx) && waiting_finds_held(waiting, host)))
 		return false;
 	worker_wake(&host->worker); /* It may have dozed off between two steps. */
-	waiting_set_alarm(waiting, now_ns + LOOK_PERIOD_NS);
+	if (waiting->connection)
+		waiting_set_alarm(waiting, now_ns + LOOK_PERIOD_NS);
 	return true;
 }
 

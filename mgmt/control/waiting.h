@@ -7,7 +7,8 @@
 
 struct waiting {
 	struct timer alarm;
-	struct connection *connection;
+	struct connection *connection; /* NULL if another node asks, and polls. */
+	brant_ctx *ctx;
 	uint64_t deadline_ns;
 	unsigned worker_count; /* As the command began. */
 	struct {
@@ -19,6 +20,8 @@ struct waiting {
 /** The deadline is @p delay_ns and then half of the request's timeout away. */
 void waiting_open(struct waiting *waiting, struct connection *connection, const json_t *request,
 		  uint64_t delay_ns);
+/** The same with no connection. It sets no alarm, and needs no waiting_close(). */
+void waiting_open_polled(struct waiting *waiting, brant_ctx *ctx, const json_t *request);
 void waiting_close(struct waiting *waiting);
 /** Have the command's `advance` called then. */
 void waiting_set_alarm(struct waiting *waiting, uint64_t due_ns);

@@ -18,6 +18,7 @@
 #include "mgmt/client/reception.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
+#include "mgmt/control/inspect_commands.h"
 #include "mgmt/control/task.h"
 #include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
@@ -319,6 +320,7 @@ static int dismantle(brant_node *node)
 	}
 	bench_close(node);
 	canvassing_close(node);
+	inspections_close(node);
 	task_close(node);
 	client_close(node);
 	cluster_close(node->cluster);

@@ -74,6 +74,7 @@ struct brant_node {
 	struct remoting *remoting;
 	struct cluster *cluster;
 	struct canvassing *canvassing;
+	struct inspection *inspections;    /* For other nodes, the newest first. */
 	struct bench_station *bench;       /* From the first benchmark on. */
 	struct client_node *client;        /* In client mode. */
 	struct member_store *member_store; /* On a real machine. */

@@ -206,7 +206,7 @@ def test_inspect_shows_state_mail_failure_and_sequence(site):
         assert node.ctl(*words).returncode == 2
 
 
-def test_inspect_says_where_an_entity_of_another_node_lives(site):
+def test_inspect_shows_an_actor_or_entity_of_another_node(site):
     cluster = Cluster(site, "ab", *BAZAAR)
     cluster.seeds = [cluster.nodes[0].address]
     nodes = {node.name: node for node in cluster.form()}
@@ -216,11 +216,16 @@ def test_inspect_says_where_an_entity_of_another_node_lives(site):
         here = nodes[nodes["a"].query("locate", "/sharded/booth/x")["node"]]
         [there] = cluster.without(here)
         seen = there.query("inspect", "/sharded/booth/x")
-        return (seen["phase"], seen["node"]) == ("elsewhere", here.name) and here.query(
-            "inspect", "/sharded/booth/x")["phase"] == "running"
+        return (seen["phase"], seen["node"]) == ("running", here.name)
 
     wait_for(has_settled)
-    assert nodes["a"].query("inspect", "brant://b/user/gate")["phase"] == "elsewhere"
+    a, b = nodes.values()
+    assert {node.query("inspect", "/sharded/booth/y")["phase"] for node in (a, b)} == {
+        "not_running"}
+    for name in ("b", b.address):
+        assert a.query("inspect", f"brant://{name}/user/gate") == b.query("inspect", "/user/gate")
+    assert a.failure("inspect", "brant://b/user/nobody") == "no_such_path"
+    assert a.failure("inspect", "brant://c/user/gate") == "unknown_node"
 
 
 def test_top_redraws_a_terminal_and_gives_it_back_however_it_ends(site):
