@@ -6,11 +6,19 @@
 enum exit_status client_canvass(struct client *client, const struct invocation *invocation,
 				const char *topic, json_t *question, const char *only)
 {
+	return client_canvass_within(client, invocation, topic, question, only, TIME_NEVER);
+}
+
+enum exit_status client_canvass_within(struct client *client, const struct invocation *invocation,
+				       const char *topic, json_t *question, const char *only,
+				       uint64_t patience_ns)
+{
 	json_t *whole,
-		*request = json_pack("{s:s, s:s, s:o*, s:o*, s:I}", "command", "canvass", "topic",
-				     topic, "question", question, "node",
-				     only ? json_string(only) ?: json_string("") : NULL,
-				     "patience_ns", (json_int_t)(invocation->timeout_ns / 2));
+		*request =
+			json_pack("{s:s, s:s, s:o*, s:o*, s:I}", "command", "canvass", "topic",
+				  topic, "question", question, "node",
+				  only ? json_string(only) ?: json_string("") : NULL, "patience_ns",
+				  (json_int_t)MIN(patience_ns, invocation->timeout_ns / 2));
 	enum exit_status status = client_call(client, invocation, request,
 					      clock_now_ns(NULL) + invocation->timeout_ns);
 

@@ -216,14 +216,33 @@ void client_close(struct client *client)
 	json_decref(client->result);
 }
 
+static int write_escaped(const char *bytes, size_t size, void *file)
+{
+	const unsigned char *at = (const unsigned char *)bytes, *end = at + size;
+
+	for (; at < end; at++)
+		if (at[0] == 0xC2 && at + 1 < end && at[1] < 0xA0)
+			fprintf(file, "\\u%04X", *++at);
+		else if (*at == 0x7F)
+			fputs("\\u007F", file);
+		else
+			putc_unlocked(*at, file);
+	return 0;
+}
+
+void print_json_line(const json_t *value)
+{
+	json_dump_callback(value, write_escaped, stdout, JSON_COMPACT);
+	putchar('\n');
+}
+
 enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
 				 enum exit_status status, void (*print)(json_t *result))
 {
 	if (status != STATUS_DONE) {
 		failure_report(&client->failure, invocation);
 	} else if (invocation->json) {
-		json_dumpf(client->result, stdout, JSON_COMPACT);
-		putchar('\n');
+		print_json_line(client->result);
 	} else if (print) {
 		print(client->result);
 	}

@@ -25,6 +25,8 @@ struct client {
 enum exit_status client_call(struct client *client, const struct invocation *invocation,
 			     json_t *parameters, uint64_t deadline_ns);
 void client_close(struct client *client);
+/** It also escapes DEL and the C1 controls, which JSON allows and a terminal may act on. */
+void print_json_line(const json_t *value);
 /** Print a call's outcome, for people with @p print or not at all, and close. @return @p status. */
 enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
 				 enum exit_status status, void (*print)(json_t *result));
@@ -41,6 +43,10 @@ enum exit_status client_call_about_node(const struct invocation *invocation,
  */
 enum exit_status client_canvass(struct client *client, const struct invocation *invocation,
 				const char *topic, json_t *question, const char *only);
+/** The same, giving up sooner on a node that is silent for @p patience_ns. */
+enum exit_status client_canvass_within(struct client *client, const struct invocation *invocation,
+				       const char *topic, json_t *question, const char *only,
+				       uint64_t patience_ns);
 /** Name on standard error each of those nodes that gave no answer. @return How many. */
 unsigned canvass_report_silent(const json_t *rows);
 

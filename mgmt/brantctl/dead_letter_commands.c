@@ -122,8 +122,7 @@ static enum exit_status ask_nodes(struct client *client, const struct invocation
 static void emit(const struct invocation *invocation, json_t *row)
 {
 	if (invocation->json) {
-		json_dumpf(row, stdout, JSON_COMPACT);
-		putchar('\n');
+		print_json_line(row);
 	} else if (json_object_get(row, "skipped")) {
 		print_safely("%s: skipped %" JSON_INTEGER_FORMAT " more: %s", text_at(row, "node"),
 			     integer_at(row, "skipped"), text_at(row, "reason"));
@@ -211,8 +210,8 @@ static enum exit_status follow(const struct invocation *invocation)
 		status = ask_nodes(&client, invocation, RECORDER_SAMPLES_PER_REASON, LOOK_BACK_NS);
 		if (findings_open(&findings, client.result))
 			report_news(invocation, &findings, accounts, runs);
-		for (size_t i = 0; i < findings.witness_count; i++)
-			count += !findings.witnesses[i].answer;
+		for (size_t i = 0; i < json_array_size(client.result); i++)
+			count += !json_object_get(json_array_get(client.result, i), "answer");
 		if (count > silent_count)
 			canvass_report_silent(client.result);
 		silent_count = count;

@@ -80,8 +80,7 @@ static void show(const struct top_session *session)
 			fputs("Sampling. Press q to quit.", stdout);
 		terminal_end_frame();
 	} else if (session->invocation->json) {
-		json_dumpf(session->sample, stdout, JSON_COMPACT);
-		putchar('\n');
+		print_json_line(session->sample);
 	} else {
 		top_view_print(session->sample, 0, 0);
 	}

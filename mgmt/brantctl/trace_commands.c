@@ -12,6 +12,7 @@
 #define DEFAULT_COUNT 10
 #define DEFAULT_DURATION_NS BRANT_SECONDS(10)
 #define POLL_INTERVAL_NS BRANT_MS(50)
+#define DOUBTFUL_PATIENCE_NS BRANT_MS(250)
 #define REPEATS_MAX 50 /* As many as fit in a question. */
 #define TYPE_NAME_MAX 128
 
@@ -38,13 +39,16 @@ static void interrupt(int signal_number)
 /* Put @p question, which this takes, to every node. @return The rows, or NULL after a failure. */
 static json_t *ask_all(struct pursuit *pursuit, const char *verb, json_t *question)
 {
+	/* Otherwise one dead node would hold up every page of the others' logs for seconds. */
+	bool is_hasty = json_object_size(pursuit->silent) && !strcmp(verb, "poll");
 	struct client client;
 	enum exit_status status;
 	json_t *rows;
 
 	json_object_set_new(question, "do", json_string(verb));
 	json_object_set_new(question, "id", json_integer(pursuit->id));
-	status = client_canvass(&client, pursuit->invocation, "trace", question, NULL);
+	status = client_canvass_within(&client, pursuit->invocation, "trace", question, NULL,
+				       is_hasty ? DOUBTFUL_PATIENCE_NS : TIME_NEVER);
 	rows = status == STATUS_DONE ? json_incref(client.result) : NULL;
 	if (status != STATUS_DONE && pursuit->status == STATUS_DONE) {
 		pursuit->status = status;
@@ -52,6 +56,23 @@ static json_t *ask_all(struct pursuit *pursuit, const char *verb, json_t *questi
 	}
 	client_close(&client);
 	return rows;
+}
+
+/* A node that has left is no longer asked, and has taken its last steps with it. */
+static void note_departures(struct pursuit *pursuit, const json_t *rows)
+{
+	const char *node;
+	json_t *answer;
+
+	json_object_foreach(pursuit->answers, node, answer) {
+		size_t i = 0;
+
+		while (i < json_array_size(rows) &&
+		       strcmp(text_at(json_array_get(rows, i), "node"), node) != 0)
+			i++;
+		if (rows && i == json_array_size(rows))
+			json_object_set_new(pursuit->silent, node, json_string("gone"));
+	}
 }
 
 /* @return How many events are new. */
@@ -73,6 +94,7 @@ static size_t take_answers(struct pursuit *pursuit, json_t *rows)
 			json_object_set_new(pursuit->silent, node, json_string(problem));
 		}
 	}
+	note_departures(pursuit, rows);
 	json_decref(rows);
 	return count;
 }
