@@ -62,6 +62,8 @@ static void read_slot(struct reading *reading, unsigned slot, struct incident *i
 		reading->life_serial = incident->serial;
 		reading->summary->has_stopped = incident->kind != INCIDENT_START;
 	}
+	/* A file's time is coarse, and may lie before what was last written. */
+	reading->summary->written_ns = MAX(reading->summary->written_ns, incident->last_ns);
 	reading->visit(reading->argument, slot, incident);
 }
 

@@ -205,6 +205,13 @@ static bool is_home(const struct witness *node, const struct witness *named)
 	return node == named || resident_of(node).node;
 }
 
+/* Of a node that cannot speak for itself even routine news matters, such as its goodbye. */
+static bool bears_on_node(const struct finding *line, const struct witness *node)
+{
+	return (is_bad_news(line) || !node->answer) &&
+	       (line->witness == node || mentions(line, node));
+}
+
 /* Trouble where the target lives, whether or not anybody has complained of it. */
 static bool surrounds_target(const struct findings *findings, const struct finding *finding,
 			     const char *target, const struct witness *named)
@@ -222,10 +229,9 @@ static bool surrounds_target(const struct findings *findings, const struct findi
 	case INCIDENT_STOP:
 		return is_home(finding->witness, named);
 	case INCIDENT_NETWORK:
-		for (size_t i = 0; is_bad_news(finding) && i < findings->witness_count; i++)
+		for (size_t i = 0; i < findings->witness_count; i++)
 			if (is_home(&findings->witnesses[i], named) &&
-			    (finding->witness == &findings->witnesses[i] ||
-			     mentions(finding, &findings->witnesses[i])))
+			    bears_on_node(finding, &findings->witnesses[i]))
 				return true;
 		return false;
 	default:

@@ -141,16 +141,42 @@ static void read_witness(struct findings *findings, json_t *index, const json_t 
 	}
 }
 
+/* A node that has gone is not asked, yet others' incidents are about it. */
+static void add_lost(struct findings *findings, json_t *index, json_t *lost)
+{
+	const char *incarnation;
+	json_t *value;
+
+	json_object_foreach(lost, incarnation, value) {
+		const char *name = json_string_value(value) ?: "";
+		size_t at = 0;
+
+		while (at < findings->witness_count &&
+		       strcmp(findings->witnesses[at].name, name) != 0)
+			at++;
+		if (at == findings->witness_count)
+			findings->witnesses[findings->witness_count++] =
+				(struct witness){ .name = name, .address = "" };
+		json_object_set_new(index, incarnation, json_integer((json_int_t)at));
+	}
+}
+
+static json_t *member_of_answer(const json_t *row, const char *key)
+{
+	return json_object_get(json_object_get(row, "answer"), key);
+}
+
 bool findings_open(struct findings *findings, json_t *rows)
 {
-	size_t count = 0, i;
+	size_t count = 0, node_count = 0, i;
 	json_t *index, *row;
 
-	json_array_foreach(rows, i, row)
-		count += json_array_size(
-			json_object_get(json_object_get(row, "answer"), "incidents"));
+	json_array_foreach(rows, i, row) {
+		count += json_array_size(member_of_answer(row, "incidents"));
+		node_count += 1 + json_object_size(member_of_answer(row, "lost"));
+	}
 	*findings = (struct findings){
-		.witnesses = calloc(json_array_size(rows) + 1, sizeof(struct witness)),
+		.witnesses = calloc(node_count + 1, sizeof(struct witness)),
 		.items = calloc(count + 1, sizeof(struct finding)),
 	};
 	if (!findings->witnesses || !findings->items)
@@ -158,6 +184,8 @@ bool findings_open(struct findings *findings, json_t *rows)
 	index = json_object();
 	json_array_foreach(rows, i, row)
 		read_witness(findings, index, row);
+	json_array_foreach(rows, i, row)
+		add_lost(findings, index, member_of_answer(row, "lost"));
 	for (struct finding *at = findings->items; at < findings->items + findings->count; at++) {
 		place(index, findings, at, &at->target);
 		place(index, findings, at, &at->sender);

@@ -13,7 +13,7 @@
 #define NO_WORKER (-1)
 #define WORDS_BYTES 2048
 
-/** A node that was asked. */
+/** A node that was asked, or that one of those has lost. */
 struct witness {
 	const char *name;
 	const char *address;
@@ -58,7 +58,7 @@ struct findings {
 /** Read a canvass's @p rows, which it borrows. @return false without memory. Close it anyway. */
 bool findings_open(struct findings *findings, json_t *rows);
 void findings_close(struct findings *findings);
-/** The node that @p path names, if it does and that was asked. */
+/** The node that @p path names, if it does and that is a witness. */
 const struct witness *findings_node_of(const struct findings *findings, const char *path);
 
 static inline const char *finding_text(const struct finding *finding, const char *key)

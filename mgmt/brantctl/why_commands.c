@@ -175,6 +175,32 @@ static bool check_usage(const struct invocation *invocation, const char *target)
 	return false;
 }
 
+/* Add a silent row for the node that @p target names, unless it was asked. @return Whether so. */
+static bool add_unasked_node(json_t *rows, const char *target)
+{
+	char name[BRANT_PATH_MAX];
+	struct path path;
+	json_t *row;
+	size_t i;
+
+	if (!target || !path_parse(target, strlen(target), &path) || !path.node_size)
+		return false;
+	snprintf(name, sizeof(name), "%.*s", (int)path.node_size, path.node);
+	json_array_foreach(rows, i, row) {
+		const json_t *answer = json_object_get(row, "answer");
+
+		/* A silent node may have any address. */
+		if (!strcmp(text_at(row, "node"), name) ||
+		    (answer ? !strcmp(text_at(answer, "address"), name) : !!strchr(name, ':')))
+			return false;
+	}
+	json_array_append_new(rows, json_pack("{s:s, s:s}", "node", name, "error", "unknown_node"));
+	text_complain("%s is no member or peer now, so its own record is missing; if it has died, "
+		      "run 'brantctl why --data-dir DIR' on its machine",
+		      name);
+	return true;
+}
+
 static enum exit_status run_why(const struct invocation *invocation)
 {
 	const char *target = invocation->argument_count ? invocation->arguments[0] : NULL;
@@ -194,6 +220,8 @@ static enum exit_status run_why(const struct invocation *invocation)
 			: client_canvass(&client, invocation, "why", question,
 					 option_text(invocation, "node"));
 	is_partial = canvass_report_silent(client.result);
+	if (status == STATUS_DONE && !folder && !option_is_given(invocation, "node"))
+		is_partial |= add_unasked_node(client.result, target);
 	client.result = draw_conclusions(client.result, target);
 	if (status == STATUS_DONE && !client.result) {
 		failure_set(&client.failure, "no_memory", "out of memory");

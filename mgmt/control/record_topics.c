@@ -12,12 +12,33 @@
 
 #define HEX_SHOWN_BYTES 48
 
+/* The names of the peers that a canvass passes over, by incarnation, which is all that a ref has.
+ */
+static json_t *name_lost_peers(const struct remoting *remoting)
+{
+	size_t count = 0;
+	struct peer_status *peers = remoting ? read_peers(remoting, &count) : NULL;
+	json_t *names = json_object();
+
+	for (size_t i = 0; i < count; i++) {
+		json_t *incarnation = json_incarnation(peers[i].incarnation);
+
+		if (peers[i].state != PEER_ACTIVE && *peers[i].name)
+			json_object_set_new(names, json_string_value(incarnation),
+					    json_text(peers[i].name));
+		json_decref(incarnation);
+	}
+	free(peers);
+	return names;
+}
+
 /* Takes @p answer. */
 static json_t *sign(const brant_node *node, json_t *answer)
 {
 	json_object_set_new(answer, "incarnation",
 			    json_incarnation(system_incarnation(node->system)));
 	json_object_set_new(answer, "address", json_text(node->system->alias));
+	json_object_set_new(answer, "lost", name_lost_peers(node->remoting));
 	return answer;
 }
 

@@ -79,6 +79,7 @@ def test_five_faults_of_another_node_are_each_named_by_one_command(site):
         assert re.search(r"timeout.*\n +cause: +on app, lcore 0 has been stalled for \d+ m?s in "
                          r"the handler of /user/stall \(a 'stall'\) for the message json, and "
                          r"still is\n", why(front, "brant://app/user/sum"))
+        assert front.failure("inspect", "brant://app/user/sum") == "stalled"
     finally:
         (site.folder / "go").touch()
     wait_for(lambda: incidents(front, "/user/sum", kind="stall", ongoing=False, related=True))
@@ -88,6 +89,19 @@ def test_five_faults_of_another_node_are_each_named_by_one_command(site):
     assert {row["node"] for row in incidents(front, "--node", "app")} == {"app"}
     assert not incidents(front, "--since", "1ms", reason="stale_ref")
     assert incidents(front, "--since", "1h", reason="stale_ref")
+
+
+def test_a_node_that_has_gone_is_not_passed_over_in_silence(site):
+    app, front = pair(site)
+    tracer = front.pipe("--json", "trace", "/user/nobody", "--seconds", str(PATIENCE_S))
+    assert b"tracing on 2" in tracer.stderr.readline()
+    assert app.stop() == 0
+    wait_for(lambda: "lost app" in front.log())
+    tracer.send_signal(signal.SIGINT)
+    assert json.loads(tracer.stdout.read())["silent"] == [{"node": "app", "error": "gone"}]
+    result = front.ctl("why", "brant://app/user/echo")
+    assert result.returncode == 1 and "--data-dir" in result.stderr
+    assert b"lost app" in result.stdout
 
 
 def test_an_ask_by_ref_to_another_worker_is_found_by_the_actors_path(site):
@@ -223,6 +237,7 @@ def test_following_shows_new_dead_letters_and_says_what_it_skipped(site):
     assert first.items() >= {"target": "/user/nobody", "reason": "no_such_path", "size": 1004,
                              "payload_is_cut": True, "payload": '"\x9b' + "é" * 190}.items()
     assert '"??éé' in node.ctl("dead-letters").stdout.decode()
+    assert "\\u009Béé" in node.ctl("--json", "dead-letters").stdout.decode()
 
     node.ask("/user/bungler", "bungle", how="stale", times=5000)
     shown = skipped = 0
