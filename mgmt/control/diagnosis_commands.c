@@ -45,8 +45,8 @@ static json_t *describe_silent_workers(const brant_system *system,
 	for (unsigned i = 0; i < system_host_count(system); i++)
 		if (result->is_silent[i])
 			json_array_append_new(
-				rows, json_pack("{s:o, s:I}", "worker", json_worker(system->hosts[i]),
-						"pending",
+				rows, json_pack("{s:o, s:I}", "worker",
+						json_worker(system->hosts[i]), "pending",
 						(json_int_t)counter_read(&system->hosts[i]->asks)));
 	return rows;
 }

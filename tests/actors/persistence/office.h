@@ -59,8 +59,8 @@ void office_run(void (*story)(void), struct office_options options);
 #define EXPECT(...) OK(BRANT_EXPECT(probe, &error, __VA_ARGS__))
 #define EXPECT_NOTHING() OK(brant_expect_nothing(probe, BRANT_MS(3), &error))
 #define EXPECT_END(actor) OK(brant_expect_terminated(probe, actor, &error))
-/** Later than what this last found. */
-#define EXPECT_LOG(text) OK(transcript_expect(&office.transcript, text, 0, &error))
+/** Later than what this last found. It waits, since another lcore may be about to log it. */
+#define EXPECT_LOG(text) AWAIT(transcript_expect(&office.transcript, text, 0, &error) == 0)
 /** Let the system run until @p condition holds. */
 #define AWAIT(condition)                                                               \
 	for (uint64_t end_ns = brant_now(tester) + BRANT_SECONDS(60); !(condition);) { \
