@@ -84,7 +84,10 @@ static void add_streams(json_t *figures, const struct bench_station *station)
 
 	for (const struct stream *at = load->streams; at < load->streams + load->stream_count;
 	     at++) {
-		add_count(figures, "messages", counter_read(&at->messages));
+		json_t *lcore = read_lcore(station->node, at);
+
+		add_count(figures, "messages",
+			  json_integer_value(json_object_get(lcore, "messages")));
 		add_count(figures, "checksum", counter_read(&at->checksum));
 		add_count(figures, "disordered", counter_read(&at->disordered));
 		for (unsigned i = 0; i < HOLDUP_KINDS; i++) {
@@ -93,7 +96,7 @@ static void add_streams(json_t *figures, const struct bench_station *station)
 			add_count(figures, holdups[i], looks);
 			add_count(figures, "looks", looks);
 		}
-		json_array_append_new(lcores, read_lcore(station->node, at));
+		json_array_append_new(lcores, lcore);
 	}
 	json_object_set_new(figures, "lcores", lcores);
 }
