@@ -9,7 +9,22 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("support.installs", "support.machine", "support.nodes")
 
-from support.nodes import Site  # noqa: E402
+from support.nodes import SANITIZER, Site  # noqa: E402
+
+# The plain build runs every test, and one sanitizer or both run each of them again.
+collect_ignore = {
+    "thread": [
+        # One thread, where ThreadSanitizer can find nothing.
+        "mgmt/operation/test_doctor.py", "mgmt/operation/test_help.py",
+        "mgmt/sim/test_sim_programs.py",
+        # Many starts of processes, whose threads do what they do in other tests.
+        "bench/test_cluster_bench.py", "bench/test_demo.py", "bench/test_loss.py",
+        "dataplane/link/test_link_processes.py", "dataplane/link/test_network.py",
+        "mgmt/sharding/test_stopping.py", "mgmt/test_cluster_founding.py",
+        "mgmt/test_cluster_network.py", "mgmt/test_journal_commands.py",
+    ],
+    "address": ["bench/test_failover.py"],
+}.get(SANITIZER, [])
 
 
 @pytest.fixture

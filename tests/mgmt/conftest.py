@@ -6,8 +6,3 @@ pytest.register_assert_rewrite("support.clusters", "support.databases")
 
 from support.namespaces import namespace, start  # noqa: E402, F401
 from support.databases import database, shared_server  # noqa: E402, F401
-from support.nodes import SANITIZER  # noqa: E402
-
-# These run on one thread, where ThreadSanitizer can find nothing.
-collect_ignore = ["sim/test_sim_programs.py", "operation/test_doctor.py",
-                  "operation/test_help.py"] if SANITIZER == "thread" else []
