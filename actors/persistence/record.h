@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_STREAM,
 	RECORD_SEEN,
 	RECORD_ROLL, /* Of remembered entities. */
+	RECORD_DATA, /* Of replicated data. */
 };
 
 /** Little-endian. The payload follows, and then the tags. The first two fields never move. */

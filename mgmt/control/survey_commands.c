@@ -9,6 +9,7 @@
 #include "actors/queries/cursor.h"
 #include "dataplane/error.h"
 #include "mgmt/control/pager.h"
+#include "remoting/cluster/data/durable_format.h"
 #include "remoting/cluster/roll_format.h"
 
 #define PAGE_NS BRANT_MS(20) /* Then recoveries have the thread. */
@@ -105,7 +106,8 @@ static int begin_history(struct survey *survey, const struct store *store, brant
 					  .left = UINT64_MAX,
 					  .takes_all = true };
 	survey->snapshot_at_most = history->last;
-	survey->is_covered = !history->trimmed || roll_is_history(history->id);
+	survey->is_covered = !history->trimmed || roll_is_history(history->id) ||
+			     durable_is_history(history->id);
 	survey->census_before = survey->census;
 	survey->census.histories++;
 	if (!survey->exports)
