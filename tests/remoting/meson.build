@@ -12,3 +12,4 @@ unit_tests += {
 foreach name : ['keys', 'searches', 'states']
   unit_tests += {'remoting_' + name: files('test_' + name + '.c')}
 endforeach
+unit_tests += {'remoting_durable': files('test_durable.c', '../actors/persistence/office.c')}
