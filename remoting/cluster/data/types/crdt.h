@@ -39,7 +39,8 @@ struct crdt_author {
 /**
  * Apply @p changes, and join their effect into @p delta, which may be NULL or hold earlier ones.
  * @return 1, or 0 if there was nothing to do; -EPROTOTYPE for a change that the type lacks;
- *         -EINVAL; -EOVERFLOW; -EMSGSIZE for too large a change; -ENOSPC if the value is full.
+ *         -EINVAL; -EOVERFLOW; -EMSGSIZE for too large a change; -ENOSPC if the value is full;
+ *         or -ESTALE if the author has been pruned.
  */
 int crdt_update(struct crdt *crdt, const brant_change *changes, size_t count,
 		struct crdt_author author, struct crdt *delta, brant_error *error);
