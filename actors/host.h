@@ -151,6 +151,7 @@ struct brant_system {
 	struct journal *journal; /* Or NULL. */
 	_Atomic(struct sharded_hooks *) sharded; /* From the first entity type on. */
 	struct tracing tracing;
+	_Atomic(struct replicated_hooks *) replicated; /* From the first replicator on. */
 	struct janitor *janitor;
 	struct watchdog *watchdog;
 	struct recorder *recorder; /* Its node's, like the next; or NULL. */

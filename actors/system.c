@@ -36,6 +36,11 @@ static void apply_defaults(struct system_config *config)
 	config->delivery.guarantee = config->delivery.guarantee ?: BRANT_AT_LEAST_ONCE;
 	config->delivery.window = config->delivery.window ?: DELIVERY_DEFAULT_WINDOW;
 	config->delivery.outbox_max = config->delivery.outbox_max ?: DELIVERY_DEFAULT_OUTBOX_MAX;
+	config->data.keys_max = config->data.keys_max ?: DATA_DEFAULT_KEYS_MAX;
+	config->data.requests_max = config->data.requests_max ?: DATA_DEFAULT_REQUESTS_MAX;
+	config->data.gossip_ns = config->data.gossip_ns ?: DATA_DEFAULT_GOSSIP_NS;
+	config->data.repair_ns = config->data.repair_ns ?: DATA_DEFAULT_REPAIR_NS;
+	config->data.prune_ns = config->data.prune_ns ?: DATA_DEFAULT_PRUNE_NS;
 	config->delivery.retry_ns = config->delivery.retry_ns ?: DELIVERY_DEFAULT_RETRY_NS;
 	config->sharding.buffer_max = config->sharding.buffer_max ?: SHARDING_DEFAULT_BUFFER_MAX;
 	config->sharding.wait_ns = config->sharding.wait_ns ?: SHARDING_DEFAULT_WAIT_NS;
@@ -258,6 +263,8 @@ void system_destroy(brant_system *system)
 	unsigned host_count;
 
 	stop_modules_late(system);
+	if (system->replicated)
+		system->replicated->destroy(system->hosts[0]);
 	journal_destroy(system);
 	host_count = system_host_count(system);
 	for (unsigned i = 0; i < host_count; i++)

@@ -5,6 +5,7 @@
 #include <brant/persistence.h>
 #include <brant/system.h>
 
+#include "actors/replicated.h"
 #include "dataplane/log.h"
 #include "dataplane/worker.h"
 
@@ -114,6 +115,7 @@ struct system_config {
 	unsigned dispatcher_count;
 	const struct deployment *deployments;
 	unsigned deployment_count;
+	struct data_config data;
 	struct delivery_config delivery;
 	struct sharding_config sharding;
 	_Atomic uint64_t stall_ns; /* A handler on an lcore that takes this long has stalled. */

@@ -262,6 +262,7 @@ static brant_reason find_target(struct host *host, const struct parcel *parcel, 
 							  : BRANT_REASON_STALE_INCARNATION;
 	if (!path_parse(parcel->path, parcel->path_size, &path) || path.node_size)
 		return BRANT_REASON_BAD_PATH;
+	summon_for(host, parcel, REPLICATOR_PATH, host->system->config.data.summon);
 	summon_for(host, parcel, PLACEMENT_PATH, host->system->config.sharding.summon);
 	summon_for(host, parcel, RECEPTION_PATH, host->system->config.sharding.summon_reception);
 	return path.has_wildcard || path.is_sharded ? POST_IS_SELECTION

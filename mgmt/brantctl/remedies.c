@@ -60,6 +60,11 @@ static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
 	[BRANT_REASON_WRONG_KEY] = "give the client the cluster's key file",
 	[BRANT_REASON_WRONG_CLUSTER] = "correct the client's cluster or its seeds",
 	[BRANT_REASON_NO_ID] = "put the entity's id in the path",
+	[BRANT_REASON_NO_SUCH_KEY] = "create the key with an update, or read from more replicas",
+	[BRANT_REASON_KEY_DELETED] = "use another key",
+	[BRANT_REASON_WRONG_DATA_TYPE] = "see the key's type in 'brantctl data list'",
+	[BRANT_REASON_OVERFLOW] = "use a smaller amount, or another key",
+	[BRANT_REASON_DATA_FULL] = "raise data.keys, or spread the value over several keys",
 };
 
 static const char *const kind_remedies[INCIDENT_KIND_LIMIT] = {

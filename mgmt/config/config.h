@@ -94,6 +94,14 @@ struct brant_config {
 		uint64_t outbox;
 		uint64_t retry_ns;
 	} delivery;
+	struct {
+		struct text_list durable;
+		uint64_t keys;
+		uint64_t requests;
+		uint64_t gossip_ns;
+		uint64_t repair_ns;
+		uint64_t prune_ns;
+	} data;
 	uint64_t app_version;
 	struct {
 		uint64_t buffer;

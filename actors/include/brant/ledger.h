@@ -54,7 +54,13 @@ typedef struct brant_system brant_system;
 	X(38, WRONG_KEY, "wrong_key", "the client's key is not the cluster's")                     \
 	X(39, WRONG_CLUSTER, "wrong_cluster",                                                      \
 	  "the client's seeds are in a cluster of another name")                                   \
-	X(40, NO_ID, "no_id", "neither the path nor the message has an entity id of 1 to 512 bytes")
+	X(40, NO_ID, "no_id",                                                                      \
+	  "neither the path nor the message has an entity id of 1 to 512 bytes")                   \
+	X(43, NO_SUCH_KEY, "no_such_key", "no replica that was asked has that key")                \
+	X(44, KEY_DELETED, "key_deleted", "the key has been deleted for good")                     \
+	X(45, WRONG_DATA_TYPE, "wrong_data_type", "the request does not suit the key's type")      \
+	X(46, OVERFLOW, "overflow", "the counter would leave its range")                           \
+	X(47, DATA_FULL, "data_full", "there are too many keys, or the value is full")
 
 #define BRANT_REASON_ENUM_(number, id, name, help) BRANT_REASON_##id = (number),
 
