@@ -5,7 +5,7 @@ library_sources += files('census.c', 'badges.c', 'extraction.c',
 library_sources += files('cargo.c', 'duties.c', 'luggage.c')
 library_sources += files('roll.c', 'roll_format.c', 'roll_store.c')
 library_sources += files('data/durable.c', 'data/durable_format.c', 'data/durable_keys.c')
-foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'treap', 'update', 'value',
-    'writing']
+foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'summary', 'treap',
+    'update', 'value', 'writing']
   library_sources += files('data/types' / name + '.c')
 endforeach

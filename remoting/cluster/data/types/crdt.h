@@ -72,6 +72,17 @@ brant_data_type crdt_piece_type(const void *piece, size_t size);
  */
 int crdt_merge_piece(struct crdt *crdt, const void *piece, size_t size, brant_error *error);
 
+/**
+ * Say which runs of dots a replica has seen, with a hash of what is left of each. What does not
+ * fit is left out, which only makes a difference larger. Visits every entry. @return The size.
+ */
+size_t crdt_summarize(const struct crdt *crdt, void *bytes, size_t capacity);
+/**
+ * A delta with what the summarized replica may lack: all of @p crdt, if the summary is empty or
+ * malformed. Visits every entry. @return NULL without memory.
+ */
+struct crdt *crdt_difference(const struct crdt *crdt, const void *summary, size_t size);
+
 /** What a replica holds of one node that wrote to it. */
 struct crdt_writer {
 	uint64_t node;
@@ -86,7 +97,7 @@ bool crdt_next_writer(const struct crdt *crdt, uint64_t from, struct crdt_writer
  * refuse any more writes of @p removed, wherever the result is merged. It is an update like any
  * other. Only one node may do it, once it has all that @p removed wrote. Elements and registers
  * stay as they are: they cost no more, and a concurrent remove must still find them.
- * @return 1, 0 if it had no shares, or -EOVERFLOW.
+ * @return 1; 0 if that was done already; -EOVERFLOW; -ESTALE; -EINVAL if it is its own heir.
  */
 int crdt_prune(struct crdt *crdt, uint64_t removed, uint64_t heir, struct crdt *delta);
 /**

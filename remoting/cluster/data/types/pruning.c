@@ -86,8 +86,6 @@ int crdt_prune(struct crdt *crdt, uint64_t removed, uint64_t heir, struct crdt *
 
 	if (removed == heir || (delta && delta->type != crdt->type))
 		return -EINVAL;
-	if (!share)
-		return 0;
 	writing_begin(&writing, crdt, heir, delta);
 	for (; share && rc == 0; share = next_share(crdt, dot_of(share)))
 		rc = fold(&writing, share);
