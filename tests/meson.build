@@ -1,4 +1,6 @@
 cunit = dependency('cunit')
+# The tests' own code does little of the work, and takes as long to compile as the product.
+quickly = ['optimization=g']
 # What several programs share. Each takes only what it calls.
 test_support = static_library('test-support',
   'actors/delivery/post.c',
@@ -16,7 +18,8 @@ test_support = static_library('test-support',
   'remoting/probe.c',
   'support/rig.c',
   'support/suite.c',
-  dependencies: [brant_internal.partial_dependency(compile_args: true, includes: true), cunit])
+  dependencies: [brant_internal.partial_dependency(compile_args: true, includes: true), cunit],
+  override_options: quickly)
 
 # Each folder adds `program name: sources`. One program is one CUnit suite.
 unit_tests = {}
@@ -56,7 +59,7 @@ foreach name, sources : unit_tests
     is_run = is_run and (name in has_threads_too or not name.startswith(start))
   endforeach
   if is_run
-    test(name, executable('test_' + name, sources,
+    test(name, executable('test_' + name, sources, override_options: quickly,
       link_with: test_support, dependencies: [brant_internal, cunit]), timeout: 120)
   endif
 endforeach

@@ -1,5 +1,6 @@
 """Starts brantd processes and runs brantctl against them."""
 
+import contextvars
 import errno
 import json
 import os
@@ -13,15 +14,21 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent.parent
 BUILD = Path(os.environ.get("BRANT_BUILD", ROOT / "build")).resolve()
 SANITIZER = os.environ.get("BRANT_SANITIZER")
+PLAIN_BRANTCTL = os.environ.get("BRANT_PLAIN_BRANTCTL")
+TRAP = b"Brant crashed with SIGILL\n  address:"  # How undefined behaviour ends a sanitized node.
 PATIENCE_S = 60  # For what must happen; only a failing test waits this long.
 PORTS_PER_NODE = 8
 LOG_TAIL_BYTES = 8000
+
+is_polling = contextvars.ContextVar("is_polling", default=False)
 
 
 def wait_for(condition):
     """Return the first true result of `condition()`."""
     began = time.monotonic()
-    while not (result := condition()):
+    context = contextvars.copy_context()
+    while not (result := context.run(condition)):
+        context.run(is_polling.set, True)
         waited = time.monotonic() - began
         assert waited < PATIENCE_S, "the condition never held"
         # Most looks start a process, so a long wait looks less often.
@@ -68,7 +75,11 @@ class Node:
         return [self.site.programs / "brantd", "--name", self.name, "--listen", self.address,
                 "--control", self.control, *arguments]
 
+    def check_for_trap(self):
+        assert not self.log_path.exists() or TRAP not in self.log_path.read_bytes(), self.log()
+
     def spawn(self, command):
+        self.check_for_trap()
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log,
                                             cwd=self.site.folder, env=self.site.environment)
@@ -98,8 +109,11 @@ class Node:
         return self.log_path.read_text()
 
     def ctl_command(self, *arguments, timeout=PATIENCE_S / 2):
-        return [self.site.programs / "brantctl", "--control", self.control,
-                "--timeout", str(timeout), *arguments]
+        program = self.site.programs / "brantctl"
+        # A sanitized one is slow to start, and would only do again what it has done.
+        if PLAIN_BRANTCTL and (is_polling.get() or arguments == ("ready",)):
+            program = PLAIN_BRANTCTL
+        return [program, "--control", self.control, "--timeout", str(timeout), *arguments]
 
     def ctl(self, *arguments, input=b"", **options):
         return self.site.run(*self.ctl_command(*arguments, **options), input=input)
@@ -199,6 +213,8 @@ class Site:
                 node.process.terminate()
             for node in running:
                 assert node.process.wait(PATIENCE_S) == 0, node.log()
+            for node in self.nodes:
+                node.check_for_trap()
         finally:
             for node in running:
                 node.process.kill()
