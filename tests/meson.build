@@ -45,6 +45,7 @@ subdir('mgmt/sim')
 subdir('mgmt/sharding')
 subdir('remoting/actors')
 subdir('remoting/channel')
+subdir('remoting/data_types')
 subdir('dataplane/tcp')
 subdir('fuzz')
 

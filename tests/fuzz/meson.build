@@ -8,6 +8,7 @@ fuzz_targets += {'tcp': []}
 fuzz_targets += {'delivery': []}
 fuzz_targets += {'placement': []}
 fuzz_targets += {'gossip': []}
+fuzz_targets += {'data_types': []}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

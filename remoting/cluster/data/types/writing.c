@@ -38,6 +38,18 @@ int writing_remove(struct crdt_writing *writing, brant_bytes path)
 	return rc;
 }
 
+static int tell_write(struct crdt_writing *writing, const struct crdt_record *old,
+		      struct crdt_record *entry)
+{
+	/* A hot counter or register overwrites its last write, which the delta still holds. */
+	if (old && dot_of(old).sequence + 1 == dot_of(entry).sequence &&
+	    store_first_from(&writing->delta.crdt->by_dot, dot_of(old)) == old)
+		return edit_succeed_entry(&writing->delta, old, entry);
+	if (old && tell_removal(writing, old) < 0)
+		return -ENOMEM;
+	return edit_learn_entry(&writing->delta, entry);
+}
+
 /** Write an entry with the next dot, to succeed @p old unless that is NULL. */
 static int write_entry(struct crdt_writing *writing, const struct crdt_record *old,
 		       brant_bytes name, brant_bytes head, brant_bytes tail)
@@ -53,18 +65,24 @@ static int write_entry(struct crdt_writing *writing, const struct crdt_record *o
 		return -ENOMEM;
 	rc = old ? edit_succeed_entry(&writing->state, old, entry)
 		 : edit_learn_entry(&writing->state, entry);
-	if (rc == 0 && old)
-		rc = tell_removal(writing, old);
-	if (rc == 0)
-		rc = edit_learn_entry(&writing->delta, entry);
+	if (rc == 0 && writing->delta.crdt)
+		rc = tell_write(writing, old, entry);
 	crdt_record_release(entry);
 	return rc;
 }
 
 int writing_put(struct crdt_writing *writing, brant_bytes name, brant_bytes head, brant_bytes tail)
 {
-	int rc = writing_remove(writing, name);
+	struct treap_key end = { name, .is_past_name = true };
+	struct treap *entries = &writing->state.crdt->by_name;
+	const struct crdt_record *old = treap_seek(entries, &end).before;
+	int rc;
 
+	if (!old || !entry_is_under(old, name))
+		return write_entry(writing, NULL, name, head, tail);
+	if (dot_of(old).node == writing->last.node && shape_first_under(entries, name) == old)
+		return write_entry(writing, old, name, head, tail);
+	rc = writing_remove(writing, name);
 	return rc < 0 ? rc : write_entry(writing, NULL, name, head, tail);
 }
 
