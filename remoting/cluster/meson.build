@@ -4,7 +4,8 @@ library_sources += files('census.c', 'badges.c', 'extraction.c',
   'resident.c', 'retirement.c', 'routing.c')
 library_sources += files('cargo.c', 'duties.c', 'luggage.c')
 library_sources += files('roll.c', 'roll_format.c', 'roll_store.c')
-library_sources += files('data/durable.c', 'data/durable_format.c', 'data/durable_keys.c')
+library_sources += files('data/durable.c', 'data/durable_format.c', 'data/durable_keys.c',
+  'data/durable_load.c')
 foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'summary', 'treap',
     'update', 'value', 'writing']
   library_sources += files('data/types' / name + '.c')

@@ -5,57 +5,15 @@
  */
 #include "remoting/cluster/data/durable.h"
 
-#include <bsd/sys/queue.h>
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/host.h"
-#include "dataplane/error.h"
-#include "remoting/cluster/data/durable_keys.h"
+#include "remoting/cluster/data/durable_state.h"
 
 #define ERRANDS_MAX 128    /* So that the entities' own recoveries are not crowded out. */
 #define SPARE_BYTES KIB(8) /* Beyond twice the value, before it is written afresh. */
 #define RETRY_NS BRANT_MS(250)
 #define QUIET_NS BRANT_SECONDS(60)
-
-#define durable_log(self, level, ...) \
-	log_write((self)->host->system->config.log, level, "data", __VA_ARGS__)
-
-struct errand {
-	struct job job;
-	struct durable *owner;   /* Until that closes. Always the worker's. */
-	struct durable_key *key; /* NULL for a listing. */
-	LIST_ENTRY(errand) in_owner;
-	brant_history history;
-	uint64_t ticket;
-	bool is_whole;
-	struct scroll records;
-	struct durable_reading reading;
-	char prefix[DURABLE_PREFIX_BYTES];
-	char id[BRANT_JOURNAL_ID_MAX + 1];
-};
-
-struct durable {
-	struct host *host;
-	const struct durable_hooks *hooks;
-	void *owner;
-	struct durable_keys keys;
-	struct durable_queue ready;
-	struct durable_queue resting; /* Since a failure. */
-	LIST_HEAD(, errand) errands;
-	unsigned errand_count;
-	struct timer work_timer;
-	struct timer retry_timer;
-	struct scroll *saving; /* Where durable_put_whole() puts it. */
-	uint64_t tickets;
-	uint64_t quiet_until_ns;
-	size_t unread_count;
-	bool is_listed;
-	bool is_loaded;
-	bool is_failing;
-};
 
 static void start_timer(struct durable *self, struct timer *timer, uint64_t delay_ns)
 {
@@ -64,7 +22,7 @@ static void start_timer(struct durable *self, struct timer *timer, uint64_t dela
 			    self->host->worker.now_ns + delay_ns);
 }
 
-static void review(struct durable *self, struct durable_key *key)
+void durable_review(struct durable *self, struct durable_key *key)
 {
 	if (key->is_busy || (!key->is_unread && key->settled_ticket == key->ticket))
 		return;
@@ -73,9 +31,9 @@ static void review(struct durable *self, struct durable_key *key)
 	start_timer(self, &self->work_timer, 0);
 }
 
-static struct errand *errand_create(struct durable *self, struct durable_key *key)
+struct durable_errand *durable_errand_create(struct durable *self, struct durable_key *key)
 {
-	struct errand *errand =
+	struct durable_errand *errand =
 		pool_alloc_zeroed(host_pool(self->host), sizeof(*errand), NEED_PROMISED);
 
 	errand->owner = self;
@@ -90,9 +48,9 @@ static struct errand *errand_create(struct durable *self, struct durable_key *ke
 	return errand;
 }
 
-static void errand_end(struct host *host, struct job *job, bool is_discarded)
+void durable_errand_end(struct host *host, struct job *job, bool is_discarded)
 {
-	struct errand *errand = (struct errand *)job;
+	struct durable_errand *errand = (struct durable_errand *)job;
 	struct durable *self = errand->owner;
 
 	if (self) {
@@ -102,7 +60,7 @@ static void errand_end(struct host *host, struct job *job, bool is_discarded)
 	if (self && !is_discarded) {
 		if (errand->key) {
 			errand->key->is_busy = false;
-			review(self, errand->key);
+			durable_review(self, errand->key);
 		}
 		start_timer(self, &self->work_timer, 0);
 	}
@@ -111,7 +69,7 @@ static void errand_end(struct host *host, struct job *job, bool is_discarded)
 	pool_free(host_pool(host), errand, sizeof(*errand));
 }
 
-static void fail(struct durable *self, struct durable_key *key, const char *cause)
+void durable_fail(struct durable *self, struct durable_key *key, const char *cause)
 {
 	uint64_t now_ns = self->host->worker.now_ns;
 
@@ -134,127 +92,54 @@ static void fail(struct durable *self, struct durable_key *key, const char *caus
 		self->hooks->stored(self->owner, key->name, key->ticket, cause);
 }
 
-/* @return Its owner, if it has succeeded and that still has a use for it. Otherwise it has ended.
- */
-static struct durable *beneficiary(struct host *host, struct job *job, bool is_discarded)
+struct durable *durable_beneficiary(struct host *host, struct job *job, bool is_discarded)
 {
-	struct errand *errand = (struct errand *)job;
+	struct durable_errand *errand = (struct durable_errand *)job;
 	struct durable *self = is_discarded || host->is_fenced ? NULL : errand->owner;
 
 	if (self && job->rc == 0)
 		return self;
 	if (self)
-		fail(self, errand->key,
-		     job->rc == -ESTALE ? "another node with this one's name uses the journal"
-					: job_cause(job));
+		durable_fail(self, errand->key,
+			     job->rc == -ESTALE
+				     ? "another node with this one's name uses the journal"
+				     : job_cause(job));
 	errand->key = NULL;
-	errand_end(host, job, !self);
+	durable_errand_end(host, job, !self);
 	return NULL;
-}
-
-static void condemn(struct durable *self, struct durable_key *key, const char *cause)
-{
-	char id[ID_TEXT_BYTES];
-
-	key->fault = pool_alloc(host_pool(self->host), sizeof(*key->fault), NEED_PROMISED);
-	error_format(key->fault,
-		     "the journal's history %s cannot be read, and is left as it is: %s",
-		     id_text(key->history.id, id), cause);
-	durable_log(self, BRANT_ERROR, "%s", key->fault->text);
-	scroll_free(self->host, &key->deltas);
-}
-
-static void take_reading(struct durable *self, struct durable_key *key,
-			 const struct durable_reading *reading)
-{
-	brant_bytes pieces = { reading->bytes, reading->size }, piece;
-	char id[ID_TEXT_BYTES];
-	int rc = 0;
-
-	key->history.last = reading->last;
-	key->whole_bytes = reading->whole_bytes;
-	key->stored_bytes = reading->stored_bytes;
-	key->wants_whole |= reading->damaged != 0;
-	if (reading->damaged)
-		durable_log(self, BRANT_ERROR,
-			    "record %" PRIu64
-			    " of %s is damaged or missing, so the key lacks those "
-			    "updates unless another node has them",
-			    reading->damaged, id_text(key->history.id, id));
-	while (rc >= 0 && pieces_take(&pieces, &piece))
-		rc = self->hooks->merge(self->owner, key->name, piece);
-	if (rc < 0)
-		condemn(self, key,
-			rc == -ENOMEM || rc == -ENOBUFS ? "the memory budget has no room for it"
-			: rc == -EBADMSG || rc == -EPROTONOSUPPORT
-				? "its value is malformed, or in the format of a newer Brant"
-				: "its value is past this node's limits, or of another type");
-}
-
-static int run_read(struct job *job, const struct store *store, brant_error *error)
-{
-	struct errand *errand = (struct errand *)job;
-
-	return durable_read(store, &errand->history, &errand->reading, error);
-}
-
-static void read_done(struct host *host, struct job *job, bool is_discarded)
-{
-	struct errand *errand = (struct errand *)job;
-	bool is_hopeless = job->rc == -EBADMSG || job->rc == -EPROTONOSUPPORT;
-	struct durable *self;
-
-	if (is_hopeless)
-		job->rc = 0;
-	self = beneficiary(host, job, is_discarded);
-	if (!self)
-		return;
-	if (is_hopeless)
-		condemn(self, errand->key, job->cause ?: "it is damaged");
-	else
-		take_reading(self, errand->key, &errand->reading);
-	self->unread_count -= errand->key->is_unread;
-	errand->key->is_unread = false;
-	errand_end(host, job, false);
-}
-
-static void submit_read(struct host *host, struct errand *errand)
-{
-	errand->job = (struct job){ .run = run_read, .done = read_done };
-	journal_submit(host, &errand->job);
 }
 
 static void claim_done(struct host *host, struct job *job, bool is_discarded)
 {
-	struct errand *errand = (struct errand *)job;
+	struct durable_errand *errand = (struct durable_errand *)job;
 	struct durable_key *key = errand->key;
 
 	if (job->rc == 0 && !is_discarded)
 		journal_end_recovery(host->system);
-	if (!beneficiary(host, job, is_discarded))
+	if (!durable_beneficiary(host, job, is_discarded))
 		return;
 	key->history.epoch = job->history.epoch;
 	if (job->history.last == key->history.last) {
-		errand_end(host, job, false);
+		durable_errand_end(host, job, false);
 		return;
 	}
 	key->wants_whole = true;
 	errand->history = job->history;
 	errand->history.id = (brant_bytes){ errand->id, key->history.id.size };
-	submit_read(host, errand);
+	durable_begin_read(host, errand);
 }
 
 static int run_trim(struct job *job, const struct store *store, brant_error *error)
 {
-	const brant_history *history = &((struct errand *)job)->history;
+	const brant_history *history = &((struct durable_errand *)job)->history;
 
 	return store->backend->trim(store->self, history->id, history->last, error);
 }
 
 static void write_done(struct host *host, struct job *job, bool is_discarded)
 {
-	struct errand *errand = (struct errand *)job;
-	struct durable *self = beneficiary(host, job, is_discarded);
+	struct durable_errand *errand = (struct durable_errand *)job;
+	struct durable *self = durable_beneficiary(host, job, is_discarded);
 	struct durable_key *key;
 
 	if (!self)
@@ -265,12 +150,12 @@ static void write_done(struct host *host, struct job *job, bool is_discarded)
 	self->is_failing = false;
 	self->hooks->stored(self->owner, key->name, errand->ticket, NULL);
 	if (!errand->is_whole || !errand->history.last) {
-		errand_end(host, job, false);
+		durable_errand_end(host, job, false);
 		return;
 	}
 	/* If this fails, the next compaction makes up for it. */
 	scroll_free(host, &errand->records);
-	*job = (struct job){ .run = run_trim, .done = errand_end };
+	*job = (struct job){ .run = run_trim, .done = durable_errand_end };
 	journal_submit(host, job);
 }
 
@@ -279,7 +164,7 @@ void durable_put_whole(struct durable *self, brant_bytes piece)
 	pieces_add(self->host, self->saving, piece);
 }
 
-static void begin_write(struct durable *self, struct errand *errand)
+static void begin_write(struct durable *self, struct durable_errand *errand)
 {
 	struct durable_key *key = errand->key;
 	uint32_t count;
@@ -294,7 +179,7 @@ static void begin_write(struct durable *self, struct errand *errand)
 	}
 	if (!key->deltas.size) {
 		errand->job.rc = -ENOMEM;
-		beneficiary(self->host, &errand->job, false);
+		durable_beneficiary(self->host, &errand->job, false);
 		return;
 	}
 	count = durable_draft(self->host, &errand->records, &errand->history,
@@ -316,7 +201,7 @@ static void begin_write(struct durable *self, struct errand *errand)
 
 static void serve(struct durable *self, struct durable_key *key)
 {
-	struct errand *errand;
+	struct durable_errand *errand;
 
 	if (key->fault) {
 		key->is_busy = false;
@@ -324,9 +209,9 @@ static void serve(struct durable *self, struct durable_key *key)
 		self->hooks->stored(self->owner, key->name, key->ticket, key->fault->text);
 		return;
 	}
-	errand = errand_create(self, key);
+	errand = durable_errand_create(self, key);
 	if (key->is_unread) {
-		submit_read(self->host, errand);
+		durable_begin_read(self->host, errand);
 	} else if (key->history.epoch) {
 		begin_write(self, errand);
 	} else {
@@ -356,64 +241,12 @@ static void work(struct timer *timer)
 	}
 }
 
-/* A store that is not shared is this node's, whatever that used to be called. */
-static int run_list(struct job *job, const struct store *store, brant_error *error)
-{
-	struct errand *errand = (struct errand *)job;
-
-	if (!store->backend->is_shared)
-		errand->prefix[strlen(DURABLE_PREFIX)] = '\0';
-	if (!errand->history.id.size)
-		errand->history.id.size = sprintf(errand->id, "%s", errand->prefix);
-	return durable_list(store, errand->prefix, errand->id, &errand->history.id.size,
-			    &errand->reading, error);
-}
-
-static void list_done(struct host *host, struct job *job, bool is_discarded)
-{
-	struct errand *errand = (struct errand *)job;
-	struct durable *self = beneficiary(host, job, is_discarded);
-	brant_bytes found, history;
-
-	if (!self)
-		return;
-	found = (brant_bytes){ errand->reading.bytes, errand->reading.size };
-	while (pieces_take(&found, &history)) {
-		struct durable_key *key = durable_keys_adopt(&self->keys, history);
-
-		if (key && !key->is_unread) {
-			key->is_unread = true;
-			self->unread_count++;
-			review(self, key);
-		}
-	}
-	self->is_listed = !errand->history.id.size;
-	if (self->is_listed)
-		errand_end(host, job, false);
-	else
-		journal_submit(host, job);
-}
-
-static void begin_listing(struct durable *self)
-{
-	struct errand *errand;
-
-	if (!self->host->system->journal) {
-		fail(self, NULL, "this node has no journal");
-		return;
-	}
-	errand = errand_create(self, NULL);
-	memcpy(errand->prefix, self->keys.prefix, sizeof(errand->prefix));
-	errand->job = (struct job){ .run = run_list, .done = list_done };
-	journal_submit(self->host, &errand->job);
-}
-
 static void retry(struct timer *timer)
 {
 	struct durable *self = CONTAINER_OF(timer, struct durable, retry_timer);
 
 	if (!self->is_listed && !self->host->is_fenced)
-		begin_listing(self);
+		durable_begin_listing(self);
 	TAILQ_CONCAT(&self->ready, &self->resting, in_queue);
 	start_timer(self, &self->work_timer, 0);
 }
@@ -437,7 +270,7 @@ struct durable *durable_open(struct host *host, const char *cluster,
 
 void durable_close(struct durable *self)
 {
-	struct errand *errand;
+	struct durable_errand *errand;
 
 	if (!self)
 		return;
@@ -465,7 +298,7 @@ uint64_t durable_write(struct durable *self, brant_bytes name, brant_bytes delta
 	else
 		pieces_add(self->host, &key->deltas, delta);
 	key->ticket = ++self->tickets;
-	review(self, key);
+	durable_review(self, key);
 	return key->ticket;
 }
 

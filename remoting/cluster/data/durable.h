@@ -37,13 +37,13 @@ void durable_close(struct durable *self);
  * Store a copy of @p delta, which the owner has applied; or if that is empty, the whole state. Call
  * it only once all is loaded. @return A ticket, which is higher than every one before.
  */
-uint64_t durable_write(struct durable *self, brant_bytes key, brant_bytes delta);
+uint64_t durable_write(struct durable *self, brant_bytes name, brant_bytes delta);
 /** The ticket of the key's last write if that is not stored yet, or else 0. */
-uint64_t durable_awaited(struct durable *self, brant_bytes key);
+uint64_t durable_awaited(struct durable *self, brant_bytes name);
 /** Only inside `save`, and more than once for a state in several pieces. It copies @p piece. */
 void durable_put_whole(struct durable *self, brant_bytes piece);
 /** Why the key's stored value could not be read, so that it cannot be written; or NULL. */
-const char *durable_fault(struct durable *self, brant_bytes key);
+const char *durable_fault(struct durable *self, brant_bytes name);
 /** Whether writes wait, and the store is taking them. */
 bool durable_is_behind(const struct durable *self);
 
