@@ -10,6 +10,7 @@
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/signal.h"
+#include "actors/topical.h"
 #include "actors/trace/trace.h"
 
 #define GUEST_ACTORS_MAX (1U << 20)
@@ -178,6 +179,8 @@ void host_empty(struct host *host)
 {
 	for (uint32_t slot = SLOT_NONE; slot < host->cells.first_unused; slot++)
 		cell_discard(host, slot);
+	if (host->system->topical)
+		host->system->topical->empty(host);
 	pressure_close(host);
 	objects_close(host);
 	map_close(&host->ties, host_pool(host));

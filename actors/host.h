@@ -150,6 +150,7 @@ struct brant_system {
 	uint64_t shuffle_state;  /* With a seed. */
 	struct journal *journal; /* Or NULL. */
 	_Atomic(struct sharded_hooks *) sharded; /* From the first entity type on. */
+	_Atomic(struct topical_hooks *) topical;
 	struct tracing tracing;
 	_Atomic(struct replicated_hooks *) replicated; /* From the first replicator on. */
 	struct janitor *janitor;

@@ -73,6 +73,14 @@ static bool read_sharded(struct path *path)
 			   !memchr(slash, '\0', end - slash)));
 }
 
+static bool is_topical(const struct path *path)
+{
+	const size_t size = strlen(TOPICS_ROOT);
+
+	return path->local_size > size + 1 && memcmp(path->local, TOPICS_ROOT, size) == 0 &&
+	       (path->local[size] == '/' || path->local[size] == ':');
+}
+
 bool path_parse(const char *text, size_t size, struct path *path)
 {
 	const size_t scheme_size = strlen(PATH_SCHEME);
@@ -97,6 +105,10 @@ bool path_parse(const char *text, size_t size, struct path *path)
 	if (path->local_size > strlen(SHARDED_PREFIX) &&
 	    memcmp(path->local, SHARDED_PREFIX, strlen(SHARDED_PREFIX)) == 0)
 		return read_sharded(path);
+	if (is_topical(path)) {
+		path->is_topical = path->has_wildcard = true;
+		return !memchr(path->local, '\0', path->local_size);
+	}
 	if (path->local[0] != '/' || !cut_incarnation(path))
 		return false;
 	if (path->local_size == 1)

@@ -12,6 +12,8 @@
 #define SHARDED_PREFIX "/sharded/"
 #define SHARDED_ID_MAX 512
 
+#define TOPICS_ROOT "/topics" /* Followed by '/' or ':', and then by any bytes. */
+
 #define PATH_INCARNATION_MAX (sizeof("#ffffffffffffffff") - 1)
 
 /** A path in its parts, which borrow from its text. */
@@ -21,6 +23,7 @@ struct path {
 	const char *local;
 	size_t local_size; /* From the first '/' to any '#'. 0 for the root. */
 	bool is_sharded;   /* What follows its type is an id, not names. */
+	bool is_topical;   /* Under TOPICS_ROOT. It may reach many, so it counts as a wildcard. */
 	bool has_wildcard;
 	bool has_incarnation;
 	uint64_t incarnation;

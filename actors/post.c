@@ -8,6 +8,7 @@
 #include "actors/names.h"
 #include "actors/selection.h"
 #include "actors/sharded.h"
+#include "actors/topical.h"
 #include "actors/trace/trace.h"
 
 /* Only lcores have channels, and each other worker always uses the same one. */
@@ -53,6 +54,20 @@ static brant_reason route_for_entity(struct host *host, const struct path *path,
 	return (config->find_contact ?: sharded->find)(host, parcel, route);
 }
 
+static brant_reason route_for_topic(struct host *host, const struct path *path,
+				    struct parcel *parcel, struct route **route)
+{
+	if (!atomic_load(&host->system->topical) || parcel->is_signal)
+		return BRANT_REASON_NO_SUBSCRIBERS;
+	if (host->kind != HOST_LCORE) {
+		*route = relay_route(host);
+		return BRANT_REASON_NONE;
+	}
+	parcel->path = path->local;
+	parcel->path_size = path->local_size;
+	return POST_IS_TOPICAL;
+}
+
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route)
 {
 	struct path path;
@@ -63,6 +78,8 @@ brant_reason post_find_route(struct host *host, struct parcel *parcel, struct ro
 		return BRANT_REASON_BAD_PATH;
 	if (path.is_sharded && names_is_local(host->system, &path))
 		return route_for_entity(host, &path, parcel, route);
+	if (path.is_topical && names_is_local(host->system, &path))
+		return route_for_topic(host, &path, parcel, route);
 	if (names_is_local(host->system, &path)) {
 		brant_reason reason = path.has_wildcard
 					      ? POST_IS_SELECTION
@@ -107,6 +124,10 @@ static int accept_send(struct host *host, const struct parcel *given)
 		selection_start(host, given);
 	} else if (reason == POST_MUST_WAIT) {
 		host->system->sharded->admit(host, &parcel, NEED_ORDINARY);
+	} else if (reason == POST_IS_TOPICAL) {
+		if (is_tight && !pressure_has_room(host, given))
+			return refuse_parcel(host, given, BRANT_REASON_CONGESTED);
+		host->system->topical->admit(host, &parcel, host->ctx.self.place);
 	} else if (reason != BRANT_REASON_NONE) {
 		dead_letter(host, given, reason);
 	} else {
@@ -187,6 +208,9 @@ void post_onward(struct host *host, const struct parcel *given, enum need need)
 		selection_start(host, given);
 	else if (reason == POST_MUST_WAIT)
 		host->system->sharded->admit(host, &parcel, need);
+	else if (reason == POST_IS_TOPICAL)
+		host->system->topical->admit(host, &parcel,
+					     host->source_place ?: host->ctx.self.place);
 	else if (reason != BRANT_REASON_NONE)
 		dead_letter(host, given, reason);
 }

@@ -10,10 +10,13 @@
 /* Nor this: the path is an entity's, which has yet to start or to be placed. */
 #define POST_MUST_WAIT ((brant_reason)(BRANT_REASON_LIMIT + 1))
 
+/* Nor this: the path is a topic's, and the host is an lcore. */
+#define POST_IS_TOPICAL ((brant_reason)(BRANT_REASON_LIMIT + 2))
+
 /**
  * Choose the route, and rewrite the address as its next reader wants it: a local path becomes a
  * ref, and a path that leaves the node loses its node.
- * @return BRANT_REASON_NONE, POST_IS_SELECTION, POST_MUST_WAIT, or why the parcel can go nowhere.
+ * @return BRANT_REASON_NONE, one of the three above, or why the parcel can go nowhere.
  */
 brant_reason post_find_route(struct host *host, struct parcel *parcel, struct route **route);
 

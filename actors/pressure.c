@@ -99,7 +99,7 @@ static bool find_obstacle(struct host *host, const struct parcel *given, struct 
 	brant_reason reason = post_find_route(host, &routed, route);
 
 	*hold = NULL;
-	if (reason != BRANT_REASON_NONE && reason != POST_MUST_WAIT)
+	if (reason != BRANT_REASON_NONE && reason != POST_MUST_WAIT && reason != POST_IS_TOPICAL)
 		return false;
 	if (reason == BRANT_REASON_NONE &&
 	    route_holds_up(*route, given->author ?: author_of(host->ctx.self)))
@@ -373,6 +373,14 @@ void pressure_lift(struct dam_list *dams)
 		dam_tell(dam, false);
 		dam_free(dam);
 	}
+}
+
+void pressure_repeat(struct dam_list *dams)
+{
+	struct dam *dam;
+
+	LIST_FOREACH(dam, dams, in_list)
+		dam_tell(dam, true);
 }
 
 void pressure_discard(struct dam_list *dams)

@@ -45,6 +45,8 @@ bool pressure_is_barred(const struct host *host, const struct parcel *parcel);
 void pressure_defer(brant_ctx *ctx, const struct parcel *parcel);
 /** Tell everyone who was told that the congestion is over. */
 void pressure_lift(struct dam_list *dams);
+/** Tell them again, in case another dam of the same path has lifted their hold. */
+void pressure_repeat(struct dam_list *dams);
 /** Free dams and tell nobody. */
 void pressure_discard(struct dam_list *dams);
 

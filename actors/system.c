@@ -12,6 +12,7 @@
 #include "actors/module.h"
 #include "actors/persistence/journal.h"
 #include "actors/sharded.h"
+#include "actors/topical.h"
 #include "actors/trace/trace.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
@@ -44,6 +45,12 @@ static void apply_defaults(struct system_config *config)
 	config->delivery.retry_ns = config->delivery.retry_ns ?: DELIVERY_DEFAULT_RETRY_NS;
 	config->sharding.buffer_max = config->sharding.buffer_max ?: SHARDING_DEFAULT_BUFFER_MAX;
 	config->sharding.wait_ns = config->sharding.wait_ns ?: SHARDING_DEFAULT_WAIT_NS;
+	config->topics.topics_max = config->topics.topics_max ?: TOPICS_DEFAULT_MAX;
+	config->topics.subscriptions_max =
+		config->topics.subscriptions_max ?: TOPICS_DEFAULT_SUBSCRIPTIONS_MAX;
+	config->topics.backlog_bytes = config->topics.backlog_bytes ?: TOPICS_DEFAULT_BACKLOG_BYTES;
+	config->topics.patience_ns = config->topics.patience_ns ?: TOPICS_DEFAULT_PATIENCE_NS;
+	config->topics.gossip_ns = config->topics.gossip_ns ?: TOPICS_DEFAULT_GOSSIP_NS;
 	config->incarnation &= INCARNATION_MASK;
 	while (!config->incarnation) {
 		arc4random_buf(&config->incarnation, sizeof(config->incarnation));
@@ -274,6 +281,8 @@ void system_destroy(brant_system *system)
 		host_free(system->hosts[i]);
 	if (system->sharded)
 		system->sharded->destroy(system);
+	if (system->topical)
+		system->topical->destroy(system);
 	if (system->types)
 		type_registry_destroy(system->types);
 	if (system->names)

@@ -28,6 +28,12 @@
 #define SHARDING_DEFAULT_BUFFER_MAX 100000U
 #define SHARDING_DEFAULT_WAIT_NS BRANT_SECONDS(30)
 
+#define TOPICS_DEFAULT_MAX 1000000U
+#define TOPICS_DEFAULT_SUBSCRIPTIONS_MAX 4000000U
+#define TOPICS_DEFAULT_BACKLOG_BYTES MIB(4)
+#define TOPICS_DEFAULT_PATIENCE_NS BRANT_SECONDS(1)
+#define TOPICS_DEFAULT_GOSSIP_NS BRANT_SECONDS(2)
+
 #define SYSTEM_DEFAULT_BLOCKING_THREADS 16
 #define SYSTEM_DISPATCHERS_MAX 32
 #define SYSTEM_POOL_THREADS_MAX 256
@@ -71,6 +77,14 @@ struct sharding_config {
 				     struct route **route);
 	_Atomic uint64_t hot_rate; /* Of an lcore whose load is worth spreading; 0 for none. */
 	bool expects_others;       /* Its seeds name other nodes. */
+};
+
+struct topics_config {
+	uint64_t topics_max; /* Topics, groups and paths with a subscriber on this node. */
+	uint64_t subscriptions_max;
+	uint64_t backlog_bytes;
+	uint64_t patience_ns;
+	uint64_t gossip_ns;
 };
 
 struct delivery_config {
@@ -118,6 +132,7 @@ struct system_config {
 	struct data_config data;
 	struct delivery_config delivery;
 	struct sharding_config sharding;
+	struct topics_config topics;
 	_Atomic uint64_t stall_ns; /* A handler on an lcore that takes this long has stalled. */
 	_Atomic uint64_t
 		blocking_stall_ns; /* The same on any other thread. By default none ever has. */

@@ -59,6 +59,10 @@ static const char *const reason_remedies[BRANT_REASON_LIMIT] = {
 	[BRANT_REASON_NO_CONTACT] = "check the client's seeds, and that a member has the type",
 	[BRANT_REASON_WRONG_KEY] = "give the client the cluster's key file",
 	[BRANT_REASON_WRONG_CLUSTER] = "correct the client's cluster or its seeds",
+	[BRANT_REASON_NO_SUBSCRIBERS] = "check the name and the groups in 'brantctl topics', and "
+					"publish after the subscriber's acknowledgement",
+	[BRANT_REASON_LAGGING] = "find the laggard in 'brantctl topics', and have publishers wait "
+				 "for room; or raise topics.backlog",
 	[BRANT_REASON_NO_ID] = "put the entity's id in the path",
 	[BRANT_REASON_NO_SUCH_KEY] = "create the key with an update, or read from more replicas",
 	[BRANT_REASON_KEY_DELETED] = "use another key",

@@ -112,6 +112,13 @@ struct brant_config {
 		uint64_t timeout_ns;
 	} shutdown;
 	struct {
+		uint64_t limit;
+		uint64_t subscriptions;
+		uint64_t backlog_bytes;
+		uint64_t patience_ns;
+		uint64_t gossip_ns;
+	} topics;
+	struct {
 		uint64_t threshold_ns;
 		uint64_t blocking_threshold_ns;
 		uint64_t journal_threshold_ns;

@@ -56,6 +56,8 @@ typedef struct brant_system brant_system;
 	  "the client's seeds are in a cluster of another name")                                   \
 	X(40, NO_ID, "no_id",                                                                      \
 	  "neither the path nor the message has an entity id of 1 to 512 bytes")                   \
+	X(41, NO_SUBSCRIBERS, "no_subscribers", "nobody subscribes to that topic or path")         \
+	X(42, LAGGING, "lagging", "the subscriber, or its node, is too far behind")                \
 	X(43, NO_SUCH_KEY, "no_such_key", "no replica that was asked has that key")                \
 	X(44, KEY_DELETED, "key_deleted", "the key has been deleted for good")                     \
 	X(45, WRONG_DATA_TYPE, "wrong_data_type", "the request does not suit the key's type")      \
