@@ -24,6 +24,7 @@
 #include "mgmt/node/network.h"
 #include "mgmt/node/record.h"
 #include "mgmt/placement/placement.h"
+#include "remoting/cluster/topics/listing.h"
 
 #define LOG_SOURCE "node"
 #define DRAIN_MAX_NS BRANT_SECONDS(1)
@@ -134,6 +135,8 @@ static int create_system(brant_node *node, brant_error *error)
 	node_random(node, &system.incarnation, sizeof(system.incarnation));
 	node_random(node, &system.seed, sizeof(system.seed));
 	rc = system_create(&system, &node->system, error);
+	if (rc == 0 && topics_open(node->system) < 0)
+		return error_set(error, -ENOMEM, "out of memory for the topics");
 	/* The table of keys has checked everything else that can be invalid. */
 	return rc == -EINVAL ? config_blame(config, "memory.budget", rc, error) : rc;
 }

@@ -10,3 +10,4 @@ foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'summa
     'update', 'value', 'writing']
   library_sources += files('data/types' / name + '.c')
 endforeach
+subdir('topics')

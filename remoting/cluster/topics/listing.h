@@ -19,7 +19,7 @@ struct topic_row {
 
 /** A subscriber, a worker or a node that has stalled, or is losing copies. */
 struct topic_laggard {
-	char name[BRANT_TOPIC_NAME_MAX + 1]; /* An actor's path, "lcore N", or a node's name. */
+	char name[BRANT_TOPIC_NAME_MAX + 1];  /* An actor's path, "lcore N", or a node's name. */
 	char topic[BRANT_TOPIC_NAME_MAX + 1]; /* The one at which it fell behind. */
 	bool is_node;
 	uint64_t stalled_ns; /* For how long it has taken nothing. */

@@ -20,8 +20,9 @@ typedef struct brant_subscription {
 	const char *group;
 	/* Instead of those: take what is sent to the caller's own path, "/user/a", on any node. */
 	bool is_own_path;
-	bool is_quiet; /* No acknowledgement is wanted. */
-	uint64_t tag;  /* For the acknowledgement, and for brant_topic_of(). */
+	bool is_quiet;      /* No acknowledgement is wanted. */
+	bool hears_of_loss; /* It is sent `brant_topic_missed`. */
+	uint64_t tag;       /* For the acknowledgement, and for brant_topic_of(). */
 } brant_subscription;
 
 /**
@@ -73,6 +74,20 @@ BRANT_MESSAGE(brant_unsubscribed, 0x201, BRANT_TAIL(brant_unsubscribed, topic),
 			   BRANT_TAIL_FIELD(brant_unsubscribed, topic)));
 
 /**
+ * Stands in the place of copies that were lost because the subscriber's mailbox or stash was too
+ * long. What a whole thread or node loses is counted only in the ledger.
+ */
+struct brant_topic_missed {
+	uint64_t tag;
+	uint64_t count;
+	char topic[];
+};
+BRANT_MESSAGE(brant_topic_missed, 0x202, BRANT_TAIL(brant_topic_missed, topic),
+	      BRANT_FIELDS(BRANT_FIELD(brant_topic_missed, tag),
+			   BRANT_FIELD(brant_topic_missed, count),
+			   BRANT_TAIL_FIELD(brant_topic_missed, topic)));
+
+/**
  * The subscription that the message being handled came by, with a registered path as its `topic`.
  * NULL for any other message, and once the subscription has ended; it is borrowed until then.
  * For such a message brant_tag() is a number of Brant's own, with its top bit set.
@@ -93,7 +108,8 @@ typedef enum brant_reach {
  * brant_topic_send(ctx, reach, name, letter) publishes a letter, which needs no address, to a topic
  * or a registered path. With nobody to get it, it is a dead letter: `no_subscribers`. An attached
  * thread waits for room.
- * @return As brant_send(); -EINVAL for a message that stops actors or is otherwise Brant's to handle.
+ * @return As brant_send(); -EINVAL for a message that stops actors or is otherwise Brant's to
+ * handle.
  */
 #define brant_topic_send(ctx, reach, name, ...) \
 	brant_topic_send_sized(ctx, reach, name, __VA_ARGS__, sizeof(brant_letter))

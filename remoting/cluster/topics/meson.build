@@ -1,0 +1,2 @@
+library_sources += files('delta.c', 'hub.c', 'key.c', 'listing.c', 'mediator.c', 'publishing.c',
+  'registry.c', 'spread.c', 'state.c', 'strain.c', 'subscription.c', 'sync.c')
