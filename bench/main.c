@@ -19,6 +19,7 @@ static const struct bench_case cases[] = {
 	{ "scatter/1", case_scatter, .lcores = 1 },
 	{ "scatter/2", case_scatter, .lcores = 2 },
 	{ "scatter_no_hook/1", case_scatter_no_hook, .lcores = 1 },
+	{ "fanout/1", case_fanout, .lcores = 1 },
 	{ "entities/1", case_entities, .lcores = 1 },
 	{ "entities_no_hook/1", case_entities_no_hook, .lcores = 1 },
 	{ "shard_move", case_move, .lcores = 1, .in_milliseconds = true },

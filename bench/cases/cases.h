@@ -9,6 +9,7 @@ void case_crosspairs(struct bench *bench);
 void case_pingpong(struct bench *bench);
 void case_ring(struct bench *bench);
 void case_fanin(struct bench *bench);
+void case_fanout(struct bench *bench);
 void case_scatter(struct bench *bench);
 void case_scatter_no_hook(struct bench *bench);
 void case_entities(struct bench *bench);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -97,22 +96,6 @@ static bool store_records(struct client *client, const struct frame *frame, void
 	return true;
 }
 
-/* These signals end the capture between two records. @return A descriptor, or -1. */
-static int catch_signals(void)
-{
-	sigset_t signals;
-	int fd;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (fd >= 0)
-		sigprocmask(SIG_BLOCK, &signals, NULL);
-	return fd;
-}
-
 static bool store_all(struct dump *dump, struct client *client, int signal_fd, uint64_t timeout_ns)
 {
 	bool is_ending = false;
@@ -143,7 +126,7 @@ static bool record(struct dump *dump, struct client *client, const struct invoca
 	signal(SIGXFSZ, SIG_IGN);
 	if (!open_dump(dump, client))
 		return dump->has_lost_reader;
-	signal_fd = catch_signals();
+	signal_fd = catch_ending_signals();
 	text_complain("capturing the %s link to %s; Ctrl-C ends it",
 		      json_string_value(json_object_get(client->result, "link")) ?: "data",
 		      dump->name);

@@ -17,6 +17,7 @@
 	X(dead_letter) \
 	X(cluster) \
 	X(message) \
+	X(topic) \
 	X(trace) \
 	X(shard) \
 	X(config) \

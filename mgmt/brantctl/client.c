@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "dataplane/clock.h"
@@ -46,7 +48,25 @@ void failure_report(const struct failure *failure, const struct invocation *invo
 		failure_print_json(failure);
 }
 
-static int milliseconds_until(uint64_t deadline_ns)
+int catch_ending_signals(void)
+{
+	struct sigaction hangup;
+	sigset_t signals;
+	int fd;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	/* Under nohup it must stay ignored, which a blocked signal is not. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (fd >= 0)
+		sigprocmask(SIG_BLOCK, &signals, NULL);
+	return fd;
+}
+
+int milliseconds_until(uint64_t deadline_ns)
 {
 	uint64_t now_ns = clock_now_ns(NULL);
 
@@ -216,7 +236,7 @@ void client_close(struct client *client)
 	json_decref(client->result);
 }
 
-static int write_escaped(const char *bytes, size_t size, void *file)
+int write_json_escaped(const char *bytes, size_t size, void *file)
 {
 	const unsigned char *at = (const unsigned char *)bytes, *end = at + size;
 
@@ -232,7 +252,7 @@ static int write_escaped(const char *bytes, size_t size, void *file)
 
 void print_json_line(const json_t *value)
 {
-	json_dump_callback(value, write_escaped, stdout, JSON_COMPACT);
+	json_dump_callback(value, write_json_escaped, stdout, JSON_COMPACT);
 	putchar('\n');
 }
 

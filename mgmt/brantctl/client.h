@@ -27,6 +27,8 @@ enum exit_status client_call(struct client *client, const struct invocation *inv
 void client_close(struct client *client);
 /** It also escapes DEL and the C1 controls, which JSON allows and a terminal may act on. */
 void print_json_line(const json_t *value);
+/** Write JSON text to a FILE with those escapes. @return 0. */
+int write_json_escaped(const char *bytes, size_t size, void *file);
 /** Print a call's outcome, for people with @p print or not at all, and close. @return @p status. */
 enum exit_status client_conclude(struct client *client, const struct invocation *invocation,
 				 enum exit_status status, void (*print)(json_t *result));
@@ -57,6 +59,11 @@ unsigned canvass_report_silent(const json_t *rows);
 int client_exchange(struct client *client, int other_fd, uint64_t deadline_ns);
 /** The same for a client that has more to queue: room in the socket also ends the wait. */
 int client_pour(struct client *client, uint64_t deadline_ns);
+
+/** A timeout for poll(). */
+int milliseconds_until(uint64_t deadline_ns);
+/** Have SIGINT, SIGTERM and SIGHUP make a descriptor readable. @return It, or -1. */
+int catch_ending_signals(void);
 
 /** Take one frame of a long answer. @return false, with `failure` set, to give up. */
 typedef bool client_frame_fn(struct client *client, const struct frame *frame, void *argument);

@@ -1,4 +1,6 @@
 /* tell and ask, of one message or of a pipeline of JSON Lines. */
+#include "mgmt/brantctl/message_commands.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -184,7 +186,8 @@ static int pump(struct pipeline *pipeline)
 
 static enum exit_status run_pipeline(struct pipeline *pipeline)
 {
-	const char *body = pipeline->invocation->arguments[2];
+	const struct invocation *invocation = pipeline->invocation;
+	const char *body = invocation->arguments[invocation->argument_count - 1];
 	const struct failure *failure = &pipeline->client.failure;
 	int rc;
 
@@ -207,15 +210,13 @@ static enum exit_status run_pipeline(struct pipeline *pipeline)
 	return rc < 0 || pipeline->has_failed ? STATUS_FAILED : STATUS_DONE;
 }
 
-static enum exit_status send_messages(const struct invocation *invocation, bool asks)
+enum exit_status send_messages(const struct invocation *invocation, json_t *parameters, bool asks)
 {
 	struct pipeline pipeline = { .invocation = invocation, .asks = asks };
-	json_t *parameters = json_pack("{s:s, s:s}", "target", invocation->arguments[0], "type",
-				       invocation->arguments[1]);
 	enum exit_status status;
 
 	if (!parameters) {
-		text_complain("TARGET and TYPE must be UTF-8 text");
+		text_complain("names and types must be UTF-8 text");
 		return STATUS_USAGE;
 	}
 	status = client_call(&pipeline.client, invocation, parameters,
@@ -229,14 +230,20 @@ static enum exit_status send_messages(const struct invocation *invocation, bool 
 	return status;
 }
 
+static json_t *target_and_type(const struct invocation *invocation)
+{
+	return json_pack("{s:s, s:s}", "target", invocation->arguments[0], "type",
+			 invocation->arguments[1]);
+}
+
 static enum exit_status run_tell(const struct invocation *invocation)
 {
-	return send_messages(invocation, false);
+	return send_messages(invocation, target_and_type(invocation), false);
 }
 
 static enum exit_status run_ask(const struct invocation *invocation)
 {
-	return send_messages(invocation, true);
+	return send_messages(invocation, target_and_type(invocation), true);
 }
 
 const struct cli_command cli_message_commands[] = {

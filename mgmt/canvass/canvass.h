@@ -27,6 +27,7 @@ typedef json_t *topic_answerer(brant_node *node, brant_ctx *ctx, const json_t *q
 	X(bench) \
 	X(inspect) \
 	X(trace) \
+	X(topics) \
 	X(dead_letters) \
 	X(why) \
 	X(ledger)

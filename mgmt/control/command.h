@@ -45,6 +45,7 @@ struct command {
 	X(top) \
 	X(tree) \
 	X(shard) \
+	X(subscription) \
 	X(survey)
 
 /* clang-format on */

@@ -1,6 +1,7 @@
 /*
- * tell and ask. Each client gets an actor on the management thread, which sends its items while
- * the target has room and the window is open. Their answers go back in the order of the items.
+ * tell, ask and pub. Each client gets an actor on the management thread, which sends its items
+ * while the target has room and the window is open. Their answers go back in the order of the
+ * items.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "mgmt/control/answer.h"
+#include "mgmt/control/topic_names.h"
 
 #define WINDOW_ITEMS 256
 #define WINDOW_BYTES MIB(4)
@@ -22,7 +24,9 @@ struct stream {
 	struct connection *connection;
 	brant_ref actor; /* Nobody, once it has stopped. */
 	bool asks;
-	char target[BRANT_PATH_MAX];
+	bool publishes;
+	brant_reach reach;
+	char target[BRANT_PATH_MAX]; /* A path, or a topic. */
 	char type_name[TYPE_NAME_MAX];
 	const brant_message_type *type;
 	uint64_t timeout_ns;
@@ -79,7 +83,7 @@ static int send_payload(struct stream *stream, brant_ctx *ctx, const void *paylo
 	uint64_t waited_ns =
 		stream->blocked_since_ns ? clock_now_ns(NULL) - stream->blocked_since_ns : 0;
 	brant_letter letter = {
-		.path = stream->target,
+		.path = stream->publishes ? NULL : stream->target,
 		.type = stream->type->id,
 		.data = payload,
 		.size = size,
@@ -88,7 +92,9 @@ static int send_payload(struct stream *stream, brant_ctx *ctx, const void *paylo
 	note_size(stream, size);
 	if (!stream->asks) {
 		letter.sender = &BRANT_NOBODY;
-		return brant_send(ctx, &letter);
+		return stream->publishes
+			       ? brant_topic_send(ctx, stream->reach, stream->target, &letter)
+			       : brant_send(ctx, &letter);
 	}
 	letter.timeout_ns = stream->timeout_ns - MIN(waited_ns, stream->timeout_ns - 1);
 	letter.tag = stream->taken + 1;
@@ -117,7 +123,11 @@ static void send_item(struct stream *stream, brant_ctx *ctx, const struct frame 
 	} else {
 		rc = send_payload(stream, ctx, payload, size);
 		free(payload);
-		if (rc == -EINVAL && strstr(stream->target, SHARDED_PREFIX))
+		if (rc == -EINVAL && stream->publishes)
+			answer_with_failure(
+				answer, stream->connection, "bad_type",
+				"a message that Brant itself handles cannot be published");
+		else if (rc == -EINVAL && strstr(stream->target, SHARDED_PREFIX))
 			answer_with_failure(answer, stream->connection, "bad_path",
 					    "write /sharded/TYPE/ID, with an id of 1 to 512 bytes");
 		else if (rc < 0)
@@ -157,14 +167,22 @@ static void refuse_waiting_items(struct stream *stream, brant_reason reason)
 	}
 }
 
+/* If it cannot wait, the send is refused or queued, and says which. */
+static bool must_await_room(const struct stream *stream, brant_ctx *ctx)
+{
+	if (stream->publishes)
+		return !brant_topic_has_room(ctx, stream->reach, stream->target) &&
+		       brant_topic_await_room(ctx, stream->reach, stream->target) == 0;
+	return !brant_path_has_room(ctx, stream->target) &&
+	       brant_path_await_room(ctx, stream->target) == 0;
+}
+
 static void send_items(struct stream *stream, brant_ctx *ctx)
 {
 	struct frame item;
 
 	while (next_item(stream, &item)) {
-		/* If it cannot wait, the send is refused or queued, and says which. */
-		if (!brant_path_has_room(ctx, stream->target) &&
-		    brant_path_await_room(ctx, stream->target) == 0) {
+		if (must_await_room(stream, ctx)) {
 			stream->awaits_room = true;
 			return;
 		}
@@ -284,6 +302,9 @@ static int open_stream(struct stream *stream, const json_t *request)
 	    timeout_ns <= 0)
 		return -EPROTO;
 	stream->asks = !strcmp(command, "ask");
+	stream->publishes = !strcmp(command, "pub");
+	stream->reach = json_is_true(json_object_get(request, "each_group")) ? BRANT_TO_EACH_GROUP
+									     : BRANT_TO_TOPIC;
 	stream->timeout_ns = timeout_ns;
 	stream->type = type_by_name(system_types(connection->node->system), type);
 	snprintf(stream->type_name, sizeof(stream->type_name), "%s", type);
@@ -300,18 +321,9 @@ static int open_stream(struct stream *stream, const json_t *request)
 
 static void start_stream(struct connection *connection, const json_t *request)
 {
-	const char *target = json_string_value(json_object_get(request, "target"));
-	struct stream *stream;
+	struct stream *stream = calloc(1, sizeof(*stream));
 	int rc = -ENOMEM;
 
-	/* It would be read from the path of the client's own actor. */
-	if (target && path_is_relative(target)) {
-		connection_fail(connection, brant_reason_name(BRANT_REASON_BAD_PATH),
-				"a relative path has nowhere to start from here; write /user/NAME "
-				"or brant://NODE/user/NAME");
-		return;
-	}
-	stream = calloc(1, sizeof(*stream));
 	if (stream) {
 		stream->connection = connection;
 		rc = open_stream(stream, request);
@@ -332,8 +344,28 @@ static void start_stream(struct connection *connection, const json_t *request)
 						(json_int_t)connection->frame_max_bytes));
 }
 
+static void start_to_path(struct connection *connection, const json_t *request)
+{
+	const char *target = json_string_value(json_object_get(request, "target"));
+
+	/* It would be read from the path of the client's own actor. */
+	if (target && path_is_relative(target))
+		connection_fail(connection, brant_reason_name(BRANT_REASON_BAD_PATH),
+				"a relative path has nowhere to start from here; write /user/NAME "
+				"or brant://NODE/user/NAME");
+	else
+		start_stream(connection, request);
+}
+
+static void start_to_topic(struct connection *connection, const json_t *request)
+{
+	if (need_topic_name(connection, "topic", text_at(request, "target")))
+		start_stream(connection, request);
+}
+
 const struct command message_commands[] = {
-	{ "tell", start_stream, advance_stream, interrupt_stream, end_stream },
-	{ "ask", start_stream, advance_stream, interrupt_stream, end_stream },
+	{ "tell", start_to_path, advance_stream, interrupt_stream, end_stream },
+	{ "ask", start_to_path, advance_stream, interrupt_stream, end_stream },
+	{ "pub", start_to_topic, advance_stream, interrupt_stream, end_stream },
 	{ 0 },
 };

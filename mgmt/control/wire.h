@@ -4,6 +4,8 @@
  *
  * The client sends a REQUEST, and the daemon answers with a RESULT or a FAILURE. After the RESULT
  * of tell or ask, the client sends ITEMs, and gets an ITEM or a FAILURE for each, in order.
+ * pub is like tell. After the RESULT of sub, the daemon sends an ITEM or a FAILURE for each
+ * message, and another RESULT at their end, for which the client may ask with an empty RESULT.
  * After the RESULT of events, the daemon sends an ITEM for each, and another RESULT at their end.
  * The journal's commands do the same, or end with a FAILURE. An export's items are the frames from
  * HISTORY on. The client of an import sends those and an empty RESULT, while it gets PROGRESS.
@@ -42,6 +44,8 @@ enum frame_kind {
 	FRAME_RECORD,      /* A 64-bit sequence number, and the last history's record as stored. */
 	FRAME_SNAPSHOT,    /* The same. They follow its records. */
 	FRAME_RETRACT,     /* Empty; forget the last history, which has changed and comes again. */
+	FRAME_MISSED,      /* A 64-bit count of the messages that a subscriber has lost here. */
+	FRAME_IN_FORCE,    /* The same of the members that may not know of the subscription. */
 };
 
 struct history_head {

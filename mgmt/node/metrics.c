@@ -2,8 +2,8 @@
 
 #include "mgmt/node/scrape.h"
 
-const char *const metric_groups[] = { "node", "ledger",   "workers", "cluster", "link",
-				      "nic",  "remoting", "journal", "shards",  NULL };
+const char *const metric_groups[] = { "node",     "ledger",  "workers", "cluster", "link", "nic",
+				      "remoting", "journal", "shards",  "topics",  NULL };
 
 #define FROM(collector, field) .collect = collect_##collector, .key = offsetof(struct scrape, field)
 #define FIGURE(field) FROM(figure, field)
@@ -109,6 +109,23 @@ static const struct metric metrics[] = {
 	  BY_TYPE(SHARDS_MOVING) },
 	{ "shards", "shards_unowned", METRIC_GAUGE, "shards that no member owns",
 	  BY_TYPE(SHARDS_UNOWNED) },
+
+	{ "topics", "topics", METRIC_GAUGE, "topics, groups and paths with a subscriber on this node",
+	  FIGURE(topics.topics) },
+	{ "topics", "topics_known", METRIC_GAUGE, "those with a subscriber on any node",
+	  FIGURE(topics.known) },
+	{ "topics", "topic_subscriptions", METRIC_GAUGE, "subscriptions of this node's actors",
+	  FIGURE(topics.subscriptions) },
+	{ "topics", "topic_laggards", METRIC_GAUGE, "subscribers and nodes that have stalled",
+	  FIGURE(topics.laggards) },
+	{ "topics", "topic_published", METRIC_COUNTER, "publications by this node's actors and threads",
+	  FIGURE(topics.published) },
+	{ "topics", "topic_delivered", METRIC_COUNTER, "copies for this node's subscribers",
+	  FIGURE(topics.delivered) },
+	{ "topics", "topic_forwarded", METRIC_COUNTER, "copies for other nodes",
+	  FIGURE(topics.forwarded) },
+	{ "topics", "topic_registry_bytes", METRIC_COUNTER, "sent to keep other nodes' registries current",
+	  FIGURE(topics.delta_bytes) },
 };
 /* clang-format on */
 

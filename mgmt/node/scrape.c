@@ -32,6 +32,7 @@ void scrape_read(struct scrape *scrape)
 	brant_ledger_read(node->system, &scrape->ledger);
 	system_read_status(node->system, &scrape->system);
 	journal_read_status(node->system, &scrape->journal);
+	topics_read_totals(node->system, &scrape->topics);
 	scrape->stalls = watchdog_count(node->system, &scrape->stalls_ongoing);
 	read_members(scrape);
 	if (node->remoting)

@@ -4,6 +4,7 @@
 
 #include "mgmt/node/metrics.h"
 #include "mgmt/node/node.h"
+#include "remoting/cluster/topics/listing.h"
 
 struct scrape {
 	brant_node *node;
@@ -14,6 +15,7 @@ struct scrape {
 	brant_ledger ledger;
 	struct system_status system;
 	struct journal_status journal;
+	struct topic_totals topics;
 	struct sounding sounding;
 	uint64_t remoting[REMOTING_COUNTER_COUNT];
 	uint64_t members[BRANT_MEMBER_REMOVED]; /* By status. */

@@ -13,6 +13,7 @@ RATE = ["items_per_second"]
 COUNTERS = {
     "pairs/1": RATE, "pairs/2": RATE, "crosspairs/2": RATE, "pingpong/1": RATE, "ring/1": RATE,
     "fanin/2": RATE, "scatter/1": RATE, "scatter/2": RATE, "scatter_no_hook/1": RATE,
+    "fanout/1": RATE,
     "entities/1": RATE, "entities_no_hook/1": RATE, "shard_move": ["p50_us", "max_us"],
     "skew/2": ["imbalance_before", "imbalance_after", "moves"],
     "spawn/2": ["real_time"], "footprint": ["empty_node_bytes"],
