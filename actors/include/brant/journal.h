@@ -21,11 +21,6 @@
 #define BRANT_TAG_MAX 255         /* Bytes. A tag is never empty, and has no NUL. */
 #define BRANT_TAGS_MAX 16         /* On one event. */
 
-typedef struct brant_bytes {
-	const void *data;
-	size_t size;
-} brant_bytes;
-
 /** A place in one store's feeds. Zeros are the beginning, and the rest is the backend's own. */
 typedef struct brant_offset {
 	uint8_t bytes[32];

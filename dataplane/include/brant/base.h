@@ -1,4 +1,4 @@
-/* What every other Brant header needs: versions, durations, errors and log levels. */
+/* What every other Brant header needs: versions, durations, bytes, errors and log levels. */
 #ifndef BRANT_BASE_H
 #define BRANT_BASE_H
 
@@ -15,6 +15,11 @@
 #define BRANT_US(n) (UINT64_C(1000) * (n))
 #define BRANT_MS(n) (UINT64_C(1000000) * (n))
 #define BRANT_SECONDS(n) (UINT64_C(1000000000) * (n))
+
+typedef struct brant_bytes {
+	const void *data;
+	size_t size;
+} brant_bytes;
 
 /**
  * Why a set-up call failed: one line that names the cause and, where there is one, the remedy.

@@ -21,7 +21,7 @@
 
 #include <string.h>
 
-#include <brant/journal.h>
+#include <brant/base.h>
 
 #define BRANT_DATA_ELEMENT_MAX 1024        /* Bytes in a set's element or a map's key. */
 #define BRANT_DATA_REGISTER_MAX (32 << 10) /* Bytes in a register or an LWWMap's value. */
