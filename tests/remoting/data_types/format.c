@@ -104,6 +104,47 @@ void *__wrap_reallocarray(void *old, size_t count, size_t size)
 	return may_allocate() ? __real_reallocarray(old, count, size) : NULL;
 }
 
+static int count_without_memory(struct crdt *counter, struct crdt *delta)
+{
+	int rc;
+
+	allocations_left = 0;
+	rc = crdt_update(counter, &INCREMENT(1), 1, (struct crdt_author){ 1, 0 }, delta, NULL);
+	allocations_left = -1;
+	return rc;
+}
+
+TEST(a_hot_counter_changes_in_place_unless_something_shares_it)
+{
+	for (unsigned sharer = 0; sharer < 4; sharer++) {
+		struct crdt *counter = replica(BRANT_GCOUNTER), *delta = replica(BRANT_GCOUNTER);
+		struct crdt *other = replica(BRANT_GCOUNTER);
+		struct crdt_author author = { 1, 0 };
+		brant_value value, kept = { 0 };
+
+		crdt_update(counter, &INCREMENT(1), 1, author, delta, NULL);
+		CHECK_EQUAL(count_without_memory(counter, delta), 1);
+		CHECK_EQUAL(crdt_update(counter, CHANGES(INCREMENT(1), INCREMENT(INT64_MAX)),
+					author, delta, NULL),
+			    -EOVERFLOW);
+		value = crdt_value(counter);
+		if (sharer == 0)
+			kept = brant_value_keep(&value);
+		else if (sharer == 1)
+			crdt_merge(other, counter, NULL);
+		else
+			other = replica_copy(sharer == 2 ? counter : delta);
+		CHECK_EQUAL(count_without_memory(counter, delta), -ENOMEM);
+		crdt_update(counter, &INCREMENT(1), 1, author, delta, NULL);
+		CHECK_EQUAL(count_without_memory(counter, delta), 1);
+		CHECK_TEXT(sharer ? text_of(other) : value_text(&kept), "2");
+		CHECK_TEXT(text_of(counter), "4");
+		REQUIRE(replicas_match(counter, delta));
+		brant_value_release(&kept);
+		replicas_free();
+	}
+}
+
 static int try_operation(unsigned which, struct crdt *map, struct crdt *delta)
 {
 	if (which == 0)

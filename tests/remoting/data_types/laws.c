@@ -29,7 +29,8 @@ struct history {
 	unsigned seed;
 	struct crdt *replicas[NODES];
 	struct crdt *deltas[STEPS];
-	struct crdt *gathered[NODES]; /* One delta that took all of a node's updates. */
+	struct crdt *twins[NODES];    /* Never copied, so that they can change in place. */
+	struct crdt *gathered[NODES]; /* One delta that took all of a twin's updates. */
 	unsigned count;
 	struct write writes[STEPS];
 	uint64_t seen[NODES];
@@ -169,7 +170,8 @@ static void write_something(struct history *history, unsigned node)
 	}
 	CHECK_EQUAL(crdt_update(history->replicas[node], changes, count, author, delta, NULL) >= 0,
 		    true);
-	crdt_update(replica_copy(before), changes, count, author, history->gathered[node], NULL);
+	crdt_update(history->twins[node], changes, count, author, history->gathered[node], NULL);
+	REQUIRE(replicas_match(history->twins[node], history->replicas[node]));
 	history->deltas[history->count++] = delta;
 	send_to(before, delta);
 	REQUIRE(replicas_match(before, history->replicas[node]));
@@ -197,6 +199,7 @@ static void gossip(struct history *history, unsigned to, unsigned from)
 
 	repair(history->replicas[to], history->replicas[from], roll(&history->seed, 1024));
 	REQUIRE(replicas_match(history->replicas[to], expected));
+	send_to(history->twins[to], history->replicas[from]);
 	history->seen[to] |= history->seen[from];
 	history->removed[to] |= history->removed[from];
 }
@@ -218,6 +221,7 @@ static void play(struct history *history)
 						  values[history->type] ?: history->type;
 	for (unsigned node = 0; node < NODES; node++) {
 		history->replicas[node] = replica(history->type);
+		history->twins[node] = replica(history->type);
 		history->gathered[node] = replica(history->type);
 	}
 	for (unsigned step = 0; step < STEPS; step++) {

@@ -176,6 +176,28 @@ TEST(a_bad_change_is_named_and_takes_the_others_with_it)
 	replicas_free();
 }
 
+TEST(an_update_is_taken_up_to_its_limits_and_refused_past_them)
+{
+	static const char large[BRANT_DATA_REGISTER_MAX + 1];
+	static brant_change changes[BRANT_DATA_CHANGES_MAX + 1];
+	struct crdt *counter = replica(BRANT_GCOUNTER), *held = replica(BRANT_LWWREGISTER);
+	struct crdt_author author = { 1, 0 };
+
+	for (size_t i = 0; i < ARRAY_COUNT(changes); i++)
+		changes[i] = INCREMENT(1);
+	CHECK_EQUAL(crdt_update(counter, changes, BRANT_DATA_CHANGES_MAX, author, NULL, NULL), 1);
+	CHECK_EQUAL(crdt_update(counter, changes, ARRAY_COUNT(changes), author, NULL, &refusal),
+		    -EMSGSIZE);
+	CHECK_TEXT(refusal.text, "the update has 257 changes, and the limit is 256; split it");
+	CHECK_TEXT(text_of(counter), "256");
+
+	CHECK_EQUAL(UPDATE(held, 1, CHANGE(SET, .value = { large, sizeof(large) })), -EMSGSIZE);
+	CHECK_TEXT(refusal.text, "the value to set has 32769 bytes, and the limit is 32768");
+	CHECK_EQUAL(UPDATE(held, 1, CHANGE(SET, .value = { large, sizeof(large) - 1 })), 1);
+	exchange(held, replica(BRANT_LWWREGISTER));
+	replicas_free();
+}
+
 TEST(a_full_value_refuses_to_grow_but_can_change)
 {
 	static const char large[BRANT_DATA_REGISTER_MAX];

@@ -38,6 +38,7 @@ struct crdt_author {
 
 /**
  * Apply @p changes, and join their effect into @p delta, which may be NULL or hold earlier ones.
+ * A repeated change is cheapest into the same delta, while nothing shares that or @p crdt.
  * @return 1, or 0 if there was nothing to do; -EPROTOTYPE for a change that the type lacks;
  *         -EINVAL; -EOVERFLOW; -EMSGSIZE for too large a change; -ENOSPC if the value is full;
  *         or -ESTALE if the author has been pruned.

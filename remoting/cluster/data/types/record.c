@@ -62,6 +62,25 @@ struct crdt_record *crdt_entry_create(struct crdt_dot dot, brant_bytes name, bra
 	return finish(entry);
 }
 
+void crdt_entry_advance(struct crdt_record *entry, brant_bytes head, brant_bytes tail)
+{
+	uint8_t *payload = entry->bytes + ENTRY_HEADER_BYTES + entry_name(entry).size;
+	struct crdt_dot dot = dot_of(entry);
+
+	/* A register's new value may have been read from this very entry. */
+	if (tail.size)
+		memmove(payload + head.size, tail.data, tail.size);
+	append(payload, head);
+	dot_store(entry->bytes, (struct crdt_dot){ dot.node, dot.sequence + 1 });
+	finish(entry);
+}
+
+void crdt_span_advance(struct crdt_record *span)
+{
+	store64(span->bytes + DOT_BYTES, span_last(span) + 1);
+	finish(span);
+}
+
 void crdt_record_release(struct crdt_record *record)
 {
 	if (record && reference_drop(&record->references))

@@ -1,7 +1,7 @@
 /*
  * What a replica is made of. Every write gets a dot: its node, and that node's next sequence
  * number. An entry is a write that still counts; a span is a run of dots that have been seen.
- * Both are kept as they are encoded, never change, and are shared between replicas.
+ * Both are kept as they are encoded, and are shared between replicas. What is shared never changes.
  */
 #ifndef REMOTING_CLUSTER_DATA_TYPES_RECORD_H
 #define REMOTING_CLUSTER_DATA_TYPES_RECORD_H
@@ -53,11 +53,22 @@ struct crdt_record *crdt_span_create(struct crdt_dot first, uint64_t last);
 struct crdt_record *crdt_entry_create(struct crdt_dot dot, brant_bytes name, brant_bytes head,
 				      brant_bytes tail);
 
+/** Add 1 to the sequence number of an entry, and give it a payload of the same size. */
+void crdt_entry_advance(struct crdt_record *entry, brant_bytes head, brant_bytes tail);
+/** Add the next dot to a span. */
+void crdt_span_advance(struct crdt_record *span);
+
+/** Whether there are just @p count, so that whoever holds them all may write. */
+static inline bool references_are(const atomic_uint *references, unsigned count)
+{
+	/* Pairs with the decrements of other owners, which are then done reading. */
+	return atomic_load_explicit(references, memory_order_acquire) == count;
+}
+
 /** @return Whether the caller held the last one. */
 static inline bool reference_drop(atomic_uint *references)
 {
-	/* Pairs with the decrements of other owners, which are then done reading. */
-	return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+	return references_are(references, 1) ||
 	       atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
 }
 
@@ -99,6 +110,11 @@ static inline brant_bytes entry_name(const struct crdt_record *entry)
 static inline const uint8_t *entry_payload(const struct crdt_record *entry)
 {
 	return entry->bytes + ENTRY_HEADER_BYTES + entry_name(entry).size;
+}
+
+static inline size_t entry_payload_size(const struct crdt_record *entry)
+{
+	return entry->size - ENTRY_HEADER_BYTES - entry_name(entry).size;
 }
 
 static inline crdt_share entry_share(const struct crdt_record *entry)

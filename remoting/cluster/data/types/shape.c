@@ -44,7 +44,7 @@ static bool skip_segment(brant_bytes name, size_t *offset, size_t least, size_t 
 
 static bool payload_suits(brant_data_type type, const struct crdt_record *entry)
 {
-	size_t size = entry->size - ENTRY_HEADER_BYTES - entry_name(entry).size;
+	size_t size = entry_payload_size(entry);
 
 	if (type == BRANT_LWWREGISTER)
 		return size >= STAMP_BYTES && size - STAMP_BYTES <= BRANT_DATA_REGISTER_MAX;

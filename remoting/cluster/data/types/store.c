@@ -186,14 +186,12 @@ static struct crdt_record *span_near(const struct crdt *crdt, struct crdt_dot do
 	return if_of_node(sides.after, dot.node);
 }
 
-uint64_t store_last_sequence(const struct crdt *crdt, uint64_t node)
+struct crdt_record *store_last_span(const struct crdt *crdt, uint64_t node)
 {
 	struct treap_key end = { .dot = { node, UINT64_MAX } };
 	struct treap_sides sides = treap_seek(&crdt->spans, &end);
 
-	if (if_of_node(sides.after, node))
-		return UINT64_MAX;
-	return if_of_node(sides.before, node) ? span_last(sides.before) : 0;
+	return if_of_node(sides.after, node) ?: if_of_node(sides.before, node);
 }
 
 static bool span_reaches(const struct crdt_record *span, uint64_t last)

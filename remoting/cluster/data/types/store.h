@@ -70,8 +70,8 @@ int edit_succeed_entry(struct crdt_edit *edit, const struct crdt_record *old,
 
 /** The first record of the dot's node, at or after it; or NULL. */
 struct crdt_record *store_first_from(const struct treap *treap, struct crdt_dot dot);
-/** The highest sequence number that has been seen from @p node, or 0. */
-uint64_t store_last_sequence(const struct crdt *crdt, uint64_t node);
+/** The span with the highest dot that has been seen from @p node, or NULL. */
+struct crdt_record *store_last_span(const struct crdt *crdt, uint64_t node);
 /** Visit gaps that start at or after @p from, as treap_each() does. */
 int store_each_gap(const struct crdt *crdt, struct crdt_dot from,
 		   int (*visit)(struct crdt_dot first, uint64_t last, void *argument),

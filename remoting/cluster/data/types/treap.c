@@ -106,6 +106,21 @@ int treap_each(const struct treap *treap, const struct treap_key *from,
 	return each(treap, treap->root, from, visit, argument);
 }
 
+bool treap_holds_alone(const struct treap *treap, const struct crdt_record *record)
+{
+	const struct treap_node *node = treap->root;
+
+	while (node && references_are(&node->references, 1)) {
+		struct treap_key key;
+
+		if (node->record == record)
+			return true;
+		key = key_of(treap, record);
+		node = node->children[compare(treap, &key, node) > 0];
+	}
+	return false;
+}
+
 static bool unshare(struct treap_node **link)
 {
 	struct treap_node *shared = *link;
@@ -123,9 +138,7 @@ static bool unshare(struct treap_node **link)
 /** Make the node at @p link private, as its parent must already be. */
 static inline bool own(struct treap_node **link)
 {
-	/* Pairs with reference_drop() on the threads that held snapshots. */
-	return atomic_load_explicit(&(*link)->references, memory_order_acquire) == 1 ||
-	       unshare(link);
+	return references_are(&(*link)->references, 1) || unshare(link);
 }
 
 bool treap_insert(struct treap *treap, struct treap_node *node, struct treap_sides *sides)

@@ -44,6 +44,9 @@ struct treap_sides treap_seek(const struct treap *treap, const struct treap_key 
 int treap_each(const struct treap *treap, const struct treap_key *from,
 	       int (*visit)(struct crdt_record *record, void *argument), void *argument);
 
+/** Whether @p record is there, in a node that no snapshot can reach. */
+bool treap_holds_alone(const struct treap *treap, const struct crdt_record *record);
+
 /** Its record must be new. @return false, with nothing changed, without memory. */
 bool treap_insert(struct treap *treap, struct treap_node *node, struct treap_sides *sides);
 /** @p record must be there. @return Its node, for the caller to own; NULL without memory. */

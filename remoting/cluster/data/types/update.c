@@ -187,6 +187,7 @@ int crdt_update(struct crdt *crdt, const brant_change *changes, size_t count,
 			update.type = crdt->type;
 			update.path.size = 0;
 		}
+		update.writing.is_ending = i + 1 == count;
 		rc = apply(&update, &changes[i]);
 	}
 	if (rc == 0)

@@ -7,11 +7,15 @@ void writing_begin(struct crdt_writing *writing, struct crdt *crdt, uint64_t nod
 {
 	edit_begin(&writing->state, crdt);
 	edit_begin(&writing->delta, delta);
-	writing->last = (struct crdt_dot){ node, store_last_sequence(crdt, node) };
+	writing->span = store_last_span(crdt, node);
+	writing->last = (struct crdt_dot){ node, writing->span ? span_last(writing->span) : 0 };
+	writing->is_ending = writing->is_overwritten = false;
 }
 
 int writing_end(struct crdt_writing *writing, int rc)
 {
+	if (writing->is_overwritten)
+		return 1;
 	edit_end(&writing->delta, rc);
 	return edit_end(&writing->state, rc);
 }
@@ -50,6 +54,52 @@ static int tell_write(struct crdt_writing *writing, const struct crdt_record *ol
 	return edit_learn_entry(&writing->delta, entry);
 }
 
+/** Whether @p span ends with the dot of @p entry, and no snapshot of @p crdt shares either. */
+static bool can_advance(const struct crdt *crdt, const struct crdt_record *entry,
+			const struct crdt_record *span)
+{
+	return span && span_last(span) == dot_of(entry).sequence &&
+	       treap_holds_alone(&crdt->by_name, entry) &&
+	       treap_holds_alone(&crdt->by_dot, entry) && treap_holds_alone(&crdt->spans, span) &&
+	       references_are(&span->references, 1);
+}
+
+static void advance(struct crdt *crdt, struct crdt_record *span, uint64_t entry_hash_change)
+{
+	crdt->totals.digest -= span->hash;
+	crdt_span_advance(span);
+	crdt->totals.digest += span->hash + entry_hash_change;
+	crdt->totals.dots++;
+}
+
+/**
+ * A hot counter or register succeeds its node's latest write again and again. If only the replica
+ * and the delta hold that, it changes in place. This cannot be undone, so it is all that the
+ * writing does. @return Whether it was possible.
+ */
+static bool overwrite(struct crdt_writing *writing, const struct crdt_record *old, brant_bytes head,
+		      brant_bytes tail)
+{
+	struct crdt *crdt = writing->state.crdt, *delta = writing->delta.crdt;
+	struct crdt_record *delta_span;
+	uint64_t old_hash = old->hash;
+
+	if (!writing->is_ending || writing->state.count || writing->delta.count ||
+	    entry_payload_size(old) != head.size + tail.size ||
+	    !references_are(&old->references, delta ? 4 : 2) ||
+	    !can_advance(crdt, old, writing->span))
+		return false;
+	delta_span = delta ? store_last_span(delta, writing->last.node) : NULL;
+	if (delta && !can_advance(delta, old, delta_span))
+		return false;
+	crdt_entry_advance((struct crdt_record *)old, head, tail);
+	advance(crdt, writing->span, old->hash - old_hash);
+	if (delta)
+		advance(delta, delta_span, old->hash - old_hash);
+	writing->is_overwritten = true;
+	return true;
+}
+
 /** Write an entry with the next dot, to succeed @p old unless that is NULL. */
 static int write_entry(struct crdt_writing *writing, const struct crdt_record *old,
 		       brant_bytes name, brant_bytes head, brant_bytes tail)
@@ -59,6 +109,8 @@ static int write_entry(struct crdt_writing *writing, const struct crdt_record *o
 
 	if (writing->last.sequence == UINT64_MAX)
 		return -ESTALE;
+	if (old && overwrite(writing, old, head, tail))
+		return 0;
 	writing->last.sequence++;
 	entry = crdt_entry_create(writing->last, name, head, tail);
 	if (!entry)

@@ -8,7 +8,10 @@
 struct crdt_writing {
 	struct crdt_edit state;
 	struct crdt_edit delta;
-	struct crdt_dot last; /* The node's latest. */
+	struct crdt_dot last;     /* The node's latest. */
+	struct crdt_record *span; /* That ended with it at the beginning, or NULL. */
+	bool is_ending; /* The owner's promise: a next write that adds no bytes will be kept. */
+	bool is_overwritten;
 };
 
 /** @p delta may be NULL. */
