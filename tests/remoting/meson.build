@@ -12,4 +12,11 @@ unit_tests += {
 foreach name : ['keys', 'searches', 'states']
   unit_tests += {'remoting_' + name: files('test_' + name + '.c')}
 endforeach
-unit_tests += {'remoting_durable': files('test_durable.c', '../actors/persistence/office.c')}
+
+# It has one thread.
+if get_option('b_sanitize') != 'thread'
+  test('remoting_durable',
+    executable('test_remoting_durable', 'test_durable.c', '../actors/persistence/office.c',
+      override_options: quickly, link_with: test_support, dependencies: [brant_internal, cunit]),
+    env: {'BRANT_LEVELDB_MODULE': leveldb_module.full_path()}, depends: leveldb_module, timeout: 120)
+endif

@@ -5,14 +5,13 @@
 #include <stdlib.h>
 
 #include "actors/host.h"
-#include "actors/persistence/memory.h"
 #include "dataplane/random.h"
 #include "remoting/cluster/data/durable_format.h"
 #include "tests/actors/persistence/office.h"
 
 #define KEYS 1100 /* More than a page of a listing. */
 #define NUMBERS 40000
-#define REFUSED_NUMBER 0xffff
+#define NEWER_NUMBER 0xfffe /* Any above it is malformed. */
 
 struct keeper {
 	struct durable *durable;
@@ -53,8 +52,8 @@ static int merge(void *owner, brant_bytes key, brant_bytes piece)
 		uint16_t number;
 
 		memcpy(&number, (const char *)piece.data + at, sizeof(number));
-		if (number == REFUSED_NUMBER)
-			return -EBADMSG;
+		if (number >= NEWER_NUMBER)
+			return number == NEWER_NUMBER ? -ENOTSUP : -EBADMSG;
 		hold(owner, key_number(key), number);
 	}
 	return 0;
@@ -189,7 +188,8 @@ STORY(a_write_is_acknowledged_only_once_it_is_stored, .needs_clock = true)
 	end();
 }
 
-STORY(updates_share_a_write_and_a_large_value_takes_several_records, .runs_once = true)
+STORY(updates_share_a_write_and_a_large_value_takes_several_records, .runs_once = true,
+      .also_on_leveldb = true)
 {
 	begin();
 	for (unsigned number = 0; number < NUMBERS; number++)
@@ -212,8 +212,9 @@ static size_t bytes_stored_after(unsigned key, uint64_t sequence)
 {
 	size_t sum = 0;
 
-	REQUIRE(memory_backend.replay(office.store.inner.self, text_bytes(id_of(key)), sequence + 1,
-				      UINT64_MAX, UINT64_MAX, add_size, &sum, &error) == 0);
+	REQUIRE(office.backend->replay(office.store.inner.self, text_bytes(id_of(key)),
+				       sequence + 1, UINT64_MAX, UINT64_MAX, add_size, &sum,
+				       &error) == 0);
 	return sum;
 }
 
@@ -271,7 +272,7 @@ STORY(every_page_of_keys_is_loaded, .runs_once = true)
 }
 
 STORY(a_store_that_fails_is_named_and_then_gets_everything, .needs_clock = true,
-      .timeout_ns = BRANT_MS(100))
+      .timeout_ns = BRANT_MS(100), .also_on_leveldb = true)
 {
 	office.unreachable = CALL(OTHER_READ);
 	start_in(&keeper, "shop");
@@ -291,7 +292,8 @@ STORY(a_store_that_fails_is_named_and_then_gets_everything, .needs_clock = true,
 	end();
 }
 
-STORY(what_an_earlier_process_stores_late_is_merged_before_a_compaction, .needs_clock = true)
+STORY(what_an_earlier_process_stores_late_is_merged_before_a_compaction, .needs_clock = true,
+      .also_on_leveldb = true)
 {
 	begin();
 	add_and_wait(&keeper, 1, 1);
@@ -307,7 +309,7 @@ STORY(what_an_earlier_process_stores_late_is_merged_before_a_compaction, .needs_
 	end();
 }
 
-STORY(a_store_of_its_own_is_found_under_another_name, .runs_once = true)
+STORY(a_store_of_its_own_is_found_under_another_name, .runs_once = true, .also_on_leveldb = true)
 {
 	begin();
 	add_and_wait(&keeper, 1, 1);
@@ -319,7 +321,7 @@ STORY(a_store_of_its_own_is_found_under_another_name, .runs_once = true)
 	end();
 }
 
-STORY(a_damaged_record_is_reported_and_set_aside, .runs_once = true)
+STORY(a_damaged_record_is_reported_and_set_aside, .runs_once = true, .also_on_leveldb = true)
 {
 	begin();
 	add_and_wait(&keeper, 1, 1);
@@ -342,35 +344,38 @@ STORY(a_damaged_record_is_reported_and_set_aside, .runs_once = true)
 	end();
 }
 
-STORY(a_key_that_cannot_be_read_is_left_alone_and_the_others_work, .runs_once = true)
+STORY(a_key_that_cannot_be_read_is_left_alone_and_the_others_work, .runs_once = true,
+      .also_on_leveldb = true)
 {
 	struct record head = { .kind = RECORD_DATA, .type = DURABLE_WHOLE, .version = 1 };
 
 	forge(1, head, (brant_bytes){ "\2\0\0\0\xff\xff", 6 });
+	forge(2, head, (brant_bytes){ "\2\0\0\0\xfe\xff", 6 });
 	head.version++;
-	forge(2, head, (brant_bytes){ "\2\0\0\0\2\0", 6 });
+	forge(3, head, (brant_bytes){ "\2\0\0\0\2\0", 6 });
 	begin();
-	for (unsigned key = 1; key <= 2; key++) {
+	for (unsigned key = 1; key <= 3; key++) {
 		add_and_wait(&keeper, key, key);
 		CU_ASSERT(!acknowledged[key] && strstr(keeper.cause, "a newer Brant"));
 		CHECK_TEXT(durable_fault(keeper.durable, key_name(key)), keeper.cause);
 		CHECK_EQUAL(history_of(id_of(key)).last, 1);
 	}
-	add_and_wait(&keeper, 3, 3);
-	CU_ASSERT(acknowledged[3] && !durable_fault(keeper.durable, key_name(3)));
+	add_and_wait(&keeper, 4, 4);
+	CU_ASSERT(acknowledged[4] && !durable_fault(keeper.durable, key_name(4)));
 	end();
 }
 
 STORY(a_crash_at_any_point_loses_nothing_that_was_acknowledged, .needs_clock = true,
-      .timeout_ns = BRANT_MS(100))
+      .timeout_ns = BRANT_MS(100), .also_on_leveldb = true)
 {
 	static const unsigned calls[] = { CALL(CLAIM), CALL(APPEND), CALL(REPLAY), CALL(OTHER_READ),
 					  CALL(OTHER_WRITE) };
 	uint64_t dice = office.rig.system->config.seed;
+	const unsigned numbers = *office.folder ? 800 : 4000; /* A disk syncs each write. */
 	unsigned count = 0;
 
 	begin();
-	for (unsigned number = 0; number < 4000; number++) {
+	for (unsigned number = 0; number < numbers; number++) {
 		unsigned call = calls[random_next(&dice) % ARRAY_COUNT(calls)];
 		unsigned fate = random_next(&dice) % 100;
 
@@ -391,13 +396,13 @@ STORY(a_crash_at_any_point_loses_nothing_that_was_acknowledged, .needs_clock = t
 	}
 	for (unsigned number = 0; number < NUMBERS; number++)
 		count += acknowledged[number] != 0;
-	CU_ASSERT(count > 1000);
+	CU_ASSERT(count > numbers / 4);
 	office.fails = office.fails_after = office.unreachable = 0;
 	end();
 }
 
 /* Every later version must read these. */
-STORY(the_first_format_is_still_read, .runs_once = true)
+STORY(the_first_format_is_still_read, .runs_once = true, .also_on_leveldb = true)
 {
 	static const char *const samples[] = {
 		("e729195f057383530108000002000000010000000600000000c051521d9ef418"

@@ -40,7 +40,7 @@ static void take_reading(struct durable *self, struct durable_key *key,
 	if (rc < 0)
 		condemn(self, key,
 			rc == -ENOMEM || rc == -ENOBUFS ? "the memory budget has no room for it"
-			: rc == -EBADMSG || rc == -EPROTONOSUPPORT
+			: rc == -EBADMSG || rc == -EPROTONOSUPPORT || rc == -ENOTSUP
 				? "its value is malformed, or in the format of a newer Brant"
 				: "its value is past this node's limits, or of another type");
 }

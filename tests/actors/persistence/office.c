@@ -1,11 +1,15 @@
 #include "office.h"
 
+#include <dlfcn.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include <brant/module.h>
+
 #include "actors/host.h"
-#include "actors/persistence/memory.h"
 #include "actors/queries/cursor.h"
 #include "dataplane/error.h"
 
@@ -56,8 +60,8 @@ static bool visit_unless_lost(void *argument, const brant_stored *stored)
 static int replay(void *store, brant_bytes id, uint64_t from, uint64_t to, uint64_t max,
 		  brant_stored_visitor *visit, void *argument, brant_error *why)
 {
-	return memory_backend.replay(store, id, from, to, max, visit_unless_lost,
-				     &(struct visit){ visit, argument }, why);
+	return office.backend->replay(store, id, from, to, max, visit_unless_lost,
+				      &(struct visit){ visit, argument }, why);
 }
 
 static int claim(void *store, brant_history *histories, size_t count, brant_error *why)
@@ -65,10 +69,36 @@ static int claim(void *store, brant_history *histories, size_t count, brant_erro
 	for (size_t i = 0; office.has_damaged_head && i < count; i++)
 		if (id_compare(histories[i].id, text_bytes("purse/a")) == 0)
 			return error_set(why, -EBADMSG, "a head is damaged");
-	return memory_backend.claim(store, histories, count, why);
+	return office.backend->claim(store, histories, count, why);
 }
 
-static void office_open(struct office_options options, unsigned run)
+static int open_leveldb(void *faulty, struct store *store, brant_error *why)
+{
+	const char *path = getenv("BRANT_LEVELDB_MODULE");
+	void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+	const brant_module *const *entry = library ? dlsym(library, "brant_module_entry") : NULL;
+	char url[sizeof("leveldb:/store") + sizeof(office.folder)];
+
+	snprintf(office.folder, sizeof(office.folder), "%s/brant-office-XXXXXX",
+		 getenv("TMPDIR") ?: "/tmp");
+	REQUIRE(entry && mkdtemp(office.folder));
+	snprintf(url, sizeof(url), "leveldb:%s/store", office.folder);
+	*store = (struct store){ &faulty_backend, faulty };
+	office.store.inner.backend = (*entry)->journal;
+	return office.store.inner.backend->open(
+		&(brant_journal_setup){ sizeof(brant_journal_setup), url, PATIENCE_NS },
+		&office.store.inner.self, why);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+	(void)status;
+	(void)kind;
+	(void)walk;
+	return remove(path);
+}
+
+static void office_open(struct office_options options, unsigned run, bool is_on_leveldb)
 {
 	static brant_journal_backend lossy;
 	struct system_config config = { .lcores = run ? 2 : 1,
@@ -85,13 +115,14 @@ static void office_open(struct office_options options, unsigned run)
 	tester = office.rig.ctx;
 	REQUIRE(journal_create(office.rig.system,
 			       &(struct journal_config){
-				       .open = faulty_open_memory,
+				       .open = is_on_leveldb ? open_leveldb : faulty_open_memory,
 				       .owner = &office.store,
 				       .recoveries_max = options.recoveries_max,
 				       .timeout_ns = options.timeout_ns ?: 10 * PATIENCE_NS },
 			       &error) == 0);
 	REQUIRE(journal_open(office.rig.system, &error) == 0);
-	lossy = memory_backend;
+	office.backend = office.store.inner.backend;
+	lossy = *office.backend;
 	lossy.replay = replay;
 	lossy.claim = claim;
 	office.store.inner.backend = &lossy;
@@ -133,6 +164,8 @@ static void office_close(void)
 	CHECK_EQUAL(accountant.unreturned_bytes, 0);
 	log_close(office.log);
 	transcript_close(&office.transcript);
+	if (*office.folder)
+		nftw(office.folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 void office_run(void (*story)(void), struct office_options options)
@@ -141,13 +174,20 @@ void office_run(void (*story)(void), struct office_options options)
 	unsigned failures = CU_get_number_of_failures();
 
 	for (unsigned run = 0; run < runs && CU_get_number_of_failures() == failures; run++) {
-		office_open(options, run);
+		office_open(options, run, false);
 		story();
 		office_close();
 		if (CU_get_number_of_failures() > failures)
 			printf(run < SEEDS ? "\nfailed with seed %u\n" : "\nfailed on threads\n",
 			       run);
 	}
+	if (!options.also_on_leveldb || CU_get_number_of_failures() > failures)
+		return;
+	office_open(options, 0, true);
+	story();
+	office_close();
+	if (CU_get_number_of_failures() > failures)
+		puts("\nfailed on LevelDB");
 }
 
 struct journal_status journal_status(void)
@@ -193,8 +233,8 @@ brant_history history_of(const char *id)
 {
 	brant_history history = { .id = text_bytes(id) };
 
-	REQUIRE(memory_backend.list(office.store.inner.self, history.id, 1, take_history, &history,
-				    &error) == 0);
+	REQUIRE(office.backend->list(office.store.inner.self, history.id, 1, take_history, &history,
+				     &error) == 0);
 	return history;
 }
 
@@ -212,8 +252,8 @@ const char *snapshots_of(const char *id)
 	text[0] = 0;
 	for (uint64_t at_most = UINT64_MAX, found = 0; length < 200; at_most = found - 1) {
 		found = 0;
-		REQUIRE(memory_backend.load_snapshot(office.store.inner.self, text_bytes(id),
-						     at_most, take_sequence, &found, &error) == 0);
+		REQUIRE(office.backend->load_snapshot(office.store.inner.self, text_bytes(id),
+						      at_most, take_sequence, &found, &error) == 0);
 		if (!found)
 			break;
 		length += sprintf(text + length, "%s%" PRIu64, length ? " " : "", found);
@@ -226,9 +266,9 @@ void store_record(const char *id, brant_entry entry)
 	brant_history history = { .id = text_bytes(id) };
 	brant_append append;
 
-	REQUIRE(memory_backend.claim(office.store.inner.self, &history, 1, &error) == 0);
+	REQUIRE(office.backend->claim(office.store.inner.self, &history, 1, &error) == 0);
 	append = (brant_append){ history.id, history.epoch, history.last + 1, &entry, 1, 0 };
-	REQUIRE(memory_backend.append(office.store.inner.self, &append, 1, &error) == 0);
+	REQUIRE(office.backend->append(office.store.inner.self, &append, 1, &error) == 0);
 	CHECK_EQUAL(append.result, 0);
 }
 
@@ -236,5 +276,5 @@ void store_snapshot(const char *id, uint64_t sequence, brant_bytes bytes)
 {
 	brant_stored snapshot = { .id = text_bytes(id), .sequence = sequence, .bytes = bytes };
 
-	REQUIRE(memory_backend.save_snapshot(office.store.inner.self, &snapshot, &error) == 0);
+	REQUIRE(office.backend->save_snapshot(office.store.inner.self, &snapshot, &error) == 0);
 }

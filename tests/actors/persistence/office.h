@@ -3,6 +3,7 @@
 #define TESTS_ACTORS_PERSISTENCE_OFFICE_H
 
 #include <errno.h>
+#include <limits.h>
 
 #include <brant/testkit.h>
 
@@ -16,6 +17,8 @@
 struct office {
 	struct rig rig;
 	struct faulty_store store;
+	const brant_journal_backend *backend; /* Of `store.inner.self`, without the faults. */
+	char folder[PATH_MAX];                /* LevelDB's, or empty. */
 	struct transcript transcript;
 	struct log *log;
 	/* Sets of CALL(). */
@@ -31,8 +34,9 @@ struct office {
 
 /** Zero means the default. */
 struct office_options {
-	bool needs_clock; /* So it leaves out the threads. */
-	bool runs_once;   /* On the clock. */
+	bool needs_clock;     /* So it leaves out the threads. */
+	bool runs_once;       /* On the clock. */
+	bool also_on_leveldb; /* Once, on the clock. BRANT_LEVELDB_MODULE is the path of its .so. */
 	unsigned recoveries_max;
 	uint64_t timeout_ns; /* By default too long to matter. */
 	size_t budget_bytes;
