@@ -1,9 +1,17 @@
-/* Two replicas of one type. The input is a run of pieces, updates, summaries and prunings. */
+/*
+ * Two replicas of one type. The input is a run of pieces, updates, summaries, prunings and the
+ * stored histories of a durable key.
+ */
+#include <errno.h>
+
+#include "actors/persistence/memory.h"
+#include "remoting/cluster/data/durable_format.h"
 #include "remoting/cluster/data/types/crdt.h"
 #include "remoting/wire/bytes.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STEPS_MAX 32
+#define RECORDS_MAX 8
 #define BODY_MAX 256
 #define HEADER_BYTES 12
 
@@ -35,9 +43,87 @@ static int merge_records(struct crdt *crdt, struct fuzz_input body)
 	return crdt_merge_piece(crdt, piece, HEADER_BYTES + body.size, NULL);
 }
 
-static void take_step(struct crdt *crdt, uint64_t node, unsigned kind, struct fuzz_input body)
+static void send_pieces(struct crdt *to, const struct crdt *from)
+{
+	static uint8_t piece[CRDT_PIECE_MIN];
+
+	for (struct crdt_cursor cursor = { 0 }; !cursor.is_done;) {
+		size_t size = crdt_encode(from, &cursor, piece, sizeof(piece));
+
+		FUZZ_CHECK(size <= crdt_size(from) && crdt_merge_piece(to, piece, size, NULL) >= 0);
+	}
+}
+
+/** Update a twin too, which nothing shares, so that it may change in place. */
+static int update(struct crdt *crdt, struct crdt_author author, struct fuzz_input body,
+		  struct crdt *delta)
 {
 	static brant_change changes[BRANT_DATA_CHANGES_MAX];
+	int count = crdt_changes_unpack(body.data, body.size, changes), rc;
+	struct crdt *twin;
+
+	if (count < 0)
+		return count;
+	twin = crdt_create(crdt_type(crdt), 3);
+	send_pieces(twin, crdt);
+	rc = crdt_update(crdt, changes, count, author, delta, NULL);
+	FUZZ_CHECK(crdt_update(twin, changes, count, author, NULL, NULL) == rc &&
+		   crdt_digest(twin) == crdt_digest(crdt));
+	crdt_destroy(twin);
+	return rc;
+}
+
+/** Add a record to @p history. Most are given their size and checksum, which no fuzzer guesses. */
+static void store_record(void *store, brant_history *history, struct fuzz_input *body)
+{
+	alignas(struct record) uint8_t bytes[sizeof(struct record) + BODY_MAX];
+	struct record *record = (struct record *)bytes;
+	unsigned form = fuzz_number(body, 1);
+	struct fuzz_input payload = fuzz_take(body, fuzz_number(body, 1));
+	brant_entry entry = { .bytes = { bytes, sizeof(*record) + payload.size } };
+	brant_append append = { history->id, history->epoch, ++history->last, &entry, 1, 0 };
+
+	*record = (struct record){ .kind = form == 0xff ? RECORD_EVENT : RECORD_DATA,
+				   .type = form == 0xfe ? 4 : DURABLE_CHANGES + form % 3,
+				   .version = DURABLE_VERSION + (form == 0xfd),
+				   .size = payload.size + (form == 0xfc) };
+	memcpy(record->payload, payload.data, payload.size);
+	record->payload[payload.size] = 0;
+	record_seal(record, history->id, history->last);
+	if (form >> 5 == 6)
+		entry.bytes = (brant_bytes){ payload.data, payload.size };
+	FUZZ_CHECK(memory_backend.append(store, &append, 1, NULL) == 0 && append.result == 0);
+}
+
+/** Store records, lose some from either end, and merge what is read back. */
+static int merge_history(struct crdt *crdt, struct fuzz_input body)
+{
+	struct store store = { .backend = &memory_backend };
+	brant_history history = { .id = brant_text(DURABLE_PREFIX "cluster/node/key") };
+	struct durable_reading reading = { 0 };
+	unsigned lost = fuzz_number(&body, 1);
+	brant_bytes pieces, piece;
+	int rc, changed = 0;
+
+	FUZZ_CHECK(memory_backend.open(NULL, &store.self, NULL) == 0 &&
+		   memory_backend.claim(store.self, &history, 1, NULL) == 0);
+	for (unsigned i = 0; i < RECORDS_MAX && body.size; i++)
+		store_record(store.self, &history, &body);
+	FUZZ_CHECK(memory_backend.trim(store.self, history.id, lost & 3, NULL) == 0);
+	history.last += lost >> 7;
+	rc = durable_read(&store, &history, &reading, NULL);
+	FUZZ_CHECK(rc == -EPROTONOSUPPORT || (rc == 0 && reading.last == history.last));
+	pieces = (brant_bytes){ reading.bytes, rc == 0 ? reading.size : 0 };
+	while (pieces_take(&pieces, &piece))
+		changed |= merge_records(crdt, (struct fuzz_input){ piece.data, piece.size }) > 0;
+	FUZZ_CHECK(pieces.size == 0 && reading.damaged <= reading.last);
+	free(reading.bytes);
+	memory_backend.close(store.self);
+	return changed;
+}
+
+static void take_step(struct crdt *crdt, uint64_t node, unsigned kind, struct fuzz_input body)
+{
 	struct crdt *before = crdt_copy(crdt), *delta = NULL;
 	int rc;
 
@@ -52,29 +138,17 @@ static void take_step(struct crdt *crdt, uint64_t node, unsigned kind, struct fu
 	} else if (kind == 3) {
 		delta = crdt_create(crdt_type(crdt), 0);
 		rc = crdt_prune(crdt, fuzz_number(&body, 8), node, delta);
+	} else if (kind == 4) {
+		rc = merge_history(crdt, body);
 	} else {
 		delta = crdt_create(crdt_type(crdt), 0);
-		rc = crdt_changes_unpack(body.data, body.size, changes);
-		if (rc >= 0)
-			rc = crdt_update(crdt, changes, rc, (struct crdt_author){ node, kind },
-					 delta, NULL);
+		rc = update(crdt, (struct crdt_author){ node, kind }, body, delta);
 	}
 	FUZZ_CHECK((rc > 0) == (crdt_digest(crdt) != crdt_digest(before)));
 	FUZZ_CHECK(!delta || (crdt_merge(before, delta, NULL) >= 0 &&
 			      crdt_digest(before) == crdt_digest(crdt)));
 	crdt_destroy(delta);
 	crdt_destroy(before);
-}
-
-static void send_pieces(struct crdt *to, const struct crdt *from)
-{
-	static uint8_t piece[CRDT_PIECE_MIN];
-
-	for (struct crdt_cursor cursor = { 0 }; !cursor.is_done;) {
-		size_t size = crdt_encode(from, &cursor, piece, sizeof(piece));
-
-		FUZZ_CHECK(size <= crdt_size(from) && crdt_merge_piece(to, piece, size, NULL) >= 0);
-	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
