@@ -151,6 +151,19 @@ static void take_step(struct crdt *crdt, uint64_t node, unsigned kind, struct fu
 	crdt_destroy(before);
 }
 
+/** The answer to a summary of any size does all that a merge would. */
+static void repair(struct crdt *to, const struct crdt *from, size_t capacity)
+{
+	uint8_t summary[BODY_MAX];
+	struct crdt *delta = crdt_difference(from, summary, crdt_summarize(to, summary, capacity));
+	struct crdt *joined = crdt_copy(to);
+
+	send_pieces(to, delta);
+	FUZZ_CHECK(crdt_merge(joined, from, NULL) >= 0 && crdt_digest(joined) == crdt_digest(to));
+	crdt_destroy(joined);
+	crdt_destroy(delta);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fuzz_input input = { data, size };
@@ -159,10 +172,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	brant_value value;
 
 	for (unsigned i = 0; i < STEPS_MAX && input.size; i++) {
-		unsigned choice = fuzz_number(&input, 1);
+		unsigned choice = fuzz_number(&input, 1), node = choice & 1, kind = choice >> 1 & 7;
+		size_t body_size = fuzz_number(&input, 1);
 
-		take_step(replicas[choice & 1], choice & 1, choice >> 1 & 7,
-			  fuzz_take(&input, fuzz_number(&input, 1)));
+		if (kind == 7)
+			repair(replicas[node], replicas[!node], body_size);
+		else
+			take_step(replicas[node], node, kind, fuzz_take(&input, body_size));
 	}
 	joined = crdt_copy(replicas[0]);
 	FUZZ_CHECK(crdt_merge(joined, replicas[1], NULL) >= 0);
