@@ -24,6 +24,7 @@
 #include "mgmt/node/network.h"
 #include "mgmt/node/record.h"
 #include "mgmt/placement/placement.h"
+#include "remoting/cluster/data/operator.h"
 #include "remoting/cluster/topics/listing.h"
 
 #define LOG_SOURCE "node"
@@ -112,6 +113,11 @@ static int create_system(brant_node *node, brant_error *error)
 		.dispatcher_count = node->layout.dispatcher_count,
 		.deployments = node->layout.deployments,
 		.deployment_count = node->layout.deployment_count,
+		.data = { config->data.keys, config->data.requests, config->data.gossip_ns,
+			  config->data.repair_ns, config->data.prune_ns,
+			  (const char *const *)config->data.durable.items,
+			  config->data.durable.count, config->cluster, config->seeds.count != 0,
+			  brant_data_start },
 		.delivery = { BRANT_AT_MOST_ONCE + config->delivery.guarantee,
 			      config->delivery.window, config->delivery.outbox,
 			      config->delivery.retry_ns },

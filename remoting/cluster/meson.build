@@ -10,4 +10,8 @@ foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'summa
     'update', 'value', 'writing']
   library_sources += files('data/types' / name + '.c')
 endforeach
+foreach name : ['calls', 'exchange', 'gossip', 'intake', 'keeping', 'keys', 'listing', 'notices',
+    'outbox', 'peers', 'prune', 'quorum', 'records', 'repair', 'replicator', 'replies', 'serving']
+  library_sources += files('data' / name + '.c')
+endforeach
 subdir('topics')

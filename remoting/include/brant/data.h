@@ -66,7 +66,7 @@ typedef struct brant_data_request {
 	uint64_t timeout_ns; /* 3 s by default. */
 	uint64_t tag;
 
-	/* For a write: send no outcome, and never block. A failure is a dead letter. */
+	/* For a write: it is local, and has no outcome to wait for. A failure is a dead letter. */
 	bool is_one_way;
 	/* For an attached thread: where to put the reply, or NULL if there was none. It is borrowed
 	 * like the outcome of brant_ask_wait(). */
@@ -106,7 +106,7 @@ BRANT_API int brant_data_delete_sized(brant_ctx *ctx, const brant_data_request *
  * until it unsubscribes or stops. A notice is a `brant_data_reply` with `is_notice`, and with the
  * request's tag in `tag` alone. The next waits until the last has been handled, so changes are
  * merged. One with a reason, such as `key_deleted`, is the last. Subscribing again replaces the
- * type and the tag. @return Also -EPERM if no actor is calling.
+ * type and the tag. There is no other outcome. @return Also -EPERM if no actor is calling.
  */
 #define brant_data_subscribe(ctx, ...) \
 	brant_data_subscribe_sized(ctx, __VA_ARGS__, sizeof(brant_data_request))

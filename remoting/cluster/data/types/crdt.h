@@ -89,10 +89,13 @@ struct crdt_writer {
 	uint64_t node;
 	bool has_shares;  /* Of counters: crdt_prune() has work to do. */
 	bool has_entries; /* If not, crdt_forget() has. */
+	bool is_pruned;
 };
 
 /** Find the lowest writer whose node is at least @p from. @return Whether there is one. */
 bool crdt_next_writer(const struct crdt *crdt, uint64_t from, struct crdt_writer *writer);
+/** Make @p node a writer, with no change to the value. @return 1, or 0 if it was one. */
+int crdt_enlist(struct crdt *crdt, uint64_t node, struct crdt *delta);
 /**
  * Fold the counters' shares of the node @p removed into those of @p heir, which is this node, and
  * refuse any more writes of @p removed, wherever the result is merged. It is an update like any

@@ -42,6 +42,7 @@ bool crdt_next_writer(const struct crdt *crdt, uint64_t from, struct crdt_writer
 		.node = dot_of(span).node,
 		.has_shares = next_share(crdt, dot_of(span)),
 		.has_entries = store_first_from(&crdt->by_dot, dot_of(span)),
+		.is_pruned = span_last(store_last_span(crdt, dot_of(span).node)) == UINT64_MAX,
 	};
 	return true;
 }
@@ -105,4 +106,16 @@ int crdt_forget(struct crdt *crdt, uint64_t removed)
 	while (rc == 0 && (span = store_first_from(&crdt->spans, first)))
 		rc = edit_remove_span(&edit, span);
 	return edit_end(&edit, rc);
+}
+
+int crdt_enlist(struct crdt *crdt, uint64_t node, struct crdt *delta)
+{
+	struct crdt_dot first = { node, 1 };
+	struct crdt_writing writing;
+
+	if (store_last_span(crdt, node))
+		return 0;
+	writing_begin(&writing, crdt, node, delta);
+	return writing_end(&writing, edit_learn_gap(&writing.state, first, 1)
+					     ?: edit_learn_gap(&writing.delta, first, 1));
 }
