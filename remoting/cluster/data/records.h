@@ -1,4 +1,4 @@
-/* What replicators send each other; docs/data-format.md has the layout. Thread: any. */
+/* What replicators send each other; docs/data-protocol.md has the layout. Thread: any. */
 #ifndef REMOTING_CLUSTER_DATA_RECORDS_H
 #define REMOTING_CLUSTER_DATA_RECORDS_H
 
