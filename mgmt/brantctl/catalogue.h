@@ -20,6 +20,7 @@
 	X(topic) \
 	X(trace) \
 	X(shard) \
+	X(data) \
 	X(config) \
 	X(bench) \
 	X(key) \

@@ -141,11 +141,13 @@ static enum exit_status connect_client(struct client *client, const struct invoc
 	return STATUS_DONE;
 }
 
-static enum exit_status await_result(struct client *client, uint64_t deadline_ns)
+enum exit_status client_await_result(struct client *client, uint64_t deadline_ns)
 {
 	struct frame frame;
 	int rc;
 
+	json_decref(client->result);
+	client->result = NULL;
 	while ((rc = frame_peek(&client->in, RESULT_MAX_BYTES, &frame)) == 0)
 		if (client_exchange(client, -1, deadline_ns) < 0)
 			return STATUS_FAILED;
@@ -183,7 +185,7 @@ enum exit_status client_call(struct client *client, const struct invocation *inv
 		failure_set(&client->failure, "no_memory", "out of memory");
 		return STATUS_FAILED;
 	}
-	return await_result(client, deadline_ns);
+	return client_await_result(client, deadline_ns);
 }
 
 int client_take_frames(struct client *client, client_frame_fn *take, void *argument)

@@ -24,6 +24,8 @@ struct client {
  */
 enum exit_status client_call(struct client *client, const struct invocation *invocation,
 			     json_t *parameters, uint64_t deadline_ns);
+/** Send what is queued, and wait for the next `result`. */
+enum exit_status client_await_result(struct client *client, uint64_t deadline_ns);
 void client_close(struct client *client);
 /** It also escapes DEL and the C1 controls, which JSON allows and a terminal may act on. */
 void print_json_line(const json_t *value);

@@ -4,7 +4,7 @@
 
 #include <brant/base.h>
 
-#define ARGUMENTS_MAX 3
+#define ARGUMENTS_MAX 300
 #define OPTIONS_MAX 64 /* Of all commands together. */
 #define OPTION_NAME_BYTES 24
 
@@ -43,6 +43,7 @@ struct cli_command {
 	enum exit_status (*run)(const struct invocation *invocation);
 	const char *details;  /* Optional: a paragraph, which explains each option. */
 	const char *examples; /* Shell commands, a line each. */
+	bool takes_more;      /* Any number of arguments may follow those. */
 };
 
 /** The value of "--NAME", which is empty if it has none; or NULL if it was not given. */

@@ -111,7 +111,13 @@ static void refuse_arguments(const struct cli_command *command, struct argp_stat
 static void add_argument(struct invocation *invocation, const char *argument,
 			 struct argp_state *state)
 {
-	if (invocation->argument_count == invocation->command->argument_count)
+	if (invocation->argument_count == ARGUMENTS_MAX)
+		argp_error(state,
+			   "there are more than %d arguments; write - for them, and give them as "
+			   "lines of standard input",
+			   ARGUMENTS_MAX);
+	else if (invocation->argument_count == invocation->command->argument_count &&
+		 !invocation->command->takes_more)
 		refuse_arguments(invocation->command, state);
 	else
 		invocation->arguments[invocation->argument_count++] = argument;
@@ -155,16 +161,16 @@ static void take_command(struct parsing *parsing, const char *word, struct argp_
 
 static void take_word(struct parsing *parsing, const char *word, struct argp_state *state)
 {
-	const char *next = state->argv[state->next];
-
 	if (!parsing->invocation.command) {
 		take_command(parsing, word, state);
 		return;
 	}
 	add_argument(&parsing->invocation, word, state);
 	/* A negative number is JSON, not an option. */
-	if (next && next[0] == '-' && isdigit((unsigned char)next[1]))
-		add_argument(&parsing->invocation, state->argv[state->next++], state);
+	for (const char *next;
+	     (next = state->argv[state->next]) && next[0] == '-' && isdigit((unsigned char)next[1]);
+	     state->next++)
+		add_argument(&parsing->invocation, next, state);
 }
 
 /* The next word, if that is a number; argp joins an optional argument only by '='. */

@@ -31,6 +31,7 @@ struct command {
 	X(canvass) \
 	X(capture) \
 	X(config) \
+	X(data) \
 	X(diagnosis) \
 	X(event) \
 	X(import) \

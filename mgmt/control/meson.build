@@ -6,6 +6,8 @@ library_sources += files(
   'command.c',
   'config_commands.c',
   'control.c',
+  'data_commands.c',
+  'data_walk.c',
   'diagnosis_commands.c',
   'event_commands.c',
   'excerpt.c',

@@ -24,16 +24,18 @@ static bool is_visible(uint32_t code)
 	return true;
 }
 
-const char *spell(brant_bytes bytes, char text[SPELLING_BYTES])
+static const char *spell_all(brant_bytes bytes, bool keeps_spaces, char *text)
 {
-	const char *at = bytes.data, *end = at + MIN(bytes.size, BRANT_JOURNAL_ID_MAX);
+	const char *at = bytes.data, *end = at + bytes.size;
 	char *out = text;
 
 	while (at < end) {
 		uint32_t code = 0;
 		size_t size = utf8_decode(at, end - at, &code);
+		bool is_between =
+			keeps_spaces && code == ' ' && out > text && at + 1 < end && at[1] != ' ';
 
-		if (size && code != '\\' && is_visible(code)) {
+		if (size && code != '\\' && (is_between || is_visible(code))) {
 			out = mempcpy(out, at, size);
 			at += size;
 		} else {
@@ -42,6 +44,17 @@ const char *spell(brant_bytes bytes, char text[SPELLING_BYTES])
 	}
 	*out = '\0';
 	return text;
+}
+
+const char *spell(brant_bytes bytes, char text[SPELLING_BYTES])
+{
+	return spell_all((brant_bytes){ bytes.data, MIN(bytes.size, BRANT_JOURNAL_ID_MAX) }, false,
+			 text);
+}
+
+const char *spell_phrase(brant_bytes bytes, char *text)
+{
+	return spell_all(bytes, true, text);
 }
 
 /* @return The byte, or -1. */

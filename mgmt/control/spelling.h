@@ -9,6 +9,9 @@
 
 /** As one word of UTF-8, with \xNN for each byte that is not visible text, and for a backslash. */
 const char *spell(brant_bytes bytes, char text[SPELLING_BYTES]);
+/** The same for any size, keeping each space between two words. It needs 4 bytes for each, and 1.
+ */
+const char *spell_phrase(brant_bytes bytes, char *text);
 /** The reverse, where \xNN may stand for any byte. @return The size, -EINVAL or -E2BIG. */
 int spelling_read(const char *text, char *bytes, size_t capacity);
 

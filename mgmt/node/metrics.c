@@ -3,7 +3,7 @@
 #include "mgmt/node/scrape.h"
 
 const char *const metric_groups[] = { "node",     "ledger",  "workers", "cluster", "link", "nic",
-				      "remoting", "journal", "shards",  "topics",  NULL };
+				      "remoting", "journal", "shards",  "topics",  "data", NULL };
 
 #define FROM(collector, field) .collect = collect_##collector, .key = offsetof(struct scrape, field)
 #define FIGURE(field) FROM(figure, field)
@@ -22,6 +22,7 @@ const char *const metric_groups[] = { "node",     "ledger",  "workers", "cluster
 	PART_ROW(remoting, name, help, .collect = collect_remoting_counter, .key = REMOTING_##id)
 #define JOURNAL_ROW(id, name, help) \
 	PART_ROW(journal, name, help, FIGURE(journal.counters[JOURNAL_##id]))
+#define DATA_ROW(id, name, help) PART_ROW(data, name, help, FIGURE(data.counters[DATA_##id]))
 
 /* clang-format off */
 static const struct metric metrics[] = {
@@ -126,6 +127,15 @@ static const struct metric metrics[] = {
 	  FIGURE(topics.forwarded) },
 	{ "topics", "topic_registry_bytes", METRIC_COUNTER, "sent to keep other nodes' registries current",
 	  FIGURE(topics.delta_bytes) },
+	{ "data", "data_keys", METRIC_GAUGE, "replicated keys, with those that are deleted",
+	  FIGURE(data.keys) },
+	{ "data", "data_held_bytes", METRIC_GAUGE, "what they take of the memory budget",
+	  FIGURE(data.bytes) },
+	{ "data", "data_requests", METRIC_GAUGE, "requests that wait for replicas or for the journal",
+	  FIGURE(data.requests) },
+	{ "data", "data_subscriptions", METRIC_GAUGE, "subscriptions to keys",
+	  FIGURE(data.subscriptions) },
+	DATA_COUNTERS(DATA_ROW)
 };
 /* clang-format on */
 

@@ -33,6 +33,7 @@ void scrape_read(struct scrape *scrape)
 	system_read_status(node->system, &scrape->system);
 	journal_read_status(node->system, &scrape->journal);
 	topics_read_totals(node->system, &scrape->topics);
+	data_read_status(node->system, &scrape->data);
 	scrape->stalls = watchdog_count(node->system, &scrape->stalls_ongoing);
 	read_members(scrape);
 	if (node->remoting)

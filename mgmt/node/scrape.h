@@ -4,6 +4,7 @@
 
 #include "mgmt/node/metrics.h"
 #include "mgmt/node/node.h"
+#include "remoting/cluster/data/operator.h"
 #include "remoting/cluster/topics/listing.h"
 
 struct scrape {
@@ -16,6 +17,7 @@ struct scrape {
 	struct system_status system;
 	struct journal_status journal;
 	struct topic_totals topics;
+	struct data_status data;
 	struct sounding sounding;
 	uint64_t remoting[REMOTING_COUNTER_COUNT];
 	uint64_t members[BRANT_MEMBER_REMOVED]; /* By status. */
