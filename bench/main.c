@@ -24,6 +24,7 @@ static const struct bench_case cases[] = {
 	{ "entities_no_hook/1", case_entities_no_hook, .lcores = 1 },
 	{ "shard_move", case_move, .lcores = 1, .in_milliseconds = true },
 	{ "skew/2", case_skew, .lcores = 2, .in_milliseconds = true },
+	{ "updates/1", case_updates, .lcores = 1 },
 	{ "spawn/2", case_spawn, .lcores = 2, .in_milliseconds = true },
 	{ "footprint", case_footprint, .lcores = 1, .in_milliseconds = true },
 	{ "remote/memif", case_remote_memif, .lcores = 1 },

@@ -16,6 +16,7 @@ void case_entities(struct bench *bench);
 void case_entities_no_hook(struct bench *bench);
 void case_move(struct bench *bench);
 void case_skew(struct bench *bench);
+void case_updates(struct bench *bench);
 void case_spawn(struct bench *bench);
 void case_footprint(struct bench *bench);
 void case_remote_memif(struct bench *bench);
