@@ -1,0 +1,210 @@
+/* Replicated data as members join, leave and fail. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/remoting/data/clerk.h"
+
+#define LARGE 100000
+#define HEALING_NS BRANT_SECONDS(20)
+
+static uint64_t wire_bytes(void)
+{
+	uint64_t total = 0;
+
+	for (unsigned node = 0; node < fleet.count; node++)
+		total += machine(node)->sent_bytes;
+	return total;
+}
+
+/* The set is many times the largest message. */
+TEST(a_node_joins_when_a_set_holds_100000_elements)
+{
+	uint64_t before, idle;
+
+	replicas_form(2, MANUAL "limits.message_size=256KiB");
+	CHECK_EQUAL(fill_set(A, "set", 0, LARGE, 8), 0);
+	CU_ASSERT(replicas_await("set", HEALING_NS));
+	brant_sim_set_link(fleet.sim, NULL, NULL, &(brant_sim_link){ .loss = 0.01 }, NULL);
+	fleet_form(3);
+	CU_ASSERT(replicas_await("set", HEALING_NS));
+	CHECK_EQUAL(row_at(C, "set").count, LARGE);
+	CU_ASSERT(status_at(C).counters[DATA_RECEIVED_BYTES] < 40ULL * LARGE);
+	brant_sim_set_link(fleet.sim, NULL, NULL, NULL, NULL);
+	fleet_run(BRANT_SECONDS(2));
+
+	/* One more element costs the same as in a small set, at any level. */
+	before = wire_bytes();
+	fleet_run(BRANT_SECONDS(2));
+	idle = wire_bytes() - before;
+	CHECK_EQUAL(UPDATE(C, "set", WITH("local")), 0);
+	CHECK_EQUAL(GET(A, "set", AT_ALL), 0);
+	CHECK_EQUAL(UPDATE(B, "set", WITH("all"), AT_ALL), 0);
+	fleet_run(BRANT_SECONDS(2));
+	CU_ASSERT(wire_bytes() - before < 2 * idle + 8192);
+	CHECK_EQUAL(row_at(A, "set").count, LARGE + 2);
+
+	/* And so does one whose delta was lost. */
+	fleet_split("AB|C");
+	CHECK_EQUAL(UPDATE(A, "set", WITHOUT("00050000")), 0);
+	CHECK_EQUAL(UPDATE(C, "set", WITH("apart")), 0);
+	fleet_run(BRANT_SECONDS(20));
+	before = total_of(DATA_RECEIVED_BYTES);
+	fleet_heal();
+	CU_ASSERT(replicas_await("set", HEALING_NS));
+	CU_ASSERT(total_of(DATA_RECEIVED_BYTES) - before < 128 << 10);
+	fleet_end();
+}
+
+TEST(a_node_joins_when_there_are_many_keys)
+{
+	char key[16];
+
+	replicas_form(2, "");
+	for (unsigned i = 0; i < 5000; i++) {
+		sprintf(key, "key %u", i);
+		CHECK_EQUAL(i % 10 ? UPDATE(A, key, PLUS(i)) : DELETE(A, key), 0);
+	}
+	fleet_form(3);
+	fleet_run(BRANT_SECONDS(2));
+	CHECK_EQUAL(status_at(C).keys, 5000);
+	CHECK_EQUAL(number_at(C, "key 4999"), 4999);
+	fleet_end();
+}
+
+TEST(a_majority_made_of_new_members_sees_an_old_majority_write)
+{
+	replicas_form(3, MANUAL "data.gossip=3600s data.repair=3600s");
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_MAJORITY), 0);
+	fleet_form(5);
+	fleet_split("AB|CDE");
+	CHECK_EQUAL(GET(E, "n", AT_MAJORITY), 0);
+	fleet_end();
+}
+
+TEST(a_node_that_leaves_hands_on_its_last_writes)
+{
+	static struct clerk clerk;
+
+	replicas_form(3, "data.gossip=3600s data.repair=3600s");
+	clerk_hire(&clerk, C);
+	CHECK_EQUAL(fill_set(C, "set", 0, 5000, 100), 0);
+	CHECK_EQUAL(CALL(&clerk, update, "n", PLUS(7), .is_one_way = true), 0);
+	CU_ASSERT(fleet_stop(C) < BRANT_SECONDS(3));
+	CHECK_EQUAL(GET(A, "n", AT_ALL), 0);
+	CHECK_EQUAL(number_at(A, "n"), 7);
+	CHECK_EQUAL(GET(A, "set", AT_ALL), 0);
+	CHECK_EQUAL(row_at(A, "set").count, 5000);
+	fleet_end();
+}
+
+static void say_goodbye(brant_ctx *ctx, void *state)
+{
+	(void)state;
+	BRANT_DATA_UPDATE(ctx, "goodbyes", BRANT_GCOUNTER, { BRANT_DATA_INCREMENT, .amount = 1 });
+}
+
+static void ignore(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	(void)ctx, (void)state, (void)msg;
+}
+
+TEST(what_an_actor_writes_as_its_node_stops_is_handed_on)
+{
+	static const brant_actor_type guest = { .name = "guest",
+						.receive = ignore,
+						.post_stop = say_goodbye };
+
+	replicas_form(2, "");
+	CHECK_EQUAL(brant_spawn(on(B), &guest, NULL, NULL), 0);
+	fleet_stop(B);
+	fleet_run(BRANT_MS(100));
+	CHECK_EQUAL(number_at(A, "goodbyes"), 1);
+	fleet_end();
+}
+
+TEST(a_request_for_all_ends_well_once_a_dead_member_is_removed)
+{
+	replicas_form(3, "");
+	fleet_crash(C);
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL, .timeout_ns = BRANT_SECONDS(30)), 0);
+	CHECK_EQUAL(answer->replicas, 2);
+	fleet_end();
+}
+
+TEST(pruning_keeps_values_and_lowers_their_writers)
+{
+	brant_change tally = { BRANT_DATA_INCREMENT, brant_text("x"), .amount = -3 };
+
+	replicas_form(3, "data.prune_after=10s");
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1)), 0);
+	for (unsigned life = 0; life < 4; life++) {
+		CHECK_EQUAL(UPDATE(C, "n", PLUS(10), AT_ALL), 0);
+		CHECK_EQUAL(UPDATE(C, "map", BRANT_PNCOUNTERMAP, &tally, 1, AT_ALL), 0);
+		CHECK_EQUAL(fill_set(C, "set", life, 1, 1), 0);
+		fleet_stop(C);
+		fleet_start(C, "");
+		REQUIRE(fleet_converge(HEALING_NS) != TIME_NEVER);
+	}
+	CHECK_EQUAL(row_at(B, "n").writers, 5);
+	for (unsigned look = 0; look < 120; look++) {
+		fleet_run(BRANT_MS(500));
+		CHECK_EQUAL(number_at(look % 3, "n"), 41);
+	}
+	CU_ASSERT(total_of(DATA_PRUNED) > 0);
+	for (unsigned node = A; node <= C; node++) {
+		brant_value map;
+
+		CHECK_EQUAL(row_at(node, "n").writers, 1);
+		CHECK_EQUAL(row_at(node, "map").writers, 1);
+		CHECK_TEXT(elements_at(node, "set"), "0 1 2 3 ");
+		REQUIRE(GET(node, "map") == 0);
+		map = brant_data_value(answer);
+		CHECK_EQUAL(number_of(brant_value_at(&map, tally.key)), -12);
+	}
+	fleet_end();
+}
+
+TEST(a_downed_node_rejoins_and_catches_up)
+{
+	uint64_t incarnation;
+
+	replicas_form(3, "data.prune_after=2s");
+	incarnation = fleet_incarnation(C);
+	CHECK_EQUAL(UPDATE(C, "n", PLUS(1), AT_ALL), 0);
+	fleet_split("AB|C");
+	fleet_run(BRANT_SECONDS(30));
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(10), AT_ALL), 0);
+	CHECK_EQUAL(GET(C, "n", AT_MAJORITY), -ETIMEDOUT);
+	fleet_heal();
+	REQUIRE(fleet_converge(HEALING_NS) != TIME_NEVER);
+	CU_ASSERT(fleet_incarnation(C) != incarnation);
+	CHECK_EQUAL(UPDATE(C, "n", PLUS(100), AT_ALL), 0);
+	CU_ASSERT(replicas_await("n", HEALING_NS));
+	CHECK_EQUAL(number_at(C, "n"), 111);
+	fleet_end();
+}
+
+/* Of every type that is the replicator's, from its own node and from another. */
+TEST(malformed_messages_harm_nothing)
+{
+	static uint8_t noise[2048];
+
+	replicas_form(2, "log.level=error");
+	CHECK_EQUAL(UPDATE(A, "set", WITH("tea"), AT_ALL), 0);
+	for (unsigned i = 0; i < 4000; i++) {
+		brant_letter letter = { .path = "brant://n0" REPLICATOR_PATH,
+					.type = BRANT_ID(brant_data_reply) + roll(16),
+					.data = noise,
+					.size = roll(2) ? 8 * roll(48) : roll(sizeof(noise)) };
+		unsigned limit = roll(2) ? 256 : 4;
+
+		for (size_t at = 0; at < letter.size; at++)
+			noise[at] = roll(2) ? roll(limit) : 0;
+		brant_send(on(i % 2), &letter);
+		fleet_run(BRANT_US(100));
+	}
+	CHECK_EQUAL(UPDATE(B, "set", WITH("jam"), AT_ALL), 0);
+	CHECK_TEXT(elements_at(A, "set"), "jam tea ");
+	fleet_stop(A);
+	fleet_end();
+}
