@@ -9,6 +9,7 @@ fuzz_targets += {'delivery': []}
 fuzz_targets += {'placement': []}
 fuzz_targets += {'gossip': []}
 fuzz_targets += {'data_types': []}
+fuzz_targets += {'replicator': files('../remoting/data/replicas.c', '../mgmt/sim/cheap_keys.c')}
 
 # Any compiler checks them. Only the build that .ci/fuzz configures links them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
