@@ -21,7 +21,7 @@ int64_t number_of(brant_value counter)
 {
 	int64_t number;
 
-	return brant_value_number(&counter, &number) ? NO_NUMBER : number;
+	return !counter.type || brant_value_number(&counter, &number) ? NO_NUMBER : number;
 }
 
 int64_t number_at(unsigned node, const char *key)
