@@ -13,8 +13,6 @@
 #define DATA_DEFAULT_REPAIR_NS BRANT_SECONDS(1)
 #define DATA_DEFAULT_PRUNE_NS BRANT_SECONDS(300)
 
-struct host;
-
 /** Zero means the default. Texts are borrowed. */
 struct data_config {
 	uint64_t keys_max;
@@ -31,8 +29,8 @@ struct data_config {
 };
 
 struct replicated_hooks {
-	/** Free all that is left, as the system is destroyed. @p host is any of its own. */
-	void (*destroy)(struct host *host);
+	/** Free all that is left, as the system is destroyed. The replicator has ended. */
+	void (*destroy)(brant_system *system);
 };
 
 #endif

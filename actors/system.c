@@ -270,8 +270,6 @@ void system_destroy(brant_system *system)
 	unsigned host_count;
 
 	stop_modules_late(system);
-	if (system->replicated)
-		system->replicated->destroy(system->hosts[0]);
 	journal_destroy(system);
 	host_count = system_host_count(system);
 	for (unsigned i = 0; i < host_count; i++)
@@ -283,6 +281,8 @@ void system_destroy(brant_system *system)
 		system->sharded->destroy(system);
 	if (system->topical)
 		system->topical->destroy(system);
+	if (system->replicated)
+		system->replicated->destroy(system);
 	if (system->types)
 		type_registry_destroy(system->types);
 	if (system->names)

@@ -22,9 +22,9 @@
 /** From the replicator to itself, since only a handler can end its hook. */
 BRANT_EMPTY_MESSAGE(brant_data_handed_over, 0x256);
 
-static void destroy_shared(struct host *host)
+static void destroy_shared(brant_system *system)
 {
-	free(host->system->replicated);
+	free(system->replicated);
 }
 
 static struct replicated *shared_ensure(brant_system *system)
@@ -190,7 +190,7 @@ static struct replicator *replicator_create(struct host *host)
 	self->actor = brant_self(&host->ctx);
 	/* One that was stopped took its sequence numbers with it, so the next is another writer. */
 	self->author = place_make(place_incarnation(self->actor.place),
-				  (uint16_t)counter_read(&shared->starts));
+				  (uint16_t)(2 * counter_read(&shared->starts)));
 	counter_add(&shared->starts, 1);
 	self->gossip.fire = gossip_flush;
 	self->hand_over.fire = hand_over;
