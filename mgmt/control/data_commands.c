@@ -120,9 +120,10 @@ static void take_failure(struct session *self, const struct brant_data_reply *re
 		self->step = STEP_FIND_TYPE;
 		return;
 	}
-	error_format(&text, "%.*s%s", (int)sizeof(reply->text),
+	error_format(&text, "%.*s%s%s", (int)sizeof(reply->text),
 		     *reply->text ? reply->text : brant_reason_text(reply->reason),
-		     lacks_type ? "; to create it, put its type before the change" : "");
+		     lacks_type ? "; to create it, put its type before the change" : "",
+		     reply->is_applied ? "; the write is applied here, and will spread" : "");
 	fail_for(self->connection, reply->reason, text.text);
 }
 

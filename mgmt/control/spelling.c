@@ -69,11 +69,13 @@ int spelling_read(const char *text, char *bytes, size_t capacity)
 {
 	size_t size = 0;
 
-	for (; *text; text += *text == '\\' ? strlen("\\x00") : 1) {
-		int byte = (uint8_t)*text;
+	while (*text) {
+		int byte = (uint8_t)*text++;
 
-		if (byte == '\\')
-			byte = text[1] == 'x' ? read_hex_pair(text + 2) : -1;
+		if (byte == '\\') {
+			byte = *text == 'x' ? read_hex_pair(text + 1) : -1;
+			text += byte < 0 ? 0 : strlen("x00");
+		}
 		if (byte < 0)
 			return -EINVAL;
 		if (size == capacity)
