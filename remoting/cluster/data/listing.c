@@ -8,10 +8,15 @@
 static unsigned count_writers(const struct crdt *value)
 {
 	struct crdt_writer writer = { 0 };
+	uint64_t last = UINT64_MAX;
 	unsigned count = 0;
 
-	while (writer.node < UINT64_MAX && crdt_next_writer(value, writer.node + 1, &writer))
-		count += writer.has_entries;
+	while (writer.node < UINT64_MAX && crdt_next_writer(value, writer.node + 1, &writer)) {
+		if (!writer.has_entries)
+			continue;
+		count += place_incarnation(writer.node) != last;
+		last = place_incarnation(writer.node);
+	}
 	return count;
 }
 

@@ -30,6 +30,15 @@ struct forgetting {
 typedef void step_fn(struct replicator *self, struct data_key *key,
 		     const struct data_request *request, brant_reason reason, const char *cause);
 
+/*
+ * A writer of its own. An update's delta carries its author's whole total, and could bring the
+ * folded shares to a replica that still counts them under the removed node.
+ */
+static uint64_t heir_of(const struct replicator *self)
+{
+	return self->author + 1;
+}
+
 void prune_drop_forgetting(struct replicator *self, struct data_key *key)
 {
 	pool_free(data_pool(self), key->forgetting, sizeof(*key->forgetting));
@@ -98,7 +107,7 @@ static bool enlist(struct replicator *self, struct crdt *value, struct crdt *del
 
 	while (next_removed(self, value, &writer))
 		if (writer.has_shares)
-			return crdt_enlist(value, self->author, delta) > 0;
+			return crdt_enlist(value, heir_of(self), delta) > 0;
 	return false;
 }
 
@@ -107,12 +116,12 @@ static bool fold(struct replicator *self, struct crdt *value, struct crdt *delta
 	struct crdt_writer writer = { 0 };
 	struct crdt_writer heir;
 	bool is_enlisted =
-		crdt_next_writer(value, self->author, &heir) && heir.node == self->author;
+		crdt_next_writer(value, heir_of(self), &heir) && heir.node == heir_of(self);
 	unsigned count = 0;
 
 	while (next_removed(self, value, &writer))
 		if (is_enlisted || !writer.has_shares)
-			count += crdt_prune(value, writer.node, self->author, delta) > 0;
+			count += crdt_prune(value, writer.node, heir_of(self), delta) > 0;
 	data_count(self, DATA_PRUNED, count);
 	return count;
 }

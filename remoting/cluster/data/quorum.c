@@ -12,11 +12,13 @@ struct dealing {
 	struct data_peer *peer;
 	uint64_t heard_id; /* Of the last exchange that it finished. */
 	struct standing standing;
+	bool is_behind; /* A read has since fetched news from another peer. */
 
 	uint64_t id; /* Of the open exchange, or 0. It serves the requests below that. */
 	uint64_t since;
 	uint64_t active_ns;
 	uint64_t patience_ns;
+	uint64_t fetch_version; /* The key's next, when it asked for what it lacks; or 0. */
 	bool is_read;
 	bool needs_view; /* An answer counts only if the peer knows the same members. */
 };
@@ -124,14 +126,16 @@ static uint64_t end_requests(struct quorum *quorum)
 static void begin_exchange(struct quorum *quorum, struct dealing *dealing)
 {
 	struct replicator *self = quorum->replicator;
-	struct data_record ask = { .key = quorum->key->name };
+	struct data_record ask = { .flags = dealing->is_behind ? ASK_COMPARES : 0,
+				   .key = quorum->key->name };
 	struct data_peer *peer = dealing->peer;
 	const struct data_request *request;
-	bool is_wanted = false;
+	bool is_wanted = dealing->is_behind;
 	bool is_sent = true;
 
 	dealing->since = peer->next_sequence;
-	dealing->is_read = dealing->needs_view = false;
+	dealing->is_read = dealing->needs_view = dealing->is_behind = false;
+	dealing->fetch_version = 0;
 	TAILQ_FOREACH(request, &quorum->requests, in_quorum) {
 		if (request->id < dealing->heard_id || request->consistency == BRANT_LOCAL)
 			continue;
@@ -255,7 +259,11 @@ static int take_done(struct quorum *quorum, struct dealing *dealing, const struc
 			return 0;
 		}
 	}
-	*dealing = (struct dealing){ dealing->peer, dealing->id, .standing = standing };
+	if (dealing->fetch_version && dealing->fetch_version <= quorum->key->version)
+		for (unsigned i = 0; i < quorum->peer_count; i++)
+			quorum->dealings[i].is_behind |= &quorum->dealings[i] != dealing;
+	*dealing = (struct dealing){ dealing->peer, dealing->id, standing,
+				     .is_behind = dealing->is_behind };
 	review_soon(quorum);
 	return 0;
 }
@@ -270,6 +278,7 @@ int quorum_take(struct replicator *self, struct data_peer *peer, const struct da
 	dealing->active_ns = data_now_ns(self);
 	if (record->kind == RECORD_DONE)
 		return take_done(key->quorum, dealing, record);
+	dealing->fetch_version = dealing->is_read ? key->version + 1 : 0;
 	if (exchange_supply(self, peer, key, record->body))
 		exchange_ask(self, peer, key,
 			     (struct data_record){ .flags = dealing->is_read ? ASK_FETCHES : 0,

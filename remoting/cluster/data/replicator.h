@@ -29,7 +29,7 @@ struct replicator {
 	struct replicated *shared;
 	const struct data_config *config;
 	brant_ref actor;
-	uint64_t author; /* The incarnation, above the number of earlier replicators. */
+	uint64_t author; /* The incarnation, above twice the number of earlier replicators. */
 	uint64_t last_id;
 
 	struct keys keys;

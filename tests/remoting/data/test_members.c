@@ -37,10 +37,10 @@ TEST(a_node_joins_when_a_set_holds_100000_elements)
 	fleet_run(BRANT_SECONDS(2));
 	idle = wire_bytes() - before;
 	CHECK_EQUAL(UPDATE(C, "set", WITH("local")), 0);
-	CHECK_EQUAL(GET(A, "set", AT_ALL), 0);
 	CHECK_EQUAL(UPDATE(B, "set", WITH("all"), AT_ALL), 0);
 	fleet_run(BRANT_SECONDS(2));
-	CU_ASSERT(wire_bytes() - before < 2 * idle + 8192);
+	CHECK_EQUAL(GET(A, "set", AT_ALL), 0);
+	CU_ASSERT(wire_bytes() - before < 2 * idle + 4096);
 	CHECK_EQUAL(row_at(A, "set").count, LARGE + 2);
 
 	/* And so does one whose delta was lost. */
@@ -161,6 +161,23 @@ TEST(pruning_keeps_values_and_lowers_their_writers)
 		map = brant_data_value(answer);
 		CHECK_EQUAL(number_of(brant_value_at(&map, tally.key)), -12);
 	}
+	fleet_end();
+}
+
+static bool has_pruned(void *unused)
+{
+	(void)unused;
+	return total_of(DATA_PRUNED);
+}
+
+TEST(an_update_that_overtakes_a_fold_counts_nothing_twice)
+{
+	replicas_form(3, "data.prune_after=2s data.gossip=3600s data.repair=3600s");
+	CHECK_EQUAL(UPDATE(C, "n", PLUS(10), AT_ALL), 0);
+	fleet_stop(C);
+	REQUIRE(brant_sim_run_until(fleet.sim, has_pruned, NULL, HEALING_NS, NULL) == 0);
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
+	CHECK_EQUAL(number_at(B, "n"), 11);
 	fleet_end();
 }
 

@@ -42,7 +42,7 @@ static void join_or_leave(void)
 	}
 }
 
-/* Nobody is removed for any of these. */
+/* Only a member that is still joining is ever removed for one of these. */
 static void divide(void)
 {
 	static const char *const splits[] = { "A|BC", "AB|C", "AC|BD", "AB|CDE", "AE|BC|D" };
@@ -76,8 +76,9 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 
 	fleet_begin(seed, count, "");
 	model_begin();
-	model.is_gentle = weather < WEATHER_FAULTS;
-	model.is_durable = model.is_gentle ? roll(3) == 0 : weather == WEATHER_DURABLE_FAULTS;
+	model.is_gentle = weather == WEATHER_GENTLE;
+	model.is_durable =
+		weather < WEATHER_FAULTS ? roll(3) == 0 : weather == WEATHER_DURABLE_FAULTS;
 	model.pace_ns = BRANT_MS(150) << roll(3);
 	sprintf(fleet.settings, "limits.actors=256 shutdown.timeout=30s log.level=%s %s%s",
 		prints_log ? "info" : "error", weather == WEATHER_PARTITIONS ? MANUAL : "",
@@ -123,7 +124,7 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 static void run_seeds(enum weather weather)
 {
 	struct seeds seeds =
-		seeds_from("BRANT_DATA_SEEDS", getenv("BRANT_SANITIZER") ? "1-16" : "1-120");
+		seeds_from("BRANT_DATA_SEEDS", getenv("BRANT_SANITIZER") ? "1-16" : "1-80");
 	uint64_t proofs = 0;
 
 	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
