@@ -79,7 +79,7 @@ bool exchange_supply(struct replicator *self, struct data_peer *peer, const stru
 }
 
 int exchange_read_done(const struct data_peer *peer, const struct data_record *done,
-		       struct standing *standing)
+		       struct data_standing *standing)
 {
 	const uint8_t *body = done->body.data;
 

@@ -20,7 +20,7 @@ bool exchange_supply(struct replicator *self, struct data_peer *peer, const stru
 		     brant_bytes summary);
 /** Read a RECORD_DONE. @return 1 if all that it speaks for was taken, 0 if not, or -EBADMSG. */
 int exchange_read_done(const struct data_peer *peer, const struct data_record *done,
-		       struct standing *standing);
+		       struct data_standing *standing);
 
 /* The other side. */
 

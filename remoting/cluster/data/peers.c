@@ -103,7 +103,7 @@ static uint64_t node_digest(uint64_t node)
 bool peers_follow(struct replicator *self)
 {
 	struct peers *peers = &self->peers;
-	struct standing *standing = &peers->standing;
+	struct data_standing *standing = &peers->standing;
 	bool is_first = peers->is_adrift;
 	bool entered = rcu_enter();
 	unsigned gone = match_view(self, members_view(self->host->system));
@@ -139,7 +139,8 @@ void peers_close(struct replicator *self)
 	data_stop_timer(self, &self->peers.pump);
 }
 
-void poll_count(struct poll *poll, const struct data_peer *peer, const struct standing *standing)
+void poll_count(struct poll *poll, const struct data_peer *peer,
+		const struct data_standing *standing)
 {
 	if (!standing) {
 		poll->unheard++;
@@ -153,7 +154,7 @@ void poll_count(struct poll *poll, const struct data_peer *peer, const struct st
 
 bool poll_is_majority(const struct replicator *self, const struct poll *poll)
 {
-	const struct standing *own = &self->peers.standing;
+	const struct data_standing *own = &self->peers.standing;
 
 	if (self->peers.is_adrift || poll->unheard > poll->heard)
 		return false;

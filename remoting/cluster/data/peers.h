@@ -22,7 +22,7 @@ struct data_peer {
 	uint64_t busy_ns;  /* When either side last had more to send than it could. */
 
 	bool is_compared; /* Under the present view. Then `standing` is from that time. */
-	struct standing standing;
+	struct data_standing standing;
 	uint64_t plea;
 	uint64_t patience_ns; /* With a comparison. */
 };
@@ -30,8 +30,8 @@ struct data_peer {
 struct peers {
 	TAILQ_HEAD(, data_peer) list;
 	unsigned count;
-	struct standing standing; /* This node's. */
-	bool is_adrift;           /* It has yet to join its cluster. */
+	struct data_standing standing; /* This node's. */
+	bool is_adrift;                /* It has yet to join its cluster. */
 	bool is_oldest;
 	struct timer pump;
 };
@@ -58,7 +58,8 @@ struct data_peer *peer_find(struct replicator *self, uint64_t node);
 bool peers_has_member(struct replicator *self, uint64_t node);
 
 /** @p standing is NULL if @p peer has not answered. */
-void poll_count(struct poll *poll, const struct data_peer *peer, const struct standing *standing);
+void poll_count(struct poll *poll, const struct data_peer *peer,
+		const struct data_standing *standing);
 /** Whether this node and those who were heard surely share one with every majority write. */
 bool poll_is_majority(const struct replicator *self, const struct poll *poll);
 

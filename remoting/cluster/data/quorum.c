@@ -11,7 +11,7 @@
 struct dealing {
 	struct data_peer *peer;
 	uint64_t heard_id; /* Of the last exchange that it finished. */
-	struct standing standing;
+	struct data_standing standing;
 	bool is_behind; /* A read has since fetched news from another peer. */
 
 	uint64_t id; /* Of the open exchange, or 0. It serves the requests below that. */
@@ -246,13 +246,13 @@ static struct dealing *find_dealing(struct quorum *quorum, const struct data_pee
 static int take_done(struct quorum *quorum, struct dealing *dealing, const struct data_record *done)
 {
 	struct replicator *self = quorum->replicator;
-	struct standing standing;
+	struct data_standing standing;
 	int rc = exchange_read_done(dealing->peer, done, &standing);
 
 	if (rc <= 0)
 		return rc;
 	if (standing.view != self->peers.standing.view) {
-		standing = (struct standing){ 0 };
+		standing = (struct data_standing){ 0 };
 		if (dealing->needs_view) {
 			dealing->patience_ns = OTHER_VIEW_NS;
 			review_soon(quorum);

@@ -57,14 +57,14 @@ bool record_read(brant_bytes *message, struct data_record *record)
 	return record->key.data && record->body.data;
 }
 
-void standing_write(uint8_t *at, struct standing standing)
+void standing_write(uint8_t *at, struct data_standing standing)
 {
 	store64(at, standing.view);
 	store16(at + 8, standing.spare);
 	at[10] = standing.is_current;
 }
 
-struct standing standing_read(const uint8_t *at)
+struct data_standing standing_read(const uint8_t *at)
 {
-	return (struct standing){ load64(at), load16(at + 8), at[10] & 1 };
+	return (struct data_standing){ load64(at), load16(at + 8), at[10] & 1 };
 }

@@ -55,7 +55,7 @@ struct data_record {
 };
 
 /** What a node knew of the members when it answered. */
-struct standing {
+struct data_standing {
 	uint64_t view;   /* A digest of their incarnations. */
 	uint16_t spare;  /* How many may go unheard without a majority write being missed. */
 	bool is_current; /* It holds every majority write from before that view. */
@@ -70,8 +70,8 @@ size_t record_write_head(uint8_t *at, const struct data_record *record);
 /** Take the next record off @p message. @return false if what is there is not one. */
 bool record_read(brant_bytes *message, struct data_record *record);
 
-void standing_write(uint8_t *at, struct standing standing);
-struct standing standing_read(const uint8_t *at);
+void standing_write(uint8_t *at, struct data_standing standing);
+struct data_standing standing_read(const uint8_t *at);
 
 /** Take @p size bytes off the front of @p bytes. @return NULL if there are fewer. */
 const uint8_t *bytes_take(brant_bytes *bytes, size_t size);

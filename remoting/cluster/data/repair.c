@@ -79,14 +79,14 @@ static int answer_list(struct replicator *self, struct data_peer *peer,
 
 static void become_current_if_due(struct replicator *self)
 {
-	struct standing *own = &self->peers.standing;
+	struct data_standing *own = &self->peers.standing;
 	struct poll poll = { 0 };
 	struct data_peer *peer;
 
 	PEERS_FOREACH(peer, self)
 		poll_count(&poll, peer, peer->is_compared ? &peer->standing : NULL);
 	if (poll.has_current || poll_is_majority(self, &poll))
-		*own = (struct standing){ own->view, self->peers.count / 2, true };
+		*own = (struct data_standing){ own->view, self->peers.count / 2, true };
 }
 
 static void finish(struct replicator *self)
@@ -177,7 +177,7 @@ static int take_keys(struct replicator *self, brant_bytes body)
 /* After a loss the count never reaches 0, and the patience ends the comparison. */
 static int take_done(struct replicator *self, const struct data_record *done)
 {
-	struct standing standing;
+	struct data_standing standing;
 	int rc = exchange_read_done(self->repair.peer, done, &standing);
 
 	if (rc > 0 && self->repair.fetching) {

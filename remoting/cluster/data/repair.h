@@ -14,7 +14,7 @@ struct repair {
 	struct data_peer *peer;
 	uint64_t plea;
 	uint64_t active_ns;
-	struct standing standing;
+	struct data_standing standing;
 	uint8_t buckets[KEY_BUCKETS / 8]; /* Those that differed. */
 	uint64_t next_hash;               /* Of the next page of keys, or 0. */
 	unsigned fetching;
