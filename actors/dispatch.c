@@ -1,6 +1,7 @@
 #include "actors/dispatch.h"
 
 #include "actors/deliver.h"
+#include "actors/path.h"
 #include "actors/trace/trace.h"
 
 #define LANE_BATCH_MAX 256
@@ -135,7 +136,16 @@ static unsigned run_direct(struct host *host, struct route *route, char *end, un
 	return delivered;
 }
 
-/* @return Whether a handler ran. */
+static bool is_publication(const struct parcel *parcel)
+{
+	return parcel->path_size > strlen(TOPICS_ROOT) &&
+	       memcmp(parcel->path, TOPICS_ROOT, strlen(TOPICS_ROOT)) == 0;
+}
+
+/*
+ * @return Whether it counts against the batch: a handler ran, or the like. A publication does,
+ *         since its publisher hears of congestion only once the pass has ended.
+ */
 static bool run_slow(struct host *host, struct route *route)
 {
 	uint64_t handled = counter_read(&host->tally.handled);
@@ -149,7 +159,8 @@ static bool run_slow(struct host *host, struct route *route)
 	deliver_from_lane(host, &parcel);
 	counter_add(&host->tally.lane_out, !parcel.is_signal);
 	buffer_release(host_pool(host), parcel.buffer);
-	return counter_read(&host->tally.handled) != handled || parcel.is_signal;
+	return counter_read(&host->tally.handled) != handled || parcel.is_signal ||
+	       is_publication(&parcel);
 }
 
 static char *peek(struct host *host, struct route *route)

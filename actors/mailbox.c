@@ -48,11 +48,6 @@ struct mailbox *mailbox_ensure(struct host *host, uint32_t slot)
 	return side->mailbox;
 }
 
-static size_t letter_weight(const struct letter *letter)
-{
-	return sizeof(*letter) + letter->msg.size;
-}
-
 static void count_in(struct mailbox *mailbox, const struct letter *letter)
 {
 	mailbox->bytes += letter_weight(letter);
@@ -77,6 +72,21 @@ static int priority_of(struct host *host, const struct mailbox *mailbox,
 	return cell->type->priority ? cell->type->priority(msg) : 0;
 }
 
+brant_reason mailbox_refusal(const struct host *host, const struct mailbox *mailbox, enum need need)
+{
+	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
+
+	if (traits && traits->mailbox_capacity && mailbox->count >= traits->mailbox_capacity)
+		return BRANT_REASON_MAILBOX_FULL;
+	if (mailbox->is_paused && traits && traits->stash_capacity &&
+	    mailbox->count + mailbox->stashed_count >= traits->stash_capacity)
+		return BRANT_REASON_STASH_FULL;
+	if (mailbox->bytes >= host->system->config.high_mark_bytes && need != NEED_PROMISED &&
+	    !budget_allows(&host->system->budget, NEED_CONGESTED))
+		return BRANT_REASON_OVER_BUDGET;
+	return BRANT_REASON_NONE;
+}
+
 /* @return Why the mailbox cannot take the message, or none if it has. */
 static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
 			    uint64_t tag, enum need need)
@@ -84,19 +94,14 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
 	bool is_owed = parcel->is_signal || parcel->is_owed || sharded_is_control(parcel->type) ||
 		       parcel->type == BRANT_ID(brant_bequeathed_outcome);
+	brant_reason reason = is_owed ? BRANT_REASON_NONE : mailbox_refusal(host, mailbox, need);
 	struct letter *letter;
 
-	if (!is_owed && traits && traits->mailbox_capacity &&
-	    mailbox->count >= traits->mailbox_capacity)
-		return BRANT_REASON_MAILBOX_FULL;
-	if (!is_owed && mailbox->is_paused && traits && traits->stash_capacity &&
-	    mailbox->count + mailbox->stashed_count >= traits->stash_capacity)
-		return BRANT_REASON_STASH_FULL;
-	if (!is_owed && mailbox->bytes >= host->system->config.high_mark_bytes) {
+	if (!is_owed && mailbox->bytes >= host->system->config.high_mark_bytes &&
+	    (reason == BRANT_REASON_NONE || reason == BRANT_REASON_OVER_BUDGET))
 		pressure_dam_actor(host, &mailbox->dams, mailbox->slot, parcel->sender.place);
-		if (need != NEED_PROMISED && !budget_allows(&host->system->budget, NEED_CONGESTED))
-			return BRANT_REASON_OVER_BUDGET;
-	}
+	if (reason != BRANT_REASON_NONE)
+		return reason;
 	letter = letter_create(host_pool(host), parcel, tag, is_owed ? NEED_PROMISED : need);
 	if (!letter)
 		return BRANT_REASON_OVER_BUDGET;
@@ -111,7 +116,7 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 	return BRANT_REASON_NONE;
 }
 
-void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
+bool mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
 		  uint64_t tag, enum need need)
 {
 	brant_reason reason = enqueue(host, mailbox, parcel, tag, need);
@@ -119,13 +124,14 @@ void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parce
 	if (reason != BRANT_REASON_NONE) {
 		dead_letter(host, parcel, reason);
 		gauges_update(host, mailbox, !parcel->is_signal);
-		return;
+		return false;
 	}
 	counter_add(&host->tally.queued, !parcel->is_signal);
 	receipt_confirm(host, parcel);
 	gauges_update(host, mailbox, 0);
 	if (can_run(host, mailbox))
 		set_ready(host, mailbox, true);
+	return true;
 }
 
 size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count)
@@ -136,6 +142,7 @@ size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		letters_append(&last, letters_take(&mailbox->last_stashed));
 		count_in(mailbox, last);
+		mailbox->stashed_bytes -= letter_weight(last);
 	}
 	mailbox->stashed_count -= count;
 	letters_prepend(&mailbox->last, last);

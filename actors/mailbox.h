@@ -12,6 +12,7 @@ struct mailbox {
 	size_t bytes; /* Like `count`, without the stash. */
 	size_t count; /* Of messages, not signals. */
 	size_t stashed_count;
+	size_t stashed_bytes;
 	uint32_t slot;
 	bool is_ready;
 	bool is_paused;
@@ -26,10 +27,18 @@ static inline bool mailbox_has_mail(const struct mailbox *mailbox)
 	return mailbox->last || mailbox->ranking.count;
 }
 
+static inline size_t letter_weight(const struct letter *letter)
+{
+	return sizeof(*letter) + letter->msg.size;
+}
+
 /** Give an actor a mailbox, which it keeps until a turn leaves it unneeded. Cannot fail. */
 struct mailbox *mailbox_ensure(struct host *host, uint32_t slot);
-/** Queue a message, or make it a dead letter if the mailbox is full or the budget refuses. */
-void mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
+/** Why it would refuse an ordinary message now, or none. */
+brant_reason mailbox_refusal(const struct host *host, const struct mailbox *mailbox,
+			     enum need need);
+/** Queue a message. @return false if it is a dead letter, for want of room or budget. */
+bool mailbox_push(struct host *host, struct mailbox *mailbox, const struct parcel *parcel,
 		  uint64_t tag, enum need need);
 /** Move up to @p count stashed letters in front of the mail. @return How many. */
 size_t mailbox_unstash(struct host *host, struct mailbox *mailbox, size_t count);

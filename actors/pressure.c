@@ -17,7 +17,8 @@
 /* What is congested: a ref, a place with a cell of 0, or the hash of a text under one of these. */
 enum {
 	KEY_LOCAL_PATH = 1,
-	KEY_NODE = 2
+	KEY_NODE = 2,
+	KEY_CAUSE = 3 /* As a second key: which of the queues behind the first is speaking. */
 };
 #define KEYS_MAX 2
 #define KEY_IS_FULL 2 /* Flipped in a place's or a node's key: its queue takes no more. */
@@ -33,11 +34,14 @@ struct dam {
 	struct map_key keys[KEYS_MAX];
 };
 
+/* It lasts while its lease runs or it has a cause. A cause is a hold too, with no waiters. */
 struct hold {
 	struct map_entry entry;
 	struct timer lease;
 	struct host *host;
 	struct waiter_list waiters;
+	struct hold *effect; /* Of a cause. */
+	size_t cause_count;
 };
 
 struct waiter {
@@ -193,34 +197,71 @@ static void hold_end(struct hold *hold, void (*action)(struct host *host, struct
 	pool_free(host_pool(host), hold, sizeof(*hold));
 }
 
-static void hold_lapse(struct timer *lease)
+static void hold_release(struct hold *hold)
 {
-	hold_end(CONTAINER_OF(lease, struct hold, lease), waiter_park);
+	struct hold *effect = hold->effect;
+
+	timer_stop(&hold->host->worker.timers, &hold->lease);
+	if (hold->cause_count)
+		return;
+	hold_end(hold, waiter_park);
+	if (effect && !--effect->cause_count && !timer_is_running(&effect->lease))
+		hold_end(effect, waiter_park);
 }
 
-static void hold_renew(struct host *host, struct map_key key)
+static void hold_lapse(struct timer *lease)
+{
+	hold_release(CONTAINER_OF(lease, struct hold, lease));
+}
+
+static struct hold *hold_ensure(struct host *host, struct map_key key)
 {
 	struct hold *hold = hold_find(host, key);
 
-	if (!hold) {
-		hold = pool_alloc(host_pool(host), sizeof(*hold), NEED_RELIEF);
-		if (!hold)
-			return;
-		*hold = (struct hold){ .entry.key = key, .lease.fire = hold_lapse, .host = host };
-		TAILQ_INIT(&hold->waiters);
-		map_add(&host->holds, host_pool(host), &hold->entry);
-	}
-	timer_start(&host->worker.timers, &hold->lease, host->worker.now_ns + HOLD_LEASE_NS);
+	if (hold)
+		return hold;
+	hold = pool_alloc(host_pool(host), sizeof(*hold), NEED_RELIEF);
+	if (!hold)
+		return NULL;
+	*hold = (struct hold){ .entry.key = key, .lease.fire = hold_lapse, .host = host };
+	TAILQ_INIT(&hold->waiters);
+	map_add(&host->holds, host_pool(host), &hold->entry);
+	return hold;
+}
+
+/* @return The hold, if it is in force. */
+static struct hold *notice(struct host *host, struct map_key key, bool is_congested)
+{
+	struct hold *hold = is_congested ? hold_ensure(host, key) : hold_find(host, key);
+
+	if (hold && is_congested)
+		timer_start(&host->worker.timers, &hold->lease,
+			    host->worker.now_ns + HOLD_LEASE_NS);
+	else if (hold)
+		hold_release(hold);
+	return is_congested ? hold : NULL;
+}
+
+static void notice_cause(struct host *host, const struct map_key keys[2], bool is_congested)
+{
+	struct hold *cause = notice(
+		host, text_key(KEY_CAUSE, (const char *)keys, 2 * sizeof(*keys)), is_congested);
+
+	if (!cause || cause->effect)
+		return;
+	cause->effect = hold_ensure(host, keys[0]);
+	if (cause->effect)
+		cause->effect->cause_count++;
 }
 
 void pressure_notice(struct host *host, const struct map_key *keys, size_t count, bool is_congested)
 {
-	for (size_t i = 0; i < MIN(count, KEYS_MAX); i++) {
-		if (is_congested)
-			hold_renew(host, keys[i]);
-		else if (hold_find(host, keys[i]))
-			hold_end(hold_find(host, keys[i]), waiter_park);
+	if (count >= 2 && keys[0].high != KEY_CAUSE && keys[1].high == KEY_CAUSE) {
+		notice_cause(host, keys, is_congested);
+		return;
 	}
+	for (size_t i = 0; i < MIN(count, KEYS_MAX); i++)
+		notice(host, keys[i], is_congested);
 }
 
 static void dam_tell(struct dam *dam, bool is_congested)
@@ -337,15 +378,19 @@ void pressure_dam_route(struct host *host, struct route *route, const struct par
 	dam_repeat(&dam->repeat);
 }
 
-void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel)
+void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel,
+		       uint64_t cause)
 {
 	uint64_t places[] = { parcel->sender.place, host->source_place ?: host->ctx.self.place };
 
 	for (unsigned i = 0; i < 2; i++) {
 		struct dam *dam = dam_create(host, dams, places[i], route_key(parcel, false));
 
-		if (dam)
-			dam_repeat(&dam->repeat);
+		if (!dam)
+			continue;
+		if (cause)
+			dam->keys[dam->key_count++] = (struct map_key){ KEY_CAUSE, cause };
+		dam_repeat(&dam->repeat);
 	}
 }
 
@@ -373,14 +418,6 @@ void pressure_lift(struct dam_list *dams)
 		dam_tell(dam, false);
 		dam_free(dam);
 	}
-}
-
-void pressure_repeat(struct dam_list *dams)
-{
-	struct dam *dam;
-
-	LIST_FOREACH(dam, dams, in_list)
-		dam_tell(dam, true);
 }
 
 void pressure_discard(struct dam_list *dams)

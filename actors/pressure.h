@@ -34,8 +34,12 @@ void pressure_dam_actor(struct host *host, struct dam_list *dams, uint32_t slot,
  */
 void pressure_dam_route(struct host *host, struct route *route, const struct parcel *parcel,
 			bool is_full);
-/** The same for a queue in which @p parcel, which has a path, has to wait. */
-void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel);
+/**
+ * The same for a queue in which @p parcel, which has a path, has to wait. Where a path has many
+ * queues, each gives a @p cause of its own, and the hold lasts until all have lifted. Else it is 0.
+ */
+void pressure_dam_path(struct host *host, struct dam_list *dams, const struct parcel *parcel,
+		       uint64_t cause);
 /** Whether the lcore that would relay @p parcel has said that its route is full. */
 bool pressure_is_barred(const struct host *host, const struct parcel *parcel);
 /**
@@ -45,8 +49,6 @@ bool pressure_is_barred(const struct host *host, const struct parcel *parcel);
 void pressure_defer(brant_ctx *ctx, const struct parcel *parcel);
 /** Tell everyone who was told that the congestion is over. */
 void pressure_lift(struct dam_list *dams);
-/** Tell them again, in case another dam of the same path has lifted their hold. */
-void pressure_repeat(struct dam_list *dams);
 /** Free dams and tell nobody. */
 void pressure_discard(struct dam_list *dams);
 

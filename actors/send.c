@@ -59,6 +59,16 @@ static bool join_tail(struct host *host, struct draft *draft)
 	return true;
 }
 
+/* Those paths are Brant's own: a user publishes with brant_topic_send(). */
+static bool is_to_topics(const struct parcel *parcel)
+{
+	struct path path;
+
+	return parcel->path &&
+	       memmem(parcel->path, parcel->path_size, TOPICS_ROOT, strlen(TOPICS_ROOT)) &&
+	       path_parse(parcel->path, parcel->path_size, &path) && path.is_topical;
+}
+
 int draft_open(struct host *host, const brant_letter *given, size_t size, struct draft *draft)
 {
 	size_t max_bytes = host->system->config.message_max_bytes;
@@ -90,6 +100,8 @@ int draft_open(struct host *host, const brant_letter *given, size_t size, struct
 		.data = letter->data,
 	};
 	names_address(host, &draft->parcel, letter->path, draft->path);
+	if (is_to_topics(&draft->parcel))
+		return refuse(host, BRANT_REASON_BAD_PATH);
 	if (letter->tail_size)
 		return join_tail(host, draft) ? 0 : refuse(host, BRANT_REASON_OVER_BUDGET);
 	draft->parcel.buffer =

@@ -25,6 +25,7 @@ static brant_reason set_aside(struct host *host, uint32_t slot, const struct par
 		return BRANT_REASON_OVER_BUDGET;
 	letters_append(&mailbox->last_stashed, letter);
 	mailbox->stashed_count++;
+	mailbox->stashed_bytes += letter_weight(letter);
 	trace_note(host, parcel->mark, TRACE_STASHED, 0);
 	counter_add(&host->tally.queued, 1);
 	return BRANT_REASON_NONE;

@@ -3,7 +3,10 @@
  * alarm goes to every subscriber in the cluster.
  *
  *     brantd --module ./alarms.so &
- *     brantctl sub alarms &
+ *     brantctl ready && brantctl sub alarms
+ *
+ * Once that says "subscribed", in another terminal:
+ *
  *     brantctl pub temperatures '{"room":"cellar","celsius":81}' --type temperature --each-group
  */
 #include <brant/actor.h>

@@ -16,6 +16,7 @@
 #include "mgmt/config/text.h"
 
 #define LAST_LINES_NS BRANT_SECONDS(1) /* After a signal, for what is already on its way. */
+#define PROGRESS_NS BRANT_MS(20)
 #define CUT_SHORT "interrupted; what was still waiting is not printed"
 
 struct subscriber {
@@ -23,6 +24,7 @@ struct subscriber {
 	struct client client;
 	int signal_fd;
 	uint64_t deadline_ns; /* TIME_NEVER until a signal. */
+	uint64_t progress_ns; /* When the daemon may next be told of any. */
 	bool is_terminal;
 	struct bytes lines; /* Not written yet. */
 	uint64_t wanted_count;
@@ -145,6 +147,19 @@ static void take_frames(struct subscriber *self)
 			take_ending(self, &frame);
 }
 
+/* The buffers between would hide a slow reader for so long that it passed for stalled. */
+static void report_progress(struct subscriber *self)
+{
+	uint64_t now_ns = clock_now_ns(NULL);
+
+	if (now_ns < self->progress_ns || self->has_ended)
+		return;
+	self->progress_ns = now_ns + PROGRESS_NS;
+	if (bytes_size(&self->client.out) ||
+	    frame_put(&self->client.out, FRAME_PROGRESS, "", 0) == 0)
+		bytes_send(&self->client.out, self->client.fd);
+}
+
 /* A pipe that has room takes PIPE_BUF bytes at once. @return false if nobody reads any more. */
 static bool write_lines(struct subscriber *self)
 {
@@ -154,11 +169,16 @@ static bool write_lines(struct subscriber *self)
 	ssize_t written =
 		write(STDOUT_FILENO, text, last_end ? (size_t)(last_end + 1 - text) : size);
 
-	if (written >= 0)
+	if (written >= 0) {
 		bytes_consume(&self->lines, written);
-	else if (errno != EPIPE && errno != EAGAIN && errno != EINTR)
+		report_progress(self);
+		return true;
+	}
+	if (errno == EAGAIN || errno == EINTR)
+		return true;
+	if (errno != EPIPE)
 		fail(self, "cannot_write", strerror(errno));
-	return written >= 0 || errno == EAGAIN || errno == EINTR;
+	return false;
 }
 
 static void ask_to_end(struct subscriber *self)

@@ -124,9 +124,9 @@ static void send_item(struct stream *stream, brant_ctx *ctx, const struct frame 
 		rc = send_payload(stream, ctx, payload, size);
 		free(payload);
 		if (rc == -EINVAL && stream->publishes)
-			answer_with_failure(
-				answer, stream->connection, "bad_type",
-				"a message that Brant itself handles cannot be published");
+			answer_with_failure(answer, stream->connection, "bad_type",
+					    "Brant's own messages cannot be published; use json or "
+					    "a module's type");
 		else if (rc == -EINVAL && strstr(stream->target, SHARDED_PREFIX))
 			answer_with_failure(answer, stream->connection, "bad_path",
 					    "write /sharded/TYPE/ID, with an id of 1 to 512 bytes");

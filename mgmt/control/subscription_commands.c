@@ -10,6 +10,7 @@
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "mgmt/control/topic_names.h"
+#include "remoting/cluster/topics/listing.h"
 
 #define UNSENT_MAX_BYTES WIRE_BUFFER_BYTES
 #define TYPE_SUBSCRIBE 0x290 /* From the management thread to a client's actor. */
@@ -220,6 +221,20 @@ static void start_subscription(struct connection *connection, const json_t *requ
 		connection_fail(connection, "not_ready", "the node cannot start an actor just now");
 }
 
+static void hear_client(struct sub_client *subscriber)
+{
+	struct connection *connection = subscriber->connection;
+	struct frame frame;
+	int rc;
+
+	while ((rc = frame_peek(&connection->in, 0, &frame)) > 0 && frame.kind == FRAME_PROGRESS) {
+		topics_note_progress(connection->ctx, subscriber->actor);
+		frame_consume(&connection->in, &frame);
+	}
+	if (rc != 0)
+		stop_listening(subscriber, "asked");
+}
+
 static void advance_subscription(struct connection *connection)
 {
 	struct sub_client *subscriber = connection->state;
@@ -229,8 +244,7 @@ static void advance_subscription(struct connection *connection)
 	if (place_incarnation(subscriber->actor.place) !=
 	    system_incarnation(connection->node->system))
 		stop_listening(subscriber, "stopped");
-	if (bytes_size(&connection->in))
-		stop_listening(subscriber, "asked");
+	hear_client(subscriber);
 	if (unsent_bytes < UNSENT_MAX_BYTES / 2)
 		set_paused(subscriber, false);
 	/* A finished connection has only seconds to take its bytes, and a reader may be slower. */

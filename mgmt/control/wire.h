@@ -6,6 +6,7 @@
  * of tell or ask, the client sends ITEMs, and gets an ITEM or a FAILURE for each, in order.
  * pub is like tell. After the RESULT of sub, the daemon sends an ITEM or a FAILURE for each
  * message, and another RESULT at their end, for which the client may ask with an empty RESULT.
+ * That client sends PROGRESS while its reader takes lines.
  * After the RESULT of events, the daemon sends an ITEM for each, and another RESULT at their end.
  * The journal's commands do the same, or end with a FAILURE. An export's items are the frames from
  * HISTORY on. The client of an import sends those and an empty RESULT, while it gets PROGRESS.
@@ -39,7 +40,7 @@ enum frame_kind {
 	FRAME_ITEM,        /* A message's or an event's JSON text. */
 	FRAME_OVERSIZED,   /* Empty; it keeps the place of an item that was too large to send. */
 	FRAME_NOTE,        /* A sentence for standard error. */
-	FRAME_PROGRESS,    /* Empty; the daemon is still at work. */
+	FRAME_PROGRESS,    /* Empty; the sender is still at work. */
 	FRAME_HISTORY,     /* struct history_head, and the id. */
 	FRAME_RECORD,      /* A 64-bit sequence number, and the last history's record as stored. */
 	FRAME_SNAPSHOT,    /* The same. They follow its records. */

@@ -47,7 +47,7 @@ void parking_add(struct region *region, struct parking *parking, const struct pa
 	counter_add(&host->tally.queued, 1);
 	if (region->parked_count > region_settings(region)->buffer_max / 2 ||
 	    !budget_allows(&host->system->budget, NEED_CONGESTED))
-		pressure_dam_path(host, &region->dams, parcel);
+		pressure_dam_path(host, &region->dams, parcel, 0);
 }
 
 static struct parked_parcel *take(struct region *region, struct parking *parking,

@@ -39,6 +39,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		check_entity(path);
 		return 0;
 	}
+	/* Any text may follow the root. The target `topics` reads it. */
+	if (path.is_topical) {
+		FUZZ_CHECK(!path.has_incarnation && !memchr(path.local, '\0', path.local_size));
+		return 0;
+	}
 	check_names(path);
 	check_names(path_literal_start(&path));
 	FUZZ_CHECK(path.has_wildcard ||

@@ -14,6 +14,7 @@ endforeach
 shared_module('scout', 'modules/scout.c', name_prefix: '',
   dependencies: [brant, dependency('threads')])
 shared_module('witness', 'modules/witness.c', name_prefix: '', dependencies: brant)
+shared_module('babbler', 'modules/babbler.c', name_prefix: '', dependencies: brant)
 shared_module('account', 'modules/account.c', name_prefix: '', dependencies: brant)
 shared_module('beacon', 'modules/beacon.c', name_prefix: '', dependencies: brant)
 shared_module('bazaar', 'operation/bazaar.c', name_prefix: '', dependencies: brant)

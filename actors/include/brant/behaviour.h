@@ -32,7 +32,7 @@ BRANT_API int brant_stash(brant_ctx *ctx);
 BRANT_API int brant_unstash(brant_ctx *ctx, unsigned count);
 #define brant_unstash_all(ctx) brant_unstash(ctx, ~0U)
 
-/** Tags from this one up belong to Brant's own timers. */
+/** Tags from this one up belong to Brant's own timers, and to publications. */
 #define BRANT_FIRST_RESERVED_TAG (UINT64_C(1) << 63)
 
 /**

@@ -90,6 +90,7 @@ BRANT_MESSAGE(brant_terminated, 4,
  * Have `brant_terminated` sent to the calling actor, once, when @p actor stops or if it already
  * has. It comes after all that the actor sent, and a full mailbox does not lose it. A watch
  * outlasts restarts of either side. Watching twice, or oneself, changes nothing.
+ * What the actor published on a topic may come after the notice.
  * For an actor on another node it also comes, with a reason, when that node is lost or cannot be
  * reached; after `connection_lost` the ref may work again.
  * @return 0, -ENOBUFS, or -EINVAL for nobody.

@@ -3,7 +3,8 @@
  * little-endian. A status is a head alone, and a delta is a head and then records.
  *
  *   head    2 its size, from 28 on; 2 flags; 8 round; 8 from; 8 to
- *   record  2 its size, from 9 on; 1 kind; 1 name size; 1 group size; 4 subscribers; name; group
+ *   record  2 its size, from 9 on; 1 kind; 1 name size; 1 group size; 4 subscribers; name; group;
+ *           and unless it is 0, 4 how many of the subscribers have stalled
  *
  * A reader skips what follows the fields that it knows, flags that it does not know, and records
  * of another kind. sync.h has the rules.
@@ -36,6 +37,11 @@ struct topic_head {
 	bool is_complete; /* Flag 1: `to` was the sender's newest version. */
 };
 
+struct topic_count {
+	uint32_t all;
+	uint32_t stalled;
+};
+
 struct topic_records {
 	const uint8_t *bytes;
 	size_t size;
@@ -44,12 +50,13 @@ struct topic_records {
 void topic_head_write(uint8_t bytes[TOPIC_HEAD_BYTES], const struct topic_head *head);
 /** @return Its length, or 0 if that is over @p room. */
 size_t topic_record_write(uint8_t *bytes, size_t room, const char *key, size_t key_size,
-			  uint32_t count);
+			  struct topic_count count);
 
 /** @p records gets what follows. @return false if the head is malformed. */
 bool topic_head_read(const uint8_t *bytes, size_t size, struct topic_head *head,
 		     struct topic_records *records);
 /** Cut off the next record of a known kind. @return 1, 0 at the end, or -EBADMSG. */
-int topic_record_next(struct topic_records *records, struct topic_key *key, uint32_t *count);
+int topic_record_next(struct topic_records *records, struct topic_key *key,
+		      struct topic_count *count);
 
 #endif

@@ -1,4 +1,4 @@
-/* A worker's subscribers, and the fan-out to them. */
+/* A worker's subscribers, and the fan-out to them. Each key has a queue, and they take turns. */
 #include "remoting/cluster/topics/state.h"
 
 #include "actors/dead_letter.h"
@@ -13,7 +13,7 @@
 #define SKIPPED_MAX 16 /* Stalled members of a group, for one copy. */
 #define WORD_IS_OWED 2 /* A flag that no gate has, so that the next copy goes the slow way. */
 
-/** The subscribers of one key on one worker. */
+/** The subscribers of one key on one worker. It lasts while it has any, or copies. */
 struct topic_audience {
 	struct map_entry entry;
 	uint32_t count;
@@ -21,16 +21,22 @@ struct topic_audience {
 	uint32_t turn;
 	uint64_t *words; /* Apart from the subscribers, so that a fan-out reads nothing else. */
 	struct topic_subscriber **subscribers;
+	STAILQ_HEAD(, topic_copy) copies;
+	STAILQ_ENTRY(topic_audience) in_turns;
+
+	/* The fan-out of the first copy, which goes from the last subscriber to the first. */
+	uint32_t left;
+	bool has_begun;
+	bool has_delivered;
 };
 
 /** A publication on its way to one worker. Its payload follows, and then its path. */
 struct topic_copy {
-	STAILQ_ENTRY(topic_copy) in_hub;
-	struct map_key digest;
+	STAILQ_ENTRY(topic_copy) in_audience;
+	struct topic_aim aim;
 	uint64_t source_place;
 	uint64_t mark;
 	uint32_t path_size;
-	bool is_for_one;
 	brant_msg msg;
 };
 
@@ -69,10 +75,12 @@ static struct topic_audience *audience_find(const struct hub *hub, struct map_ke
 	return (struct topic_audience *)map_find(&hub->audiences, digest);
 }
 
-static void audience_free(struct hub *hub, struct topic_audience *audience)
+static void audience_free_if_unused(struct hub *hub, struct topic_audience *audience)
 {
 	struct pool *pool = host_pool(hub->host);
 
+	if (audience->count || !STAILQ_EMPTY(&audience->copies))
+		return;
 	map_remove(&hub->audiences, pool, &audience->entry);
 	pool_free(pool, audience->words, rows_bytes(audience->capacity));
 	pool_free(pool, audience, sizeof(*audience));
@@ -88,12 +96,12 @@ bool hub_add(struct hub *hub, struct map_key digest, struct topic_subscriber *su
 		if (!audience)
 			return false;
 		audience->entry.key = digest;
+		STAILQ_INIT(&audience->copies);
 		map_add(&hub->audiences, pool, &audience->entry);
 	}
 	if (audience->count == audience->capacity &&
 	    !resize(pool, audience, MAX(1, 2 * audience->capacity))) {
-		if (!audience->count)
-			audience_free(hub, audience);
+		audience_free_if_unused(hub, audience);
 		return false;
 	}
 	subscriber->audience = audience;
@@ -106,15 +114,16 @@ void hub_remove(struct hub *hub, struct topic_subscriber *subscriber)
 	struct topic_audience *audience = subscriber->audience;
 	uint32_t gap = subscriber->index;
 
+	loss_forget(hub, subscriber);
 	/* Those that a fan-out has yet to reach stay in front of the others. */
-	if (hub->serving == audience && gap < hub->left) {
-		put(audience, gap, audience->subscribers[--hub->left]);
-		gap = hub->left;
+	if (gap < audience->left) {
+		put(audience, gap, audience->subscribers[--audience->left]);
+		gap = audience->left;
 	}
 	if (gap != --audience->count)
 		put(audience, gap, audience->subscribers[audience->count]);
 	if (!audience->count)
-		audience_free(hub, audience);
+		audience_free_if_unused(hub, audience);
 	else if (audience->count <= audience->capacity / 4)
 		resize(host_pool(hub->host), audience, audience->capacity / 2);
 }
@@ -146,35 +155,22 @@ static void copy_free(struct host *host, struct topic_copy *copy)
 	pool_free(host_pool(host), copy, copy_bytes(copy->msg.size, copy->path_size));
 }
 
-static void set_missed(struct topic_subscriber *subscriber, uint64_t missed)
+void hub_note_missed(struct topic_subscriber *subscriber)
 {
-	subscriber->missed = missed;
 	put(subscriber->audience, subscriber->index, subscriber);
 }
 
-void hub_tell_of_loss(struct hub *hub, struct topic_subscriber *subscriber)
+/* @return Whether the subscriber's mailbox took it. */
+static bool queue_for(struct hub *hub, struct topic_subscriber *subscriber, struct parcel *parcel,
+		      uint64_t tag)
 {
-	struct host *host = hub->host;
-	union {
-		struct brant_topic_missed head;
-		char bytes[sizeof(struct brant_topic_missed) + BRANT_TOPIC_NAME_MAX + 1];
-	} notice;
-	const char *end;
+	struct mailbox *mailbox = mailbox_ensure(hub->host, subscriber->tie.slot);
 
-	if (!subscriber->missed)
-		return;
-	notice.head = (struct brant_topic_missed){ subscriber->shown.tag, subscriber->missed };
-	end = stpcpy(notice.bytes + sizeof(notice.head), subscriber->shown.topic) + 1;
-	set_missed(subscriber, 0);
-	counter_add(&host->tally.sent, 1);
-	mailbox_push(host, mailbox_ensure(host, subscriber->tie.slot),
-		     &(struct parcel){ .to = { host->ctx.self.place, subscriber->word },
-				       .is_owed = true,
-				       .type = BRANT_ID(brant_topic_missed),
-				       .size = end - notice.bytes,
-				       .sender = host_nobody(host),
-				       .data = &notice },
-		     0, NEED_PROMISED);
+	/* The notice must not take the room that was there for the copy. */
+	if (mailbox_refusal(hub->host, mailbox, NEED_ORDINARY) == BRANT_REASON_NONE &&
+	    budget_allows(&hub->host->system->budget, NEED_ORDINARY))
+		parcel->is_owed = loss_tell(hub, subscriber);
+	return mailbox_push(hub->host, mailbox, parcel, tag, NEED_ORDINARY);
 }
 
 /* To a subscriber that has a mailbox, or is being looked at. @return Whether it got a copy. */
@@ -182,22 +178,29 @@ static bool deliver_slowly(struct hub *hub, const struct topic_copy *copy,
 			   struct topic_subscriber *subscriber)
 {
 	uint64_t word = subscriber->word;
+	uint64_t tag = topic_tag(copy->aim.digest);
 	struct publication publication = publication_of(copy);
 	struct host *host = hub->host;
 	struct parcel *parcel = &publication.parcel;
+	enum phase phase = word_phase(&host->cells, word);
 
-	if (!phase_takes_mail(word_phase(&host->cells, word)))
+	if (!phase_takes_mail(phase))
 		return false;
 	if (!strain_admits(hub, STRAIN_SUBSCRIBER, word, &publication)) {
-		set_missed(subscriber, subscriber->missed + subscriber->shown.hears_of_loss);
+		loss_count(hub, subscriber);
 		return true;
 	}
-	hub_tell_of_loss(hub, subscriber);
 	parcel->to = (brant_ref){ host->ctx.self.place, word };
 	parcel->path = NULL;
 	parcel->path_size = 0;
+	if (phase == PHASE_RUNNING && !subscriber->missed &&
+	    !cell_mailbox(&host->cells, subscriber->tie.slot)) {
+		deliver_here(host, parcel, tag, NEED_ORDINARY);
+	} else if (!queue_for(hub, subscriber, parcel, tag)) {
+		loss_count(hub, subscriber);
+		return true;
+	}
 	counter_add(&hub->delivered, 1);
-	deliver_here(host, parcel, topic_tag(copy->digest), NEED_ORDINARY);
 	return true;
 }
 
@@ -207,20 +210,21 @@ static inline struct cell *cell_of(const struct host *host, uint64_t word)
 }
 
 /* Call up to @p batch handlers, until one needs the slow way. @return How many. */
-static unsigned deliver_directly(struct hub *hub, const struct topic_copy *copy, unsigned batch)
+static unsigned deliver_directly(struct hub *hub, struct topic_audience *audience,
+				 const struct topic_copy *copy, unsigned batch)
 {
 	struct host *host = hub->host;
 	unsigned delivered = 0;
 
-	host->tag = topic_tag(copy->digest);
+	host->tag = topic_tag(copy->aim.digest);
 	/* A handler may change the audience. */
-	for (; hub->left && delivered < batch; delivered++) {
-		const uint64_t *word = hub->serving->words + hub->left - 1;
+	for (; audience->left && delivered < batch; delivered++) {
+		const uint64_t *word = audience->words + audience->left - 1;
 		struct cell *cell = cell_of(host, *word);
 
 		if (cell->gate != *word)
 			break;
-		if (--hub->left >= PREFETCH_AHEAD)
+		if (--audience->left >= PREFETCH_AHEAD)
 			__builtin_prefetch(cell_of(host, word[-PREFETCH_AHEAD]), 1);
 		host->batch_has_decoded = false; /* They all have the message at one address. */
 		host_set_running(host, *word, &copy->msg);
@@ -247,70 +251,79 @@ static struct topic_subscriber *next_in_turn(const struct hub *hub, struct topic
 }
 
 /* The first that is made takes the place of the hub's own copy in the ledger. */
-static void count_copies(struct hub *hub, unsigned made)
+static void count_copies(struct hub *hub, struct topic_audience *audience, unsigned made)
 {
 	if (!made)
 		return;
-	counter_add(&hub->host->tally.sent, made - !hub->has_delivered);
-	counter_subtract(&hub->host->tally.queued, !hub->has_delivered);
-	hub->has_delivered = true;
+	counter_add(&hub->host->tally.sent, made - !audience->has_delivered);
+	counter_subtract(&hub->host->tally.queued, !audience->has_delivered);
+	audience->has_delivered = true;
 }
 
-static void begin(struct hub *hub, const struct topic_copy *copy)
+static void begin(struct hub *hub, struct topic_audience *audience, const struct topic_copy *copy)
 {
-	struct topic_audience *audience = audience_find(hub, copy->digest);
-
-	hub->has_begun = true;
-	if (!audience)
-		return;
-	if (copy->is_for_one) {
-		count_copies(hub, deliver_slowly(hub, copy, next_in_turn(hub, audience)));
-	} else {
-		hub->serving = audience;
-		hub->left = audience->count;
-	}
+	audience->has_begun = true;
+	if (!copy->aim.is_for_one)
+		audience->left = audience->count;
+	else if (audience->count)
+		count_copies(hub, audience, deliver_slowly(hub, copy, next_in_turn(hub, audience)));
 }
 
-static void finish(struct hub *hub, struct topic_copy *copy)
+static void finish(struct hub *hub, struct topic_copy *copy, bool has_delivered)
 {
 	struct host *host = hub->host;
 
-	if (!hub->has_delivered) {
+	if (!has_delivered) {
 		struct publication publication = publication_of(copy);
 
 		dead_letter(host, &publication.parcel,
 			    host->is_fenced ? BRANT_REASON_SHUTDOWN : BRANT_REASON_NO_SUBSCRIBERS);
 		counter_subtract(&host->tally.queued, 1);
 	}
-	hub->has_begun = hub->has_delivered = false;
-	hub->serving = NULL;
-	hub->left = 0;
 	counter_add(&hub->progress, 1);
-	counter_add(&hub->finished_bytes, copy_weight(copy));
-	STAILQ_REMOVE_HEAD(&hub->copies, in_hub);
+	counter_add(&hub->finished_bytes[copy->aim.scale], copy_weight(copy));
 	copy_free(host, copy);
 }
 
-/* Work on the first copy. @return The effort that it took, from 1 to @p batch. */
+static void end_turn(struct hub *hub, struct topic_audience *audience)
+{
+	STAILQ_REMOVE_HEAD(&hub->turns, in_turns);
+	if (STAILQ_EMPTY(&audience->copies))
+		audience_free_if_unused(hub, audience);
+	else
+		STAILQ_INSERT_TAIL(&hub->turns, audience, in_turns);
+}
+
+/* Work on the first copy of the next audience. @return The effort, from 1 to @p batch. */
 static unsigned serve(struct hub *hub, unsigned batch)
 {
-	struct topic_copy *copy = STAILQ_FIRST(&hub->copies);
+	struct topic_audience *audience = STAILQ_FIRST(&hub->turns);
+	struct topic_copy *copy = STAILQ_FIRST(&audience->copies);
 	struct host *host = hub->host;
+	bool has_delivered;
 	unsigned made = 0;
 
-	if (!hub->has_begun && !host->is_fenced)
-		begin(hub, copy);
-	if (hub->left && !host->is_fenced) {
+	if (!audience->has_begun && !host->is_fenced)
+		begin(hub, audience, copy);
+	if (audience->left && !host->is_fenced) {
 		if (!copy->mark && !trace_is_hunting(host) && !host->lookups.is_listening)
-			made = deliver_directly(hub, copy, batch);
+			made = deliver_directly(hub, audience, copy, batch);
 		if (!made) {
-			made = deliver_slowly(hub, copy, hub->serving->subscribers[--hub->left]);
+			made = deliver_slowly(hub, copy, audience->subscribers[--audience->left]);
 			counter_add(&hub->progress, 1);
 		}
-		count_copies(hub, made);
+		count_copies(hub, audience, made);
 	}
-	if (!hub->left || host->is_fenced)
-		finish(hub, copy);
+	if (audience->left && !host->is_fenced) {
+		end_turn(hub, audience);
+		return MAX(made, 1);
+	}
+	has_delivered = audience->has_delivered;
+	audience->has_begun = audience->has_delivered = false;
+	audience->left = 0;
+	STAILQ_REMOVE_HEAD(&audience->copies, in_audience);
+	end_turn(hub, audience);
+	finish(hub, copy, has_delivered);
 	return MAX(made, 1);
 }
 
@@ -324,11 +337,11 @@ static void step(struct timer *timer)
 
 	/* What a handler publishes meanwhile must not bring this back in the same pass. */
 	timer_start(&host->worker.timers, timer, host->worker.now_ns + 1);
-	while (batch && !STAILQ_EMPTY(&hub->copies))
+	while (batch && !STAILQ_EMPTY(&hub->turns))
 		batch -= serve(hub, batch);
 	took_ns = host_clock_ns(host) - began_ns;
 	host->lanes_began_ns += took_ns;
-	hub->pace.was_spent = !STAILQ_EMPTY(&hub->copies);
+	hub->pace.was_spent = !STAILQ_EMPTY(&hub->turns);
 	if (hub->pace.was_spent) {
 		pace_adapt(&hub->pace, took_ns, BATCH_MAX);
 	} else {
@@ -339,10 +352,17 @@ static void step(struct timer *timer)
 
 static void enqueue(struct hub *hub, struct topic_copy *copy)
 {
+	struct topic_audience *audience = audience_find(hub, copy->aim.digest);
 	struct worker *worker = &hub->host->worker;
 
-	STAILQ_INSERT_TAIL(&hub->copies, copy, in_hub);
 	counter_add(&hub->host->tally.queued, 1);
+	if (!audience) {
+		finish(hub, copy, false);
+		return;
+	}
+	if (STAILQ_EMPTY(&audience->copies))
+		STAILQ_INSERT_TAIL(&hub->turns, audience, in_turns);
+	STAILQ_INSERT_TAIL(&audience->copies, copy, in_audience);
 	if (!timer_is_running(&hub->step))
 		timer_start(&worker->timers, &hub->step, worker->now_ns);
 }
@@ -358,7 +378,7 @@ static void arrive(struct host *host, void *copy, bool is_discarded)
 }
 
 void hub_offer(struct hub *from, struct hub *to, const struct publication *publication,
-	       struct map_key digest, bool is_for_one)
+	       struct topic_aim aim)
 {
 	const struct parcel *parcel = &publication->parcel;
 	struct host *host = from->host;
@@ -369,16 +389,16 @@ void hub_offer(struct hub *from, struct hub *to, const struct publication *publi
 		dead_letter(host, parcel, BRANT_REASON_OVER_BUDGET);
 		return;
 	}
-	*copy = (struct topic_copy){ .digest = digest,
+	*copy = (struct topic_copy){ .aim = aim,
 				     .source_place = publication->source_place,
 				     .mark = parcel->mark,
-				     .path_size = parcel->path_size,
-				     .is_for_one = is_for_one };
+				     .path_size = parcel->path_size };
 	msg_write(&copy->msg, parcel);
 	memcpy((char *)&copy->msg + msg_bytes(parcel->size), parcel->path, parcel->path_size);
 	if (parcel->buffer)
 		buffer_hold(parcel->buffer);
-	atomic_fetch_add_explicit(&to->offered_bytes, copy_weight(copy), memory_order_relaxed);
+	atomic_fetch_add_explicit(&to->offered_bytes[aim.scale], copy_weight(copy),
+				  memory_order_relaxed);
 	if (to == from) {
 		enqueue(to, copy);
 		return;
@@ -389,18 +409,23 @@ void hub_offer(struct hub *from, struct hub *to, const struct publication *publi
 
 void hub_open(struct hub *hub)
 {
-	STAILQ_INIT(&hub->copies);
+	STAILQ_INIT(&hub->turns);
+	losses_open(hub);
 	hub->step.fire = step;
 	hub->pace.batch = PACE_COLD_BATCH;
 }
 
 void hub_empty(struct hub *hub)
 {
-	struct topic_copy *copy;
-	struct topic_copy *next;
+	while (!STAILQ_EMPTY(&hub->turns)) {
+		struct topic_audience *audience = STAILQ_FIRST(&hub->turns);
+		struct topic_copy *copy = STAILQ_FIRST(&audience->copies);
 
-	STAILQ_FOREACH_SAFE(copy, &hub->copies, in_hub, next)
-	copy_free(hub->host, copy);
+		STAILQ_REMOVE_HEAD(&audience->copies, in_audience);
+		end_turn(hub, audience);
+		copy_free(hub->host, copy);
+	}
+	timer_stop(&hub->host->worker.timers, &hub->reminder);
 	timer_stop(&hub->host->worker.timers, &hub->step);
 	map_close(&hub->audiences, host_pool(hub->host));
 }

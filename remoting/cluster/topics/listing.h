@@ -52,6 +52,8 @@ unsigned topics_list(brant_system *system, const struct topic_row *after, struct
 		     unsigned max);
 /** Copy up to @p max laggards, the earliest first. @return How many. */
 unsigned topics_list_laggards(brant_system *system, struct topic_laggard *laggards, unsigned max);
+/** A subscriber on this thread is still at work on what it has taken, so it has not stalled. */
+void topics_note_progress(brant_ctx *ctx, brant_ref subscriber);
 void topics_read_totals(brant_system *system, struct topic_totals *totals);
 
 #endif

@@ -23,6 +23,7 @@ struct topic_mediator {
 	struct timer step;
 	uint64_t gossip_ns;
 	bool has_new_view;
+	bool awaits_cluster; /* So it cannot know yet who has to be told. */
 };
 
 static struct route *route_to(struct topic_mediator *mediator, uint64_t node)
@@ -116,10 +117,12 @@ static uint64_t keep_promises(struct topic_mediator *mediator, uint64_t now_ns)
 	for (unsigned i = 0; i < PROMISES_PER_STEP_MAX; i++) {
 		const struct topic_promise *promise = STAILQ_FIRST(&topics->promises);
 		const struct topic_peer *peer;
-		uint32_t unaware = 0;
+		uint32_t unaware = mediator->awaits_cluster;
 
 		if (!promise)
 			return TIME_NEVER;
+		if (mediator->awaits_cluster && now_ns < promise->deadline_ns)
+			return promise->deadline_ns;
 		TAILQ_FOREACH(peer, &topics->sync.peers, in_sync) {
 			if (peer->confirmed >= promise->version)
 				continue;
@@ -150,7 +153,9 @@ static void follow_members(struct topic_mediator *mediator)
 	TAILQ_FOREACH_SAFE(peer, &sync->peers, in_sync, next)
 		if (!is_peer(topics_member(mediator->host, peer->node)))
 			sync_remove(sync, peer);
+	mediator->awaits_cluster = mediator->host->system->config.sharding.expects_others;
 	for (const brant_member *at = view->members; at < view->members + view->count; at++) {
+		mediator->awaits_cluster &= at->is_self && at->status < BRANT_MEMBER_UP;
 		if (!is_peer(at))
 			continue;
 		peer = sync_find(sync, at->incarnation) ?: sync_add(sync, at->incarnation);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/guest.h"
 #include "actors/post.h"
@@ -62,7 +61,7 @@ int brant_topic_send_sized(brant_ctx *ctx, brant_reach reach, const char *name,
 	draft.parcel.to = BRANT_NOBODY;
 	draft.parcel.path = path;
 	draft.parcel.path_size = path_size;
-	if (brant_is_control(draft.parcel.type) || control_needs_permission(&draft.parcel))
+	if (!topics_can_publish(draft.parcel.type))
 		rc = -EINVAL;
 	else
 		rc = draft_lease_sender(host, &draft)

@@ -200,11 +200,13 @@ static struct topic_holding *holding_create(struct topic_registry *registry,
 }
 
 static void holding_recount(struct topic_registry *registry, struct topic_holding *holding,
-			    uint32_t count)
+			    uint32_t count, uint32_t stalled)
 {
-	bool matters = count != holding->holder.count && is_group(holding->entry);
+	bool matters = stalled != holding->holder.stalled ||
+		       (count != holding->holder.count && is_group(holding->entry));
 
 	holding->holder.count = count;
+	holding->holder.stalled = stalled;
 	if (matters)
 		post_bulletin(registry, holding->entry);
 }
@@ -256,7 +258,8 @@ int registry_join(struct topic_registry *registry, const struct topic_key *key, 
 	    is_group_too_many(registry, entry, key, BRANT_TOPIC_GROUPS_MAX))
 		return -ENOSPC;
 	if (holding)
-		holding_recount(registry, holding, holding->holder.count + 1);
+		holding_recount(registry, holding, holding->holder.count + 1,
+				holding->holder.stalled);
 	else
 		holding = holding_create(registry, entry, key, holder);
 	if (!holding)
@@ -272,9 +275,22 @@ void registry_leave(struct topic_registry *registry, const struct topic_key *key
 
 	log_change(registry, holding->entry, -1);
 	if (holding->holder.count > 1)
-		holding_recount(registry, holding, holding->holder.count - 1);
+		holding_recount(registry, holding, holding->holder.count - 1,
+				holding->holder.stalled);
 	else
 		holding_free(registry, holding);
+}
+
+void registry_stall(struct topic_registry *registry, const struct topic_key *key, unsigned worker,
+		    bool is_stalled)
+{
+	struct topic_holding *holding =
+		holding_find(entry_find(registry, key), (struct topic_holder){ .worker = worker });
+	int change = is_stalled ? 1 : -1;
+
+	holding->entry->stalled_here += change;
+	log_change(registry, holding->entry, 0);
+	holding_recount(registry, holding, holding->holder.count, holding->holder.stalled + change);
 }
 
 int registry_hear(struct topic_registry *registry, const struct topic_key *key,
@@ -289,7 +305,7 @@ int registry_hear(struct topic_registry *registry, const struct topic_key *key,
 			holding_free(registry, holding);
 			return 0;
 		}
-		holding_recount(registry, holding, holder.count);
+		holding_recount(registry, holding, holder.count, holder.stalled);
 	} else {
 		if (!holder.count || is_group_too_many(registry, entry, key, GROUPS_HEARD_MAX))
 			return 0;

@@ -17,9 +17,10 @@ struct topic_holder {
 	uint64_t node; /* An incarnation, or 0 for this one. */
 	uint32_t worker;
 	uint32_t count;
+	uint32_t stalled; /* Of those. A turn passes over them. */
 };
 
-/** What a publisher finds under a key. The counts are kept up only for a group. */
+/** What a publisher finds under a key. The counts are not kept up for a plain topic. */
 struct topic_bulletin {
 	_Atomic uint64_t turns[2]; /* In the cluster and on this node. Nothing else changes. */
 	size_t count;
@@ -49,8 +50,9 @@ struct topic_entry {
 	RB_ENTRY(topic_entry) by_version;
 	TAILQ_ENTRY(topic_entry) in_tombstones;
 	LIST_HEAD(, topic_holding) holdings;
-	uint64_t version; /* At which `here` last changed, or 0. */
+	uint64_t version; /* At which the next two last changed, or 0. */
 	uint32_t here;
+	uint32_t stalled_here;
 	uint32_t key_size;
 	const char *key;
 };
@@ -84,6 +86,9 @@ int registry_join(struct topic_registry *registry, const struct topic_key *key, 
 		  uint64_t here_max);
 /** Undo that. */
 void registry_leave(struct topic_registry *registry, const struct topic_key *key, unsigned worker);
+/** Count one of the subscribers on @p worker as stalled, or no longer. It must not leave so. */
+void registry_stall(struct topic_registry *registry, const struct topic_key *key, unsigned worker,
+		    bool is_stalled);
 
 /** Take another node's word, which @p holdings are of. @return 0 or -ENOBUFS. */
 int registry_hear(struct topic_registry *registry, const struct topic_key *key,

@@ -1,7 +1,8 @@
 /* From one publication to a copy for each worker and node that is to have it. */
 #include "remoting/cluster/topics/state.h"
 
-#include "actors/control.h"
+#include <xxhash.h>
+
 #include "actors/dead_letter.h"
 
 #define PICKS_MAX BRANT_TOPIC_GROUPS_MAX
@@ -37,14 +38,22 @@ static void *look_up(const struct spreading *spreading)
 				  spreading->key.size);
 }
 
+/* Unlike the digest it has no secret, so that a simulation can be replayed. */
+static uint8_t scale_of(const struct spreading *spreading)
+{
+	return XXH3_64bits(spreading->key.bytes, spreading->key.size) % HUB_SCALES;
+}
+
 static void give_to_worker(struct spreading *spreading, unsigned worker, bool is_for_one)
 {
 	struct hub *hub = spreading->hub;
+	struct topic_aim aim = { topics_digest(hub->topics, &spreading->key), scale_of(spreading),
+				 is_for_one };
 
 	spreading->copies++;
-	if (strain_admits(hub, STRAIN_HUB, worker, &spreading->publication))
-		hub_offer(hub, hub->topics->hubs[worker], &spreading->publication,
-			  topics_digest(hub->topics, &spreading->key), is_for_one);
+	if (strain_admits(hub, STRAIN_HUB, worker * HUB_SCALES + aim.scale,
+			  &spreading->publication))
+		hub_offer(hub, hub->topics->hubs[worker], &spreading->publication, aim);
 }
 
 static void send_to_node(struct spreading *spreading, uint64_t node, const char *path, size_t size)
@@ -92,25 +101,29 @@ static void give_to_all(struct spreading *spreading, enum scope scope)
 			give(spreading, &bulletin->holders[i]);
 }
 
-static bool is_fit(const struct hub *hub, const struct topic_holder *holder)
+static bool is_fit(const struct spreading *spreading, const struct topic_holder *holder)
 {
+	const struct hub *hub = spreading->hub;
 	const brant_member *member;
 
 	if (!holder->node)
-		return !strain_is_stalled(hub, STRAIN_HUB, holder->worker);
+		return !strain_is_stalled(hub, STRAIN_HUB,
+					  holder->worker * HUB_SCALES + scale_of(spreading));
 	member = topics_member(hub->host, holder->node);
 	return member && member->is_reachable && !strain_is_stalled(hub, STRAIN_NODE, holder->node);
 }
 
-/* With @p judge, only a holder that is fit has any. */
+/* With @p judge, only the subscribers that can take a copy count. */
 static uint32_t weight_of(const struct topic_holder *holder, enum scope scope,
-			  const struct hub *judge)
+			  const struct spreading *judge)
 {
-	return is_in(holder, scope) && (!judge || is_fit(judge, holder)) ? holder->count : 0;
+	if (!is_in(holder, scope) || (judge && !is_fit(judge, holder)))
+		return 0;
+	return holder->count - (judge ? holder->stalled : 0);
 }
 
 static const struct topic_holder *draw(const struct topic_bulletin *bulletin, enum scope scope,
-				       const struct hub *judge, uint64_t ticket)
+				       const struct spreading *judge, uint64_t ticket)
 {
 	uint64_t total = 0;
 
@@ -131,7 +144,6 @@ static const struct topic_holder *draw(const struct topic_bulletin *bulletin, en
 static const struct topic_holder *choose(const struct spreading *spreading, enum scope scope)
 {
 	struct topic_bulletin *bulletin = look_up(spreading);
-	const struct hub *hub = spreading->hub;
 	const struct topic_holder *holder;
 
 	if (!bulletin)
@@ -139,9 +151,9 @@ static const struct topic_holder *choose(const struct spreading *spreading, enum
 	holder = draw(bulletin, scope, NULL,
 		      atomic_fetch_add_explicit(&bulletin->turns[scope == SCOPE_HERE], 1,
 						memory_order_relaxed));
-	if (!holder || is_fit(hub, holder))
+	if (!holder || (!holder->stalled && is_fit(spreading, holder)))
 		return holder;
-	return draw(bulletin, scope, hub, host_random(hub->host)) ?: holder;
+	return draw(bulletin, scope, spreading, host_random(spreading->hub->host)) ?: holder;
 }
 
 static void give_to_one(struct spreading *spreading)
@@ -304,6 +316,20 @@ static void publish(struct spreading *spreading, const struct parcel *given)
 	parcel->path = NULL;
 }
 
+/* A peer speaks only for its own registry, and nothing is relayed for it. */
+static bool is_permitted(const struct host *host, const struct parcel *parcel, enum topic_mode mode,
+			 uint64_t source_place)
+{
+	bool is_local = host_is_local(host, source_place);
+
+	if (mode == MODE_REGISTRY)
+		return is_local ||
+		       place_incarnation(source_place) == place_incarnation(parcel->sender.place);
+	return topics_can_publish(parcel->type) &&
+	       (is_local || mode == MODE_TOPIC_HERE || mode == MODE_GROUPS_HERE ||
+		mode == MODE_PATH_HERE);
+}
+
 void spread_admit(struct host *host, const struct parcel *parcel, uint64_t source_place)
 {
 	struct spreading spreading; /* Field by field, to leave the key alone. */
@@ -313,10 +339,10 @@ void spread_admit(struct host *host, const struct parcel *parcel, uint64_t sourc
 	spreading.copies = 0;
 	if (!topic_path_read(parcel->path, parcel->path_size, &spreading.address)) {
 		dead_letter(host, parcel, BRANT_REASON_BAD_PATH);
+	} else if (!is_permitted(host, parcel, spreading.address.mode, source_place)) {
+		dead_letter(host, parcel, BRANT_REASON_NOT_PERMITTED);
 	} else if (spreading.address.mode == MODE_REGISTRY) {
 		mediator_admit(host, parcel);
-	} else if (brant_is_control(parcel->type) || control_needs_permission(parcel)) {
-		dead_letter(host, parcel, BRANT_REASON_NOT_PERMITTED);
 	} else if (!spreading.hub ||
 		   !parcel_hold(&spreading.publication.parcel, host_pool(host), NEED_ORDINARY)) {
 		dead_letter(host, parcel, BRANT_REASON_OVER_BUDGET);

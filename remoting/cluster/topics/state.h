@@ -14,6 +14,8 @@
 
 #define TOPICS_LOG_SOURCE "topics"
 #define TOPICS_SECRET_BYTES 192
+/* A hub's backlog is weighed on this many scales, so that a slow key holds up few other keys. */
+#define HUB_SCALES 64
 
 /** A worker's share. Thread: that worker, but any may read the counters. */
 struct hub {
@@ -21,25 +23,22 @@ struct hub {
 	struct topics *topics;
 	struct map audiences;
 	struct map strains;
-	STAILQ_HEAD(, topic_copy) copies;
+	STAILQ_HEAD(, topic_audience) turns; /* Those with copies. */
 	struct timer step;
 	struct pace pace;
 	unsigned logged_count; /* Of its strains. */
 
-	/* The fan-out of the first copy, which goes from the end of the audience to its start. */
-	bool has_begun;
-	bool has_delivered;
-	uint32_t left;
-	struct topic_audience *serving;
+	TAILQ_HEAD(, topic_subscriber) owed; /* Those that have yet to hear of a loss. */
+	struct timer reminder;
 
 	struct counter published;
 	struct counter delivered;
 	struct counter forwarded;
 	struct counter progress;
 
-	alignas(CACHE_LINE_BYTES) struct counter finished_bytes;
-	alignas(CACHE_LINE_BYTES) _Atomic uint64_t offered_bytes; /* Any lcore adds to it. */
-	LIST_HEAD(, topic_subscriber) named;                      /* Under the lock. */
+	alignas(CACHE_LINE_BYTES) struct counter finished_bytes[HUB_SCALES];
+	alignas(CACHE_LINE_BYTES) _Atomic uint64_t offered_bytes[HUB_SCALES]; /* By any lcore. */
+	LIST_HEAD(, topic_subscriber) named;                                  /* Under the lock. */
 };
 
 /** One subscription. */
@@ -49,6 +48,8 @@ struct topic_subscriber {
 	struct topic_audience *audience;
 	uint64_t word;
 	uint64_t missed; /* Copies that it has yet to be told of. */
+	TAILQ_ENTRY(topic_subscriber) in_owed;
+	bool is_stalled; /* As far as the registry knows. */
 	uint32_t index;
 	uint32_t key_size;
 	/* On a thread that may block, and then cannot name its actors itself. */
@@ -100,6 +101,12 @@ static inline const struct topics_config *topics_settings(const struct host *hos
 	return &host->system->config.topics;
 }
 
+/** A subscriber would take one of Brant's own notices or commands for real. */
+static inline bool topics_can_publish(uint32_t type)
+{
+	return type >= BRANT_FIRST_USER_ID || type == BRANT_JSON;
+}
+
 /* state.c */
 
 /** The calling worker's, made on first use. @return NULL without memory. */
@@ -125,22 +132,37 @@ struct publication {
 	uint64_t source_place;
 };
 
+/** Whom a copy is for on a worker: the audience of a key, or one of it. */
+struct topic_aim {
+	struct map_key digest;
+	uint8_t scale;
+	bool is_for_one;
+};
+
 /** @return false if the budget refuses. */
 bool hub_add(struct hub *hub, struct map_key digest, struct topic_subscriber *subscriber);
 void hub_remove(struct hub *hub, struct topic_subscriber *subscriber);
-/** From an lcore's hub, have a copy go to the audience in @p to, or to one of it. */
+/** From an lcore's hub, have a copy go to @p to. */
 void hub_offer(struct hub *from, struct hub *to, const struct publication *publication,
-	       struct map_key digest, bool is_for_one);
-/** Queue its `brant_topic_missed`, if one is owed. */
-void hub_tell_of_loss(struct hub *hub, struct topic_subscriber *subscriber);
+	       struct topic_aim aim);
+/** Have the subscriber's next copy go the slow way for as long as it has missed any. */
+void hub_note_missed(struct topic_subscriber *subscriber);
 void hub_open(struct hub *hub);
 void hub_empty(struct hub *hub);
+
+/* loss.c: telling a subscriber what it has missed */
+
+void losses_open(struct hub *hub);
+void loss_count(struct hub *hub, struct topic_subscriber *subscriber);
+/** Queue its `brant_topic_missed`. @return Whether one was owed. */
+bool loss_tell(struct hub *hub, struct topic_subscriber *subscriber);
+void loss_forget(struct hub *hub, struct topic_subscriber *subscriber);
 
 /* strain.c: what happens when something on the way is past its high mark */
 
 enum strain_kind {
 	STRAIN_SUBSCRIBER, /* By its cell's word. */
-	STRAIN_HUB,        /* By its worker. */
+	STRAIN_HUB,        /* By its worker times HUB_SCALES, plus a scale. */
 	STRAIN_NODE,       /* By its incarnation. */
 	STRAIN_RELAY,      /* A hold on this lcore, for the threads that publish through it. */
 };
@@ -157,8 +179,8 @@ void strains_discard(struct hub *hub);
 
 /* subscription.c */
 
-/** Call hub_tell_of_loss() for each subscription of an actor, which may have stopped. */
-void subscriptions_tell_of_loss(struct hub *hub, uint64_t word);
+/** Have turns pass over an actor, which may have stopped, or come to it again. */
+void subscriptions_set_stalled(struct hub *hub, uint64_t word, bool is_stalled);
 
 /* mediator.c */
 

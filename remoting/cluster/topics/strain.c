@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <xxhash.h>
+
 #include "actors/dead_letter.h"
 #include "actors/mailbox.h"
 #include "actors/names.h"
@@ -26,11 +28,9 @@ struct topic_strain {
 	struct timer look;
 	struct dam_list dams;
 	uint64_t pause_ns;
-	uint64_t letter_bytes; /* Of the last copy. A stash knows only its count. */
 	uint64_t admitted;
 	int64_t taken;
 	unsigned good_looks;
-	bool has_arrivals;
 	bool is_stalled;
 	bool is_logged;
 
@@ -53,7 +53,7 @@ static struct map_key key_of(enum strain_kind kind, uint64_t id)
 	return (struct map_key){ kind, id };
 }
 
-static struct reading read_mailbox(const struct host *host, uint64_t word, uint64_t letter_bytes)
+static struct reading read_mailbox(const struct host *host, uint64_t word)
 {
 	const struct mailbox *mailbox =
 		word_phase(&host->cells, word) == PHASE_FREE
@@ -62,16 +62,25 @@ static struct reading read_mailbox(const struct host *host, uint64_t word, uint6
 
 	if (!mailbox)
 		return (struct reading){ 0 };
-	return (struct reading){ mailbox->bytes + mailbox->stashed_count * letter_bytes,
+	return (struct reading){ mailbox->bytes + mailbox->stashed_bytes,
 				 -(int64_t)(mailbox->count + mailbox->stashed_count) };
 }
 
-static struct reading read_hub(const struct hub *hub)
+static struct reading read_hub(const struct hub *hub, unsigned scale)
 {
-	int64_t bytes = -(int64_t)counter_read(&hub->finished_bytes);
+	int64_t bytes = -(int64_t)counter_read(&hub->finished_bytes[scale]);
 
-	bytes += (int64_t)atomic_load_explicit(&hub->offered_bytes, memory_order_relaxed);
+	bytes += (int64_t)atomic_load_explicit(&hub->offered_bytes[scale], memory_order_relaxed);
 	return (struct reading){ MAX(bytes, 0), (int64_t)counter_read(&hub->progress) };
+}
+
+static uint64_t weigh_whole_hub(const struct hub *hub)
+{
+	uint64_t bytes = 0;
+
+	for (unsigned scale = 0; scale < HUB_SCALES; scale++)
+		bytes += read_hub(hub, scale).bytes;
+	return bytes;
 }
 
 static struct reading read_route(struct host *host, uint64_t node)
@@ -85,16 +94,16 @@ static struct reading read_route(struct host *host, uint64_t node)
 				 (int64_t)counter_read(&route->lane.pages_drained) };
 }
 
-static struct reading read_queue(const struct hub *hub, struct map_key key, uint64_t letter_bytes,
-				 const char *path, size_t path_size)
+static struct reading read_queue(const struct hub *hub, struct map_key key, const char *path,
+				 size_t path_size)
 {
 	struct host *host = hub->host;
 
 	switch (key.high) {
 	case STRAIN_SUBSCRIBER:
-		return read_mailbox(host, key.low, letter_bytes);
+		return read_mailbox(host, key.low);
 	case STRAIN_HUB:
-		return read_hub(hub->topics->hubs[key.low]);
+		return read_hub(hub->topics->hubs[key.low / HUB_SCALES], key.low % HUB_SCALES);
 	case STRAIN_NODE:
 		return read_route(host, key.low);
 	default:
@@ -130,7 +139,7 @@ static void write_name(struct topic_strain *strain)
 	char path[BRANT_PATH_MAX];
 
 	if (strain->entry.key.high == STRAIN_HUB) {
-		name_hub(strain, strain->hub->topics->hubs[id]);
+		name_hub(strain, strain->hub->topics->hubs[id / HUB_SCALES]);
 	} else if (strain->entry.key.high == STRAIN_SUBSCRIBER) {
 		names_local_path(host, slot_of(&host->cells, id), path);
 		snprintf(strain->name, sizeof(strain->name), "%.*s", BRANT_TOPIC_NAME_MAX, path);
@@ -189,14 +198,20 @@ static void strain_free(struct topic_strain *strain)
 	pool_free(host_pool(hub->host), strain, sizeof(*strain));
 }
 
+static void set_stalled(struct topic_strain *strain, bool is_stalled)
+{
+	if (strain->is_stalled != is_stalled && strain->entry.key.high == STRAIN_SUBSCRIBER)
+		subscriptions_set_stalled(strain->hub, strain->entry.key.low, is_stalled);
+	strain->is_stalled = is_stalled;
+}
+
 static void end(struct topic_strain *strain)
 {
 	if (strain->is_logged)
 		log_write(strain->hub->host->system->config.log, BRANT_INFO, TOPICS_LOG_SOURCE,
 			  "%s lags no more; it lost %" PRIu64 " copies", strain->name,
 			  counter_read(&strain->lost));
-	if (strain->entry.key.high == STRAIN_SUBSCRIBER && counter_read(&strain->lost))
-		subscriptions_tell_of_loss(strain->hub, strain->entry.key.low);
+	set_stalled(strain, false);
 	pressure_lift(&strain->dams);
 	strain_free(strain);
 }
@@ -209,11 +224,12 @@ static void judge(struct topic_strain *strain, struct reading reading, uint64_t 
 	if (reading.taken > strain->taken ||
 	    (strain->entry.key.high == STRAIN_NODE && reading.bytes < strain->backlog_bytes)) {
 		strain->moved_ns = now_ns;
-		strain->is_stalled &= ++strain->good_looks < RECOVERY_LOOKS;
+		if (++strain->good_looks >= RECOVERY_LOOKS)
+			set_stalled(strain, false);
 	} else {
 		strain->good_looks = 0;
-		strain->is_stalled |= now_ns - strain->moved_ns >=
-				      topics_settings(strain->hub->host)->patience_ns;
+		if (now_ns - strain->moved_ns >= topics_settings(strain->hub->host)->patience_ns)
+			set_stalled(strain, true);
 	}
 	strain->taken = reading.taken;
 	strain->backlog_bytes = reading.bytes;
@@ -233,8 +249,8 @@ static void look(struct timer *timer)
 	struct topic_strain *strain = CONTAINER_OF(timer, struct topic_strain, look);
 	struct host *host = strain->hub->host;
 	uint64_t now_ns = host_clock_ns(host);
-	struct reading reading = read_queue(strain->hub, strain->entry.key, strain->letter_bytes,
-					    strain->path, strlen(strain->path));
+	struct reading reading =
+		read_queue(strain->hub, strain->entry.key, strain->path, strlen(strain->path));
 
 	if (reading.bytes < host->system->config.high_mark_bytes) {
 		end(strain);
@@ -244,10 +260,7 @@ static void look(struct timer *timer)
 	if (strain->is_stalled) {
 		pressure_lift(&strain->dams);
 		name_laggard(strain);
-	} else if (strain->has_arrivals) {
-		pressure_repeat(&strain->dams);
 	}
-	strain->has_arrivals = false;
 	look_later(strain, now_ns);
 }
 
@@ -298,10 +311,11 @@ static void dam(struct topic_strain *strain, const struct publication *publicati
 {
 	struct host *host = strain->hub->host;
 	uint64_t source_place = host->source_place;
+	uint64_t cause = XXH3_64bits_withSeed(&strain->entry.key, sizeof(strain->entry.key),
+					      host->ctx.self.place);
 
-	strain->has_arrivals = true;
 	pressure_set_source(&host->ctx, publication->source_place);
-	pressure_dam_path(host, &strain->dams, &publication->parcel);
+	pressure_dam_path(host, &strain->dams, &publication->parcel, cause | 1);
 	pressure_set_source(&host->ctx, source_place);
 }
 
@@ -309,22 +323,21 @@ bool strain_admits(struct hub *hub, enum strain_kind kind, uint64_t id,
 		   const struct publication *publication)
 {
 	const struct parcel *parcel = &publication->parcel;
-	uint64_t letter_bytes = sizeof(struct letter) + parcel->size;
 	uint64_t most_bytes = topics_settings(hub->host)->backlog_bytes;
 	struct map_key key = key_of(kind, id);
-	struct reading reading =
-		read_queue(hub, key, letter_bytes, parcel->path, parcel->path_size);
+	struct reading reading = read_queue(hub, key, parcel->path, parcel->path_size);
 	struct topic_strain *strain;
 
 	if (LIKELY(reading.bytes < hub->host->system->config.high_mark_bytes))
 		return true;
 	strain = (struct topic_strain *)map_find(&hub->strains, key)
 			 ?: strain_create(hub, key, reading, parcel);
-	strain->letter_bytes = MAX(strain->letter_bytes, letter_bytes);
 	if (!strain->is_stalled) {
 		dam(strain, publication);
 		most_bytes =
 			MAX(most_bytes, hub->host->system->config.high_mark_bytes) * OVERRUN_FACTOR;
+	} else if (kind == STRAIN_HUB) {
+		reading.bytes = weigh_whole_hub(hub->topics->hubs[id / HUB_SCALES]);
 	}
 	if (reading.bytes >= most_bytes) {
 		lose(strain, *parcel);
@@ -339,6 +352,18 @@ bool strain_is_stalled(const struct hub *hub, enum strain_kind kind, uint64_t id
 	const struct topic_strain *strain = (void *)map_find(&hub->strains, key_of(kind, id));
 
 	return strain && strain->is_stalled;
+}
+
+void topics_note_progress(brant_ctx *ctx, brant_ref subscriber)
+{
+	const struct topics *topics = topics_of(brant_system_of(ctx));
+	const struct hub *hub = topics ? topics->hubs[host_of(ctx)->index] : NULL;
+	struct map_key key = key_of(STRAIN_SUBSCRIBER, subscriber.cell);
+	struct topic_strain *strain = hub ? (void *)map_find(&hub->strains, key) : NULL;
+
+	/* It then seems to have taken one. */
+	if (strain)
+		strain->admitted++;
 }
 
 static void discard(struct map_entry *entry)

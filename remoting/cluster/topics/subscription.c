@@ -23,12 +23,33 @@ static void subscriber_free(struct host *host, struct tie *tie)
 	tie_free(host, tie);
 }
 
-/* With the lock. */
-static void withdraw(struct host *host, struct topic_subscriber *subscriber)
+static struct topic_key key_of(const struct topic_subscriber *subscriber)
 {
 	struct topic_key key = { .size = subscriber->key_size };
 
 	memcpy(key.bytes, subscriber->key, key.size);
+	return key;
+}
+
+/* With the lock, like the next. Only those who take turns need to tell. */
+static void set_stalled(struct host *host, struct topic_subscriber *subscriber, bool is_stalled)
+{
+	struct topic_key key;
+
+	if (subscriber->is_stalled == is_stalled ||
+	    (!subscriber->shown.group && !subscriber->shown.is_own_path))
+		return;
+	key = key_of(subscriber);
+	subscriber->is_stalled = is_stalled;
+	registry_stall(&topics_of(host->system)->registry, &key, host->index, is_stalled);
+	mediator_rouse(host);
+}
+
+static void withdraw(struct host *host, struct topic_subscriber *subscriber)
+{
+	struct topic_key key = key_of(subscriber);
+
+	set_stalled(host, subscriber, false);
 	registry_leave(&topics_of(host->system)->registry, &key, host->index);
 	if (subscriber->path)
 		LIST_REMOVE(subscriber, in_named);
@@ -53,7 +74,7 @@ static struct topic_subscriber *subscriber_find(const struct host *host, uint32_
 	return tie_find(host, slot, &subscriber_tie, (brant_ref){ tag, 0 });
 }
 
-void subscriptions_tell_of_loss(struct hub *hub, uint64_t word)
+void subscriptions_set_stalled(struct hub *hub, uint64_t word, bool is_stalled)
 {
 	const struct cells *cells = &hub->host->cells;
 	struct tie *tie;
@@ -61,9 +82,11 @@ void subscriptions_tell_of_loss(struct hub *hub, uint64_t word)
 	if (!phase_takes_mail(word_phase(cells, word)) ||
 	    !cell_affairs(cells, slot_of(cells, word)))
 		return;
+	pthread_mutex_lock(&hub->topics->lock);
 	LIST_FOREACH(tie, &cell_affairs(cells, slot_of(cells, word))->lasting_ties, in_actor)
 		if (tie->kind == &subscriber_tie)
-			hub_tell_of_loss(hub, (struct topic_subscriber *)tie);
+			set_stalled(hub->host, (struct topic_subscriber *)tie, is_stalled);
+	pthread_mutex_unlock(&hub->topics->lock);
 }
 
 static size_t size_of_name(const char *name)

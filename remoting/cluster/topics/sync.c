@@ -78,7 +78,7 @@ void sync_check_next(struct topic_sync *sync)
 	TAILQ_INSERT_TAIL(&sync->peers, peer, in_sync);
 }
 
-/* A round never names a key that had ended before it began. */
+/* A round need not name a key that had ended before it began. */
 static uint64_t needs_tombstones_after(const struct topic_peer *peer)
 {
 	return MAX(peer->taken, peer->round_began_at);
@@ -104,8 +104,9 @@ size_t sync_write_delta(struct topic_sync *sync, struct topic_peer *peer, uint64
 		begin_round(sync, peer);
 	for (entry = registry_after_version(registry, peer->taken); entry;
 	     entry = registry_next_version(entry)) {
-		size_t added = topic_record_write(delta + size, TOPIC_DELTA_MAX_BYTES - size,
-						  entry->key, entry->key_size, entry->here);
+		size_t added = topic_record_write(
+			delta + size, TOPIC_DELTA_MAX_BYTES - size, entry->key, entry->key_size,
+			(struct topic_count){ entry->here, entry->stalled_here });
 
 		if (!added)
 			break;
@@ -123,8 +124,8 @@ size_t sync_write_delta(struct topic_sync *sync, struct topic_peer *peer, uint64
 
 static bool are_well_formed(struct topic_records records)
 {
+	struct topic_count count;
 	struct topic_key key;
-	uint32_t count;
 	int rc;
 
 	do
@@ -136,12 +137,15 @@ static bool are_well_formed(struct topic_records records)
 static int apply(struct topic_sync *sync, struct topic_peer *peer, const struct topic_head *head,
 		 struct topic_records records)
 {
-	struct topic_holder holder = { .node = peer->node };
+	struct topic_count count;
 	struct topic_key key;
 
-	while (topic_record_next(&records, &key, &holder.count) > 0)
+	while (topic_record_next(&records, &key, &count) > 0) {
+		struct topic_holder holder = { peer->node, 0, count.all, count.stalled };
+
 		if (registry_hear(sync->registry, &key, holder, &peer->holdings, head->round) < 0)
 			return -ENOBUFS;
+	}
 	peer->heard = head->to;
 	if (head->is_complete)
 		peer->stale_before = head->round;

@@ -1,6 +1,7 @@
 /*
  * Publish and subscribe across the cluster, at most once. A subscriber receives the published
- * message itself, with its sender, in order for each publisher and topic.
+ * message itself, with its sender, in order for each publisher and topic. A direct message or a
+ * `brant_terminated` may overtake it.
  *
  * Thread: the context's own. Ownership: names and payloads are copied before a call returns.
  * Errors, beside those of a send: -EINVAL for a name that is missing, empty or not UTF-8, and
@@ -48,7 +49,8 @@ BRANT_API int brant_topic_unsubscribe_sized(brant_ctx *ctx, const brant_subscrip
 
 /**
  * Every reachable member knows of the subscription, so whatever they publish from now on reaches
- * it; or 5 s have passed. Publications may arrive before this does.
+ * it; or 5 s have passed. Publications may arrive before this does. If the node has still to join
+ * its cluster by then, `unaware` is at least 1.
  */
 struct brant_subscribed {
 	uint64_t tag;
@@ -75,7 +77,7 @@ BRANT_MESSAGE(brant_unsubscribed, 0x201, BRANT_TAIL(brant_unsubscribed, topic),
 
 /**
  * Stands in the place of copies that were lost because the subscriber's mailbox or stash was too
- * long. What a whole thread or node loses is counted only in the ledger.
+ * long, or full. What a whole thread or node loses is counted only in the ledger.
  */
 struct brant_topic_missed {
 	uint64_t tag;
@@ -108,8 +110,7 @@ typedef enum brant_reach {
  * brant_topic_send(ctx, reach, name, letter) publishes a letter, which needs no address, to a topic
  * or a registered path. With nobody to get it, it is a dead letter: `no_subscribers`. An attached
  * thread waits for room.
- * @return As brant_send(); -EINVAL for a message that stops actors or is otherwise Brant's to
- * handle.
+ * @return As brant_send(); -EINVAL for a type below BRANT_FIRST_USER_ID, other than BRANT_JSON.
  */
 #define brant_topic_send(ctx, reach, name, ...) \
 	brant_topic_send_sized(ctx, reach, name, __VA_ARGS__, sizeof(brant_letter))

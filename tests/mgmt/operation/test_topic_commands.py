@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support.clusters import Cluster
+from support.clusters import Cluster, await_members
 from support.nodes import BUILD, PATIENCE_S, SANITIZER, Site, wait_for
 
 NAME_MAX = 255
@@ -133,7 +133,9 @@ def test_bad_arguments_are_refused(nodes):
         assert node.failure(*command) == "bad_name"
     assert node.failure("pub", "news", "{") == "bad_json"
     assert node.failure("pub", "news", "{}", "--type", "nothing") == "unknown_type"
-    assert node.failure("pub", "news", "{}", "--type", "brant_poison_pill") == "bad_type"
+    for own_type in ("brant_poison_pill", "brant_terminated"):
+        assert node.failure("pub", "news", "{}", "--type", own_type) == "bad_type"
+    assert node.failure("tell", "/topics/news", "json", "1") == "bad_path"
     for command in (["pub", b"\xff", "1"], ["sub", b"\xff"], ["sub", "news", "--count", "0"],
                     ["topics", "--after", "%FF"], ["topics", "--after", long_name]):
         assert node.ctl(*command).returncode == 2
@@ -191,6 +193,55 @@ def test_an_interrupt_ends_it_even_while_nobody_reads(nodes):
     assert stalled.wait(PATIENCE_S) == 0
     assert set(stalled.stdout.read().splitlines(keepends=True)) <= {line}
     assert b"not printed" in stalled.stderr.read()
+
+
+def test_a_silent_node_is_named_and_its_restart_ends_its_subscribers(nodes):
+    a, _, c = nodes
+    reader = subscribe(c, "frozen")
+    c.process.send_signal(signal.SIGSTOP)
+    try:
+        result = a.ctl("--json", "topics", timeout=2)
+        assert a.ctl("down", "c").returncode == 0
+    finally:
+        c.process.send_signal(signal.SIGCONT)
+    page = json.loads(result.stdout)
+    assert result.returncode == 1 and "c gave no answer" in result.stderr
+    assert "c" in [row["node"] for row in page["silent"]]
+    assert [(row["subscribers"], row["nodes"]) for row in page["topics"]
+            if row["name"] == "frozen"] == [(1, {})]
+    assert reader.wait(PATIENCE_S) == 1 and b"subscribe anew" in reader.stderr.read()
+    await_members(nodes)
+    assert not rows(a, "frozen")
+    reader = subscribe(c, "frozen", "--count", "1")
+    publish(a, "frozen", "1")
+    assert finish(reader) == b"1\n"
+
+
+def test_a_slow_reader_sets_the_pace_and_loses_nothing(site, tmp_path):
+    node = site.node().start("--set", "topics.backlog=512KiB")
+    text = b"".join(b'[%d,"%s"]\n' % (number, b"x" * 1000) for number in range(3000))
+    (tmp_path / "lines").write_bytes(text)
+    reader = subscribe(node, "slow", "--count", "3000")
+    with (tmp_path / "lines").open("rb") as lines:
+        writer = subprocess.Popen(node.ctl_command("pub", "slow", "-"), stdin=lines)
+    site.clients.append(writer)
+    start = b""
+    for _ in range(16):  # For longer than topics.patience, and far less than the buffers hold.
+        start += reader.stdout.read(4096)
+        time.sleep(0.1)
+    assert start + finish(reader) == text
+    assert writer.wait(PATIENCE_S) == 0 and "lags" not in node.log()
+
+
+def test_what_has_no_json_form_is_an_error_line_and_a_dead_daemon_ends_it(site):
+    node = site.node().start("--module", BUILD / "tests/mgmt/babbler.so")
+    counting, endless = subscribe(node, "babble", "--count", "3"), subscribe(node, "other")
+    node.tell("/user/babbler", "json")
+    text, errors = counting.communicate(timeout=PATIENCE_S)
+    assert text == b'{"error":"unknown_type"}\n{"error":"bad_message"}\n3\n'
+    assert counting.returncode == 1 and b"0x7fff" in errors and b"bad_message: " in errors
+    node.stop(signal.SIGKILL)
+    assert endless.wait(PATIENCE_S) == 1 and b"daemon_gone" in endless.stderr.read()
 
 
 def test_the_stop_of_the_daemon_ends_it(site):
