@@ -81,7 +81,8 @@ struct hub *hub_ensure(struct host *host)
 		return NULL;
 	*hub = (struct hub){ .host = host, .topics = topics };
 	hub_open(hub);
-	return topics->hubs[host->index] = hub;
+	topics->hubs[host->index] = hub;
+	return hub;
 }
 
 struct map_key topics_digest(const struct topics *topics, const struct topic_key *key)
