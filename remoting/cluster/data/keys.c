@@ -5,7 +5,7 @@
 #include "remoting/wire/bytes.h"
 
 #define REPLICA_BYTES 320        /* An empty one, with a writer's span. */
-#define ENTRY_OVERHEAD_BYTES 160 /* Its record's head, and its nodes in two trees. */
+#define ENTRY_OVERHEAD_BYTES 192 /* Its record's head, and its nodes in two trees. */
 
 static int compare_names(const struct data_key *a, const struct data_key *b)
 {

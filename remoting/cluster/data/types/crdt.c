@@ -111,7 +111,7 @@ int crdt_merge(struct crdt *crdt, const struct crdt *other, brant_error *error)
 	edit_begin(&edit, crdt);
 	rc = treap_each(&other->by_dot, NULL, learn_entry, &edit);
 	if (rc == 0)
-		rc = store_each_gap(other, (struct crdt_dot){ 0 }, learn_gap, &edit);
+		rc = store_each_gap(other, (struct crdt_dot){ 0 }, NULL, learn_gap, &edit);
 	return end_merge(&edit, rc, error);
 }
 
@@ -164,7 +164,7 @@ size_t crdt_encode(const struct crdt *crdt, struct crdt_cursor *cursor, void *pi
 		cursor->is_past_entries = true;
 		from.dot = (struct crdt_dot){ 0 };
 	}
-	cursor->is_done = !store_each_gap(crdt, from.dot, emit_gap, &encoder);
+	cursor->is_done = !store_each_gap(crdt, from.dot, NULL, emit_gap, &encoder);
 	return encoder.size;
 }
 

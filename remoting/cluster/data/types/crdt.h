@@ -75,12 +75,15 @@ int crdt_merge_piece(struct crdt *crdt, const void *piece, size_t size, brant_er
 
 /**
  * Say which runs of dots a replica has seen, with a hash of what is left of each. What does not
- * fit is left out, which only makes a difference larger. Visits every entry. @return The size.
+ * fit is left out, which only makes a difference larger. It takes O(log n) for each
+ * run and each change since the last call, and its replica's copies must be on the same thread.
+ * @return The size.
  */
 size_t crdt_summarize(const struct crdt *crdt, void *bytes, size_t capacity);
 /**
  * A delta with what the summarized replica may lack: all of @p crdt, if the summary is empty or
- * malformed. Visits every entry. @return NULL without memory.
+ * malformed. It costs as a summary does, and visits the runs that differ.
+ * @return NULL without memory.
  */
 struct crdt *crdt_difference(const struct crdt *crdt, const void *summary, size_t size);
 

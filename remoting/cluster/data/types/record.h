@@ -85,6 +85,11 @@ static inline struct crdt_dot dot_load(const uint8_t *bytes)
 	return (struct crdt_dot){ load64(bytes), load64(bytes + 8) };
 }
 
+static inline bool dot_is_before(struct crdt_dot a, struct crdt_dot b)
+{
+	return a.node == b.node ? a.sequence < b.sequence : a.node < b.node;
+}
+
 static inline void dot_store(uint8_t *bytes, struct crdt_dot dot)
 {
 	store64(bytes, dot.node);

@@ -296,6 +296,7 @@ int edit_learn_gap(struct crdt_edit *edit, struct crdt_dot first, uint64_t last)
 struct gap_walk {
 	const struct crdt *crdt;
 	struct crdt_dot from;
+	const struct crdt_dot *until;
 	int (*visit)(struct crdt_dot first, uint64_t last, void *argument);
 	void *argument;
 	int rc;
@@ -330,22 +331,26 @@ static int pass_span(struct crdt_record *span, void *argument)
 	struct gap_walk *walk = argument;
 	struct treap_key start = { .dot = dot_of(span) };
 
+	if (walk->until && !dot_is_before(start.dot, *walk->until))
+		return 1;
 	if (start.dot.node == walk->from.node)
 		start.dot.sequence = MAX(start.dot.sequence, walk->from.sequence);
 	walk->node = start.dot.node;
 	walk->passed = start.dot.sequence - 1;
 	walk->last = span_last(span);
+	if (walk->until && walk->until->node == walk->node)
+		walk->last = MIN(walk->last, walk->until->sequence - 1);
 	treap_each(&walk->crdt->by_dot, &start, pass_entry, walk);
 	if (!walk->rc)
 		pass_gap(walk, walk->last);
 	return walk->rc;
 }
 
-int store_each_gap(const struct crdt *crdt, struct crdt_dot from,
+int store_each_gap(const struct crdt *crdt, struct crdt_dot from, const struct crdt_dot *until,
 		   int (*visit)(struct crdt_dot first, uint64_t last, void *argument),
 		   void *argument)
 {
-	struct gap_walk walk = { crdt, from, visit, .argument = argument };
+	struct gap_walk walk = { crdt, from, until, visit, .argument = argument };
 	struct treap_key start = { .dot = from };
 	const struct crdt_record *before = treap_seek(&crdt->spans, &start).before;
 

@@ -72,8 +72,11 @@ int edit_succeed_entry(struct crdt_edit *edit, const struct crdt_record *old,
 struct crdt_record *store_first_from(const struct treap *treap, struct crdt_dot dot);
 /** The span with the highest dot that has been seen from @p node, or NULL. */
 struct crdt_record *store_last_span(const struct crdt *crdt, uint64_t node);
-/** Visit gaps that start at or after @p from, as treap_each() does. */
-int store_each_gap(const struct crdt *crdt, struct crdt_dot from,
+/**
+ * Visit gaps that start at or after @p from, as treap_each() does. With @p until, it stops
+ * there, and may then return 1.
+ */
+int store_each_gap(const struct crdt *crdt, struct crdt_dot from, const struct crdt_dot *until,
 		   int (*visit)(struct crdt_dot first, uint64_t last, void *argument),
 		   void *argument);
 

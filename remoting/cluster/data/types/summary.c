@@ -1,42 +1,32 @@
 /* Repair in proportion to what differs: one replica sums itself up, and another answers. */
 #include "remoting/cluster/data/types/store.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 /* A run of seen dots, laid out as a span; then the hashes of its entries' dots and contents. */
 #define RUN_BYTES (SPAN_BYTES + 16)
 #define RUNS_MAX 256
 
 struct survey {
-	struct crdt_dot first;
 	uint64_t last;
-	size_t entries_left; /* When they run out, the run ends early. */
 	uint64_t dots_hash;
 	uint64_t contents_hash;
 };
 
-static int survey_entry(struct crdt_record *entry, void *argument)
-{
-	struct survey *survey = argument;
-	struct crdt_dot dot = dot_of(entry);
-
-	if (dot.node != survey->first.node || dot.sequence > survey->last)
-		return 1;
-	survey->dots_hash += XXH3_64bits(entry->bytes, DOT_BYTES);
-	survey->contents_hash += entry->hash;
-	if (--survey->entries_left == 0)
-		survey->last = dot.sequence;
-	return 0;
-}
-
+/* The run ends early, at its last entry, if it has @p entries_max. */
 static struct survey survey_run(const struct crdt *crdt, struct crdt_dot first, uint64_t last,
 				size_t entries_max)
 {
-	struct survey survey = { first, last, .entries_left = entries_max };
+	const struct treap *entries = &crdt->by_dot;
+	struct treap_key end = { .dot = { first.node, last } };
+	struct treap_sums before =
+		treap_sum_before(entries, &(struct treap_key){ .dot = first }, false);
+	struct treap_sums through = treap_sum_before(entries, &end, true);
 
-	treap_each(&crdt->by_dot, &(struct treap_key){ .dot = first }, survey_entry, &survey);
-	return survey;
+	if (through.count - before.count >= entries_max) {
+		end.dot = dot_of(treap_at_rank(entries, before.count + entries_max - 1));
+		through = treap_sum_before(entries, &end, true);
+	}
+	return (struct survey){ end.dot.sequence, through.dots_hash - before.dots_hash,
+				through.contents_hash - before.contents_hash };
 }
 
 struct summarizer {
@@ -92,6 +82,7 @@ struct comparison {
 	struct run runs[RUNS_MAX];
 	size_t count;
 	size_t next;
+	const struct crdt_dot *until; /* Where the stretch at hand ends, or NULL. */
 };
 
 static bool ends_before(const struct run *run, struct crdt_dot dot)
@@ -138,8 +129,11 @@ static const struct run *run_holding(struct comparison *comparison, struct crdt_
 static int offer_entry(struct crdt_record *entry, void *argument)
 {
 	struct comparison *comparison = argument;
-	const struct run *run = run_holding(comparison, dot_of(entry), dot_of(entry).sequence);
+	const struct run *run;
 
+	if (comparison->until && !dot_is_before(dot_of(entry), *comparison->until))
+		return 1;
+	run = run_holding(comparison, dot_of(entry), dot_of(entry).sequence);
 	return !run || run->needs_entries ? edit_learn_entry(&comparison->edit, entry) : 0;
 }
 
@@ -151,11 +145,47 @@ static int offer_gap(struct crdt_dot first, uint64_t last, void *argument)
 	return !run || run->needs_gaps ? edit_learn_gap(&comparison->edit, first, last) : 0;
 }
 
+static int offer_stretch(struct comparison *comparison, const struct crdt *crdt,
+			 struct crdt_dot from, const struct crdt_dot *until)
+{
+	size_t next = comparison->next;
+	int rc;
+
+	comparison->until = until;
+	rc = treap_each(&crdt->by_dot, &(struct treap_key){ .dot = from }, offer_entry, comparison);
+	comparison->next = next;
+	if (rc >= 0)
+		rc = store_each_gap(crdt, from, until, offer_gap, comparison);
+	return MIN(rc, 0);
+}
+
+/* Only the stretches between the runs that match are visited. */
+static int offer_all(struct comparison *comparison, const struct crdt *crdt)
+{
+	struct crdt_dot from = { 0 };
+
+	for (size_t i = 0; i < comparison->count; i++) {
+		const struct run *run = &comparison->runs[i];
+		int rc;
+
+		if (run->needs_gaps || run->needs_entries)
+			continue;
+		rc = dot_is_before(from, run->first)
+			     ? offer_stretch(comparison, crdt, from, &run->first)
+			     : 0;
+		if (rc < 0 || (run->first.node == UINT64_MAX && run->last == UINT64_MAX))
+			return rc;
+		from = (struct crdt_dot){ run->first.node + (run->last == UINT64_MAX),
+					  run->last + 1 };
+		comparison->next = i + 1;
+	}
+	return offer_stretch(comparison, crdt, from, NULL);
+}
+
 struct crdt *crdt_difference(const struct crdt *crdt, const void *summary, size_t size)
 {
 	struct comparison comparison = { .count = MIN(size / RUN_BYTES, RUNS_MAX) };
 	struct crdt *delta;
-	int rc;
 
 	if (!size || size % RUN_BYTES || !compare_runs(&comparison, crdt, summary))
 		return crdt_copy(crdt);
@@ -163,11 +193,7 @@ struct crdt *crdt_difference(const struct crdt *crdt, const void *summary, size_
 	if (!delta)
 		return NULL;
 	edit_begin(&comparison.edit, delta);
-	rc = treap_each(&crdt->by_dot, NULL, offer_entry, &comparison);
-	comparison.next = 0;
-	if (rc == 0)
-		rc = store_each_gap(crdt, (struct crdt_dot){ 0 }, offer_gap, &comparison);
-	if (edit_end(&comparison.edit, rc) >= 0)
+	if (edit_end(&comparison.edit, offer_all(&comparison, crdt)) >= 0)
 		return delta;
 	crdt_destroy(delta);
 	return NULL;

@@ -1,11 +1,15 @@
 #include "remoting/cluster/data/types/treap.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 struct treap_node *treap_node_create(struct crdt_record *record, uint64_t priority)
 {
 	struct treap_node *node = malloc(sizeof(*node));
 
 	if (node)
-		*node = (struct treap_node){ 1, priority, .record = crdt_record_hold(record) };
+		*node = (struct treap_node){ 1, .priority = priority,
+					     .record = crdt_record_hold(record) };
 	return node;
 }
 
@@ -106,13 +110,72 @@ int treap_each(const struct treap *treap, const struct treap_key *from,
 	return each(treap, treap->root, from, visit, argument);
 }
 
+static void add_record(struct treap_sums *sums, const struct crdt_record *record)
+{
+	sums->count++;
+	sums->dots_hash += XXH3_64bits(record->bytes, DOT_BYTES);
+	sums->contents_hash += record->hash;
+}
+
+static void add_subtree(struct treap_sums *sums, struct treap_node *node)
+{
+	if (!node)
+		return;
+	if (!node->count) {
+		struct treap_sums own = { 0 };
+
+		add_subtree(&own, node->children[0]);
+		add_record(&own, node->record);
+		add_subtree(&own, node->children[1]);
+		node->count = own.count;
+		node->dots_hash = own.dots_hash;
+		node->contents_hash = own.contents_hash;
+	}
+	sums->count += node->count;
+	sums->dots_hash += node->dots_hash;
+	sums->contents_hash += node->contents_hash;
+}
+
+struct treap_sums treap_sum_before(const struct treap *treap, const struct treap_key *key,
+				   bool is_inclusive)
+{
+	struct treap_sums sums = { 0 };
+
+	for (struct treap_node *node = treap->root; node;) {
+		int order = compare(treap, key, node);
+		bool is_before = order > 0 || (order == 0 && is_inclusive);
+
+		if (is_before) {
+			add_subtree(&sums, node->children[0]);
+			add_record(&sums, node->record);
+		}
+		node = node->children[is_before];
+	}
+	return sums;
+}
+
+struct crdt_record *treap_at_rank(const struct treap *treap, size_t rank)
+{
+	for (struct treap_node *node = treap->root; node;) {
+		struct treap_sums left = { 0 };
+
+		add_subtree(&left, node->children[0]);
+		if (rank == left.count)
+			return node->record;
+		node = node->children[rank > left.count];
+		rank -= rank > left.count ? left.count + 1 : 0;
+	}
+	return NULL;
+}
+
 bool treap_holds_alone(const struct treap *treap, const struct crdt_record *record)
 {
-	const struct treap_node *node = treap->root;
+	struct treap_node *node = treap->root;
 
 	while (node && references_are(&node->references, 1)) {
 		struct treap_key key;
 
+		node->count = 0;
 		if (node->record == record)
 			return true;
 		key = key_of(treap, record);
@@ -138,7 +201,10 @@ static bool unshare(struct treap_node **link)
 /** Make the node at @p link private, as its parent must already be. */
 static inline bool own(struct treap_node **link)
 {
-	return references_are(&(*link)->references, 1) || unshare(link);
+	if (!references_are(&(*link)->references, 1))
+		return unshare(link);
+	(*link)->count = 0;
+	return true;
 }
 
 bool treap_insert(struct treap *treap, struct treap_node *node, struct treap_sides *sides)
@@ -165,6 +231,7 @@ bool treap_insert(struct treap *treap, struct treap_node *node, struct treap_sid
 		rest = *ends[is_after];
 	}
 	*ends[0] = *ends[1] = NULL;
+	node->count = 0;
 	*place = node;
 	return true;
 }

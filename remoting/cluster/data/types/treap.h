@@ -8,8 +8,19 @@
 
 #include "remoting/cluster/data/types/record.h"
 
+/** Of some records. */
+struct treap_sums {
+	size_t count;
+	uint64_t dots_hash;
+	uint64_t contents_hash;
+};
+
 struct treap_node {
 	atomic_uint references;
+	/* The sums of its subtree, worked out when first wanted. 0 after a change there. */
+	uint32_t count;
+	uint64_t dots_hash;
+	uint64_t contents_hash;
 	uint64_t priority;
 	struct treap_node *children[2];
 	struct crdt_record *record;
@@ -44,7 +55,15 @@ struct treap_sides treap_seek(const struct treap *treap, const struct treap_key 
 int treap_each(const struct treap *treap, const struct treap_key *from,
 	       int (*visit)(struct crdt_record *record, void *argument), void *argument);
 
-/** Whether @p record is there, in a node that no snapshot can reach. */
+/* These two write to nodes that snapshots share, so only one thread may call them on those. */
+
+/** Of the records before @p key, and with @p is_inclusive of the one at it. */
+struct treap_sums treap_sum_before(const struct treap *treap, const struct treap_key *key,
+				   bool is_inclusive);
+/** The record that has @p rank others before it, or NULL. */
+struct crdt_record *treap_at_rank(const struct treap *treap, size_t rank);
+
+/** Whether @p record is there, in a node that no snapshot can reach. It may then be altered. */
 bool treap_holds_alone(const struct treap *treap, const struct crdt_record *record);
 
 /** Its record must be new. @return false, with nothing changed, without memory. */
