@@ -11,7 +11,7 @@ foreach name : ['changes', 'crdt', 'pruning', 'record', 'shape', 'store', 'summa
   library_sources += files('data/types' / name + '.c')
 endforeach
 foreach name : ['calls', 'exchange', 'gossip', 'intake', 'keeping', 'keys', 'listing', 'notices',
-    'outbox', 'peers', 'prune', 'quorum', 'records', 'repair', 'replicator', 'replies', 'serving']
+    'outbox', 'peers', 'prune', 'quorum', 'records', 'repair', 'replicator', 'replies', 'serving', 'staging']
   library_sources += files('data' / name + '.c')
 endforeach
 subdir('topics')

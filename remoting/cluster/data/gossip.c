@@ -61,7 +61,9 @@ void gossip_flush(struct timer *timer)
 		data_wake_in(self, timer, keys->due_count ? 1 : self->config->gossip_ns);
 }
 
-int gossip_take(struct replicator *self, const struct data_record *record)
+/* @p whole is the value that the record completes, or NULL if it stands alone. */
+static int absorb(struct replicator *self, const struct data_record *record,
+		  const struct crdt *whole)
 {
 	struct data_key *key = key_enter(self, record->key);
 	int rc;
@@ -71,10 +73,25 @@ int gossip_take(struct replicator *self, const struct data_record *record)
 	if (record->kind == RECORD_DELETED)
 		rc = key_delete(self, key);
 	else
-		rc = key_merge(self, key, record->body);
-	if (rc > 0)
+		rc = whole ? key_merge_value(self, key, whole) : key_merge(self, key, record->body);
+	if (rc > 0 && whole)
+		keeping_store_delta(self, key, whole);
+	else if (rc > 0)
 		keeping_store(self, key, key->is_deleted ? (brant_bytes){ 0 } : record->body);
 	key_release(self, key);
+	return rc;
+}
+
+int gossip_take(struct replicator *self, struct data_peer *peer, const struct data_record *record)
+{
+	bool is_part =
+		record->kind == RECORD_PIECE && record->flags & (PIECE_PRECEDES | PIECE_FOLLOWS);
+	struct crdt *whole = NULL;
+	int rc = is_part ? staging_take(self, &peer->staging, record, &whole) : 1;
+
+	if (rc > 0)
+		rc = absorb(self, record, whole);
+	crdt_destroy(whole);
 	if (rc == -ENOBUFS || rc == -ENOMEM)
 		return -ENOBUFS;
 	return rc < 0 ? -EBADMSG : 0;

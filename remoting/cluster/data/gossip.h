@@ -12,6 +12,6 @@ void gossip_send(struct replicator *self, struct data_key *key);
 /** The timer `gossip`: send the changes of a bounded number of keys, and their notices. */
 void gossip_flush(struct timer *timer);
 /** Take a RECORD_PIECE or a RECORD_DELETED. @return 0, -EBADMSG or -ENOBUFS. */
-int gossip_take(struct replicator *self, const struct data_record *record);
+int gossip_take(struct replicator *self, struct data_peer *peer, const struct data_record *record);
 
 #endif

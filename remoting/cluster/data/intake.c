@@ -17,7 +17,7 @@ static int take_keyed(struct replicator *self, struct data_peer *peer,
 		return repair_take(self, peer, record);
 	if (record->kind == RECORD_DONE || record->kind == RECORD_SUMMARY)
 		return quorum_take(self, peer, record);
-	return gossip_take(self, record);
+	return gossip_take(self, peer, record);
 }
 
 static int take_record(struct replicator *self, struct data_peer *peer,
@@ -56,6 +56,7 @@ brant_reason intake_take(struct replicator *self, struct data_peer *peer, brant_
 			continue;
 		/* So that nothing is confirmed which may rest on it. */
 		peer->unbroken = 0;
+		staging_clear(self, &peer->staging);
 		reason = rc == -EBADMSG ? BRANT_REASON_MALFORMED : BRANT_REASON_OVER_BUDGET;
 		data_count(self, DATA_MALFORMED, rc == -EBADMSG);
 		if (!is_framed)

@@ -280,6 +280,28 @@ int key_merge(struct replicator *self, struct data_key *key, brant_bytes piece)
 	return key_edit_end(self, &edit, rc);
 }
 
+int key_merge_value(struct replicator *self, struct data_key *key, const struct crdt *value)
+{
+	struct key_edit edit;
+	struct crdt *copy;
+	int rc;
+
+	if (key->is_deleted)
+		return 0;
+	rc = key_edit_begin(self, key, crdt_type(value), &edit);
+	if (rc < 0)
+		return rc;
+	copy = edit.is_new ? crdt_copy(value) : NULL;
+	if (copy) {
+		crdt_destroy(edit.facet->value);
+		edit.facet->value = copy;
+	}
+	rc = copy ? 1 : crdt_merge(edit.facet->value, value, NULL);
+	if (rc > 0)
+		prune_forget_again(key, edit.facet);
+	return key_edit_end(self, &edit, rc);
+}
+
 bool key_delete(struct replicator *self, struct data_key *key)
 {
 	if (key->is_deleted)

@@ -93,6 +93,7 @@ int key_edit_end(struct replicator *self, struct key_edit *edit, int rc);
 
 /** Merge a piece. @return As crdt_merge_piece(), or -ENOBUFS. */
 int key_merge(struct replicator *self, struct data_key *key, brant_bytes piece);
+int key_merge_value(struct replicator *self, struct data_key *key, const struct crdt *value);
 /** @return Whether that is news. */
 bool key_delete(struct replicator *self, struct data_key *key);
 /** After a change: bring the digests and the budget up to date, and queue it for the gossip. */

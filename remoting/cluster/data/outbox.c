@@ -106,11 +106,14 @@ static size_t write_record(struct shipment *shipment, uint8_t *at, size_t room)
 
 	if (head_size + least > room)
 		return 0;
-	if (shipment->value)
+	if (shipment->value) {
 		record.body.size = crdt_encode(shipment->value, &shipment->cursor, at + head_size,
 					       room - head_size);
-	else
+		record.flags |= shipment->cursor.is_done ? 0 : PIECE_PRECEDES;
+		shipment->record.flags = PIECE_FOLLOWS;
+	} else {
 		copy_to(at + head_size, record.body);
+	}
 	return record_write_head(at, &record) + record.body.size;
 }
 

@@ -58,6 +58,7 @@ static struct data_peer *peer_add(struct replicator *self, const brant_member *m
 static void peer_remove(struct replicator *self, struct data_peer *peer)
 {
 	outbox_clear(self, peer);
+	staging_clear(self, &peer->staging);
 	TAILQ_REMOVE(&self->peers.list, peer, in_peers);
 	self->peers.count--;
 	pool_free(data_pool(self), peer, sizeof(*peer));
@@ -167,6 +168,8 @@ bool poll_is_majority(const struct replicator *self, const struct poll *poll)
 void peer_hear(struct replicator *self, struct data_peer *peer, const struct records_head *head)
 {
 	peer->unbroken = head->sequence == peer->received_sequence + 1 ? peer->unbroken + 1 : 1;
+	if (head->sequence != peer->received_sequence + 1)
+		staging_clear(self, &peer->staging);
 	peer->received_sequence = head->sequence;
 	if (head->has_more)
 		peer->busy_ns = data_now_ns(self);

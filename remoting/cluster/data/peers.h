@@ -6,6 +6,7 @@
 #include "dataplane/timer.h"
 #include "remoting/cluster/data/keys.h"
 #include "remoting/cluster/data/records.h"
+#include "remoting/cluster/data/staging.h"
 
 struct data_peer {
 	TAILQ_ENTRY(data_peer) in_peers;
@@ -20,6 +21,7 @@ struct data_peer {
 	uint64_t received_sequence;
 	uint64_t unbroken; /* Its messages in a row, up to the last, that were taken whole. */
 	uint64_t busy_ns;  /* When either side last had more to send than it could. */
+	struct staging staging;
 
 	bool is_compared; /* Under the present view. Then `standing` is from that time. */
 	struct data_standing standing;

@@ -39,6 +39,11 @@ enum record_kind {
 	RECORD_RELIEF,  /* That has been done. */
 };
 
+enum piece_flag {
+	PIECE_PRECEDES = 1, /* Another of the same value or delta. */
+	PIECE_FOLLOWS = 2,
+};
+
 enum ask_flag {
 	ASK_COMPARES = 1, /* Answer with a summary, if the digests differ. */
 	ASK_FETCHES = 2,  /* First send what the summary lacks. */
