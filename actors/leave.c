@@ -18,6 +18,7 @@ static const struct {
 	{ BRANT_LEAVE_STOP_ACCEPTING, "stop_accepting" },
 	{ BRANT_LEAVE_FINISH_REQUESTS, "finish_requests" },
 	{ BRANT_LEAVE_HAND_OVER, "hand_over" },
+	{ LEAVE_LAST_WRITES, "last_writes" },
 };
 
 /* Its actor's worker owns it. The thread that stops the node reads it only under the lock. */
@@ -100,7 +101,10 @@ int brant_on_leave(brant_ctx *ctx, brant_leave_phase phase)
 {
 	uint32_t slot = host_caller(host_of(ctx));
 
-	return slot == SLOT_NONE ? -EPERM : leave_enlist(host_of(ctx), slot, phase, NEED_ORDINARY);
+	if (slot == SLOT_NONE)
+		return -EPERM;
+	return phase == LEAVE_LAST_WRITES ? -EINVAL
+					  : leave_enlist(host_of(ctx), slot, phase, NEED_ORDINARY);
 }
 
 int brant_leave_done(brant_ctx *ctx, brant_leave_phase phase)
@@ -219,6 +223,7 @@ void leave_run_phase(brant_system *system, brant_leave_phase phase, uint64_t tim
 	brant_ctx *ctx;
 	int rc;
 
+	system->leave_hooks.has_begun = true;
 	if (!serves(system) || !has_work(system, step))
 		return;
 	rc = brant_attach(system, &ctx);

@@ -9,7 +9,9 @@
 
 #include "dataplane/pool.h"
 
-#define LEAVE_PHASE_COUNT 3
+#define LEAVE_PHASE_COUNT 4
+/* For actors under /system, once those under /user have stopped. */
+#define LEAVE_LAST_WRITES ((brant_leave_phase)1000)
 
 struct host;
 
@@ -20,6 +22,7 @@ struct leave_hooks {
 	struct hook_list waiting[LEAVE_PHASE_COUNT];
 	struct hook_list called;
 	struct hook_list late;
+	bool has_begun; /* Only for the thread that stops the node. */
 };
 
 /**

@@ -215,6 +215,8 @@ int system_stop_actors(brant_system *system, uint64_t timeout_ns)
 	int rc = stop_guardian(system, SLOT_USER_GUARDIAN, timeout_ns);
 	brant_ctx *ctx;
 
+	if (system->leave_hooks.has_begun)
+		leave_run_phase(system, LEAVE_LAST_WRITES, timeout_ns);
 	rc = stop_guardian(system, SLOT_SYSTEM_GUARDIAN, timeout_ns) ?: rc;
 	if (rc == 0 && modules_are_running(system) && brant_attach(system, &ctx) == 0) {
 		modules_stop(ctx);

@@ -17,6 +17,7 @@
 #include "remoting/cluster/data/serving.h"
 
 #define PLEA_NS BRANT_MS(500)
+#define PLEAS_MAX 3 /* A thread may write on for ever. */
 #define STORING_NS BRANT_MS(1)
 
 /** From the replicator to itself, since only a handler can end its hook. */
@@ -56,8 +57,15 @@ void data_read_status(brant_system *system, struct data_status *status)
 
 static void follow_members(struct replicator *self)
 {
+	brant_system *system = self->host->system;
 	bool has_other_members = peers_follow(self);
 
+	if (self->peers.count && system_message_max_bytes(system) < RECORDS_MAX_BYTES &&
+	    !self->has_told_of_small_messages) {
+		log_write(system_log(system), BRANT_ERROR, REPLICATOR_NAME,
+			  "replicated data needs a limits.message_size of at least 64KiB");
+		self->has_told_of_small_messages = true;
+	}
 	repair_review(self, has_other_members);
 	quorums_review(self, has_other_members);
 	if (has_other_members)
@@ -66,20 +74,44 @@ static void follow_members(struct replicator *self)
 		data_wake_in(self, &self->hand_over, 0);
 }
 
+static uint64_t count_updates(const struct replicator *self)
+{
+	return counter_read(&self->shared->counters[DATA_UPDATES]);
+}
+
+static void begin_plea(struct replicator *self)
+{
+	self->plea = ++self->last_id;
+	self->plea_count++;
+	self->pleaded_updates = count_updates(self);
+	self->is_relieved = false;
+}
+
 /* One member that stays must have all that this one has. The rest get it from there. */
 static void hand_over(struct timer *timer)
 {
 	struct replicator *self = CONTAINER_OF(timer, struct replicator, hand_over);
-	bool has_plea = !self->is_relieved && counter_read(&self->shared->keys);
+	unsigned stayers = 0, heirs = 0;
 	struct data_peer *peer;
-	unsigned heirs = 0;
 
 	if (self->host->is_fenced)
 		return;
-	PEERS_FOREACH(peer, self)
-		if (has_plea && !peer->is_leaving)
-			heirs += outbox_add(self, peer,
-					    &(struct data_record){ RECORD_PLEA, .id = self->plea });
+	if (self->is_relieved && self->pleaded_updates != count_updates(self) &&
+	    self->plea_count < PLEAS_MAX)
+		begin_plea(self);
+	PEERS_FOREACH(peer, self) {
+		if (self->is_relieved || !counter_read(&self->shared->keys) || peer->is_leaving)
+			continue;
+		stayers++;
+		heirs += outbox_add(self, peer,
+				    &(struct data_record){ RECORD_PLEA, .id = self->plea });
+	}
+	if (stayers && !heirs) {
+		log_write(system_log(self->host->system), BRANT_WARNING, REPLICATOR_NAME,
+			  "no member can be reached, so the last writes are not handed on");
+		self->is_relieved = true;
+		self->plea_count = PLEAS_MAX;
+	}
 	if (heirs)
 		data_wake_in(self, timer, PLEA_NS);
 	else if ((self->durable && durable_is_behind(self->durable)) ||
@@ -123,13 +155,13 @@ static void take_local(struct replicator *self, const brant_msg *msg)
 		brant_unstash_all(ctx);
 		break;
 	case BRANT_ID(brant_leave):
-		self->plea = ++self->last_id;
+		begin_plea(self);
 		data_wake_in(self, &self->gossip, 0);
 		data_wake_in(self, &self->hand_over, 0);
 		break;
 	case BRANT_ID(brant_data_handed_over):
 		if (self->plea)
-			brant_leave_done(ctx, BRANT_LEAVE_HAND_OVER);
+			brant_leave_done(ctx, LEAVE_LAST_WRITES);
 		break;
 	default:
 		brant_unhandled(ctx);
@@ -211,13 +243,11 @@ static int replicator_start(brant_ctx *ctx, void *state)
 	if (!self)
 		return -ENOMEM;
 	*(struct replicator **)state = self;
-	if (self->peers.count && system_message_max_bytes(host->system) < RECORDS_MAX_BYTES)
-		brant_log(ctx, BRANT_ERROR,
-			  "replicated data needs a limits.message_size of at least 64KiB");
-	return brant_subscribe_members(ctx) ?: brant_on_leave(ctx, BRANT_LEAVE_HAND_OVER);
+	return brant_subscribe_members(ctx)
+		       ?: leave_enlist(host, host_caller(host), LEAVE_LAST_WRITES, NEED_PROMISED);
 }
 
-/* The actors under /user have stopped by now, and their last changes may still get out. */
+/* Where there was no hand-over, the last changes may still get out. */
 static void replicator_stop(brant_ctx *ctx, void *state)
 {
 	struct replicator *self = *(struct replicator **)state;

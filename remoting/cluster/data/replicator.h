@@ -40,8 +40,11 @@ struct replicator {
 	struct map subscribers;
 	struct timer gossip;
 	struct timer hand_over;
-	uint64_t plea; /* The id of its own, from when the node begins to leave. */
+	uint64_t plea;            /* The id of its own, from when the node begins to leave. */
+	uint64_t pleaded_updates; /* The count of updates, as of that plea. */
+	unsigned plea_count;
 	bool is_relieved;
+	bool has_told_of_small_messages;
 
 	struct durable *durable; /* NULL if no key is. */
 	bool is_loaded;
