@@ -8,6 +8,7 @@
 #include "actors/deliver.h"
 #include "actors/dispatch.h"
 #include "actors/gauge.h"
+#include "actors/replicated.h"
 #include "actors/sharded.h"
 #include "actors/signal.h"
 #include "actors/trace/trace.h"
@@ -93,7 +94,8 @@ static brant_reason enqueue(struct host *host, struct mailbox *mailbox, const st
 {
 	const struct traits *traits = cell_traits(&host->cells, mailbox->slot);
 	bool is_owed = parcel->is_signal || parcel->is_owed || sharded_is_control(parcel->type) ||
-		       parcel->type == BRANT_ID(brant_bequeathed_outcome);
+		       parcel->type == BRANT_ID(brant_bequeathed_outcome) ||
+		       parcel->type == DATA_REPLY_ID;
 	brant_reason reason = is_owed ? BRANT_REASON_NONE : mailbox_refusal(host, mailbox, need);
 	struct letter *letter;
 

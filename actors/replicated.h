@@ -7,6 +7,9 @@
 #define REPLICATOR_NAME "replicator"
 #define REPLICATOR_PATH "/system/" REPLICATOR_NAME
 
+/* A full mailbox takes it: it is an outcome, or the one notice of a subscription. */
+#define DATA_REPLY_ID 0x250
+
 #define DATA_DEFAULT_KEYS_MAX 100000U
 #define DATA_DEFAULT_REQUESTS_MAX 10000U
 #define DATA_DEFAULT_GOSSIP_NS BRANT_MS(10)

@@ -56,6 +56,8 @@ static int check(const brant_data_request *request, enum order_verb verb)
 		return -EINVAL;
 	if (request->change_count && (verb != ORDER_UPDATE || !request->changes))
 		return -EINVAL;
+	if (request->consistency && (request->is_one_way || verb == ORDER_SUBSCRIBE))
+		return -EINVAL;
 	return request->is_one_way && !is_write ? -EINVAL : 0;
 }
 

@@ -6,6 +6,8 @@
 /* Large enough to travel by reference, so that its end is known. */
 #define LOAN_BYTES (BRANT_INLINE_MAX + 8)
 
+_Static_assert(BRANT_ID(brant_data_reply) == DATA_REPLY_ID, "mailboxes know it by its id");
+
 struct loan {
 	struct buffer_annex annex;
 	brant_value value;

@@ -105,8 +105,9 @@ BRANT_API int brant_data_delete_sized(brant_ctx *ctx, const brant_data_request *
  * Have the calling actor sent a notice with the key's value, now if it exists and after changes,
  * until it unsubscribes or stops. A notice is a `brant_data_reply` with `is_notice`, and with the
  * request's tag in `tag` alone. The next waits until the last has been handled, so changes are
- * merged. One with a reason, such as `key_deleted`, is the last. Subscribing again replaces the
- * type and the tag. There is no other outcome. @return Also -EPERM if no actor is calling.
+ * merged, and a full mailbox takes it. One with a reason, such as `key_deleted`, is the last.
+ * Subscribing again replaces the type and the tag. There is no other outcome. @return Also -EPERM
+ * if no actor is calling.
  */
 #define brant_data_subscribe(ctx, ...) \
 	brant_data_subscribe_sized(ctx, __VA_ARGS__, sizeof(brant_data_request))
