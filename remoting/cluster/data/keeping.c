@@ -36,9 +36,11 @@ static void loaded(void *owner, const char *cause)
 	bool was_silent = !*self->load_fault.text;
 
 	self->is_loaded = !cause;
+	self->peers.standing.is_loading = cause;
 	error_format(&self->load_fault, "%s", cause ?: "");
 	if (cause && !was_silent)
 		return;
+	repair_review(self, false);
 	for (struct data_key *key = key_after(self, brant_text("")); key;
 	     key = key_next_by_name(key)) {
 		if (key->is_unstored)
@@ -88,7 +90,7 @@ void keeping_open(struct replicator *self)
 {
 	if (!self->config->durable_count)
 		return;
-	self->holds_orders = true;
+	self->holds_orders = self->peers.standing.is_loading = true;
 	self->durable = durable_open(self->host, self->config->cluster, &hooks, self);
 }
 

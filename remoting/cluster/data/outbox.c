@@ -132,6 +132,8 @@ static void send_message(struct replicator *self, struct data_peer *peer)
 			break;
 		remove_first(self, peer);
 	}
+	if (shipment)
+		peer->busy_ns = data_now_ns(self);
 	records_write_head(self->scratch, &(struct records_head){ shipment != NULL, peer->node,
 								  peer->next_sequence++ });
 	if (brant_send(&self->host->ctx, &(brant_letter){ .path = peer->path,
@@ -154,9 +156,7 @@ void outboxes_pump(struct timer *timer)
 				     brant_path_has_room(&self->host->ctx, peer->path);
 		     i++)
 			send_message(self, peer);
-		if (STAILQ_EMPTY(&peer->outbox))
-			continue;
-		peer->busy_ns = data_now_ns(self);
-		data_wake_in(self, timer, CONGESTED_NS);
+		if (!STAILQ_EMPTY(&peer->outbox))
+			data_wake_in(self, timer, CONGESTED_NS);
 	}
 }

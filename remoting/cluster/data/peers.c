@@ -83,6 +83,8 @@ static unsigned match_view(struct replicator *self, const struct member_view *vi
 		if (!takes_part(at))
 			continue;
 		peer = peer_find(self, at->incarnation) ?: peer_add(self, at);
+		if (!peer->is_reachable)
+			peer->resume_ns = 0;
 		peer->is_reachable = at->is_reachable;
 		peer->is_leaving = at->status == BRANT_MEMBER_LEAVING;
 		if (!peer->is_reachable)
@@ -116,11 +118,13 @@ bool peers_follow(struct replicator *self)
 		view += node_digest(peer->node);
 	if (view == standing->view)
 		return false;
-	/* Each member that has gone may be one of the few that held a write. */
-	standing->spare = MIN(peers->count / 2,
-			      is_first ? UINT16_MAX : standing->spare - MIN(gone, standing->spare));
+	for (struct footing *own = standing->kinds; own < standing->kinds + KEY_KINDS; own++) {
+		/* Each member that has gone may be one of the few that held a write. */
+		own->spare = MIN(peers->count / 2,
+				 is_first ? UINT16_MAX : own->spare - MIN(gone, own->spare));
+		own->is_current = !peers->count && !peers->is_adrift;
+	}
 	standing->view = view;
-	standing->is_current = !peers->count && !peers->is_adrift;
 	PEERS_FOREACH(peer, self)
 		peer->is_compared = false;
 	return true;
@@ -143,19 +147,20 @@ void peers_close(struct replicator *self)
 void poll_count(struct poll *poll, const struct data_peer *peer,
 		const struct data_standing *standing)
 {
-	if (!standing) {
+	if (!standing || (poll->kind == KEYS_DURABLE && standing->is_loading)) {
 		poll->unheard++;
 		poll->misses_reachable |= peer->is_reachable;
 		return;
 	}
 	poll->heard++;
-	poll->most_spent = MAX(poll->most_spent, (unsigned)UINT16_MAX - standing->spare);
-	poll->has_current |= standing->is_current;
+	poll->most_spent =
+		MAX(poll->most_spent, (unsigned)UINT16_MAX - standing->kinds[poll->kind].spare);
+	poll->has_current |= standing->kinds[poll->kind].is_current;
 }
 
 bool poll_is_majority(const struct replicator *self, const struct poll *poll)
 {
-	const struct data_standing *own = &self->peers.standing;
+	const struct footing *own = &self->peers.standing.kinds[poll->kind];
 
 	if (self->peers.is_adrift || poll->unheard > poll->heard)
 		return false;

@@ -20,13 +20,15 @@ struct data_peer {
 	uint64_t next_sequence;
 	uint64_t received_sequence;
 	uint64_t unbroken; /* Its messages in a row, up to the last, that were taken whole. */
-	uint64_t busy_ns;  /* When either side last had more to send than it could. */
+	uint64_t busy_ns;  /* When either side last sent a message, and had more. */
 	struct staging staging;
 
 	bool is_compared; /* Under the present view. Then `standing` is from that time. */
 	struct data_standing standing;
 	uint64_t plea;
 	uint64_t patience_ns; /* With a comparison. */
+	uint64_t resume_ns;   /* After one that failed, the others have their turns until then. */
+	unsigned failures;    /* In a row. */
 };
 
 struct peers {
@@ -40,8 +42,9 @@ struct peers {
 
 #define PEERS_FOREACH(peer, self) TAILQ_FOREACH(peer, &(self)->peers.list, in_peers)
 
-/** Who has answered, of those who might have. Zero, and then count each peer. */
+/** Who has answered, of those who might have. Give it a kind, and then count each peer. */
 struct poll {
+	enum key_kind kind;
 	unsigned heard;
 	unsigned unheard;
 	unsigned most_spent; /* The least `spare` among the heard, counted down from the top. */

@@ -77,7 +77,7 @@ static void make_dealings(struct quorum *quorum)
 static bool has_enough(const struct quorum *quorum, struct data_request *request)
 {
 	const struct replicator *self = quorum->replicator;
-	struct poll poll = { 0 };
+	struct poll poll = { .kind = quorum->key->is_durable ? KEYS_DURABLE : KEYS_VOLATILE };
 
 	for (unsigned i = 0; i < quorum->peer_count; i++) {
 		const struct dealing *dealing = &quorum->dealings[i];

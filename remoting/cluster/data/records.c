@@ -60,11 +60,19 @@ bool record_read(brant_bytes *message, struct data_record *record)
 void standing_write(uint8_t *at, struct data_standing standing)
 {
 	store64(at, standing.view);
-	store16(at + 8, standing.spare);
-	at[10] = standing.is_current;
+	for (size_t kind = 0; kind < KEY_KINDS; kind++) {
+		store16(at + 8 + 3 * kind, standing.kinds[kind].spare);
+		at[10 + 3 * kind] = standing.kinds[kind].is_current;
+	}
+	at[14] = standing.is_loading;
 }
 
 struct data_standing standing_read(const uint8_t *at)
 {
-	return (struct data_standing){ load64(at), load16(at + 8), at[10] & 1 };
+	struct data_standing standing = { load64(at), .is_loading = at[14] & 1 };
+
+	for (size_t kind = 0; kind < KEY_KINDS; kind++)
+		standing.kinds[kind] =
+			(struct footing){ load16(at + 8 + 3 * kind), at[10 + 3 * kind] & 1 };
+	return standing;
 }

@@ -10,7 +10,7 @@
 #define RECORDS_MAX_BYTES KIB(64)
 #define RECORDS_HEAD_BYTES 24
 #define RECORD_HEAD_BYTES 16
-#define STANDING_BYTES 11
+#define STANDING_BYTES 15
 
 struct brant_data_records {
 	uint8_t version;
@@ -59,11 +59,21 @@ struct data_record {
 	brant_bytes body;
 };
 
+/** A node that has yet to read its journal can vouch only for the keys that are not durable. */
+enum key_kind {
+	KEYS_VOLATILE,
+	KEYS_DURABLE,
+	KEY_KINDS,
+};
+
 /** What a node knew of the members when it answered. */
 struct data_standing {
-	uint64_t view;   /* A digest of their incarnations. */
-	uint16_t spare;  /* How many may go unheard without a majority write being missed. */
-	bool is_current; /* It holds every majority write from before that view. */
+	uint64_t view; /* A digest of their incarnations. */
+	struct footing {
+		uint16_t spare;  /* How many may go unheard, and no majority write be missed. */
+		bool is_current; /* It holds every majority write from before that view. */
+	} kinds[KEY_KINDS];
+	bool is_loading;
 };
 
 void records_write_head(uint8_t *message, const struct records_head *head);

@@ -8,7 +8,9 @@
 #include "remoting/wire/bytes.h"
 
 #define PATIENCE_NS BRANT_MS(500)
-#define PATIENCE_MAX_NS BRANT_SECONDS(30)
+#define PATIENCE_MAX_NS BRANT_SECONDS(8)
+#define FAILURES_TO_WARN 4
+#define LOADING_NS BRANT_MS(250)
 #define OTHER_VIEW_NS BRANT_MS(20)
 #define PAGE_MAX_BYTES KIB(16)
 #define ROW_HEAD_BYTES 9
@@ -80,13 +82,16 @@ static int answer_list(struct replicator *self, struct data_peer *peer,
 static void become_current_if_due(struct replicator *self)
 {
 	struct data_standing *own = &self->peers.standing;
-	struct poll poll = { 0 };
-	struct data_peer *peer;
 
-	PEERS_FOREACH(peer, self)
-		poll_count(&poll, peer, peer->is_compared ? &peer->standing : NULL);
-	if (poll.has_current || poll_is_majority(self, &poll))
-		*own = (struct data_standing){ own->view, self->peers.count / 2, true };
+	for (enum key_kind kind = 0; kind < (own->is_loading ? KEYS_DURABLE : KEY_KINDS); kind++) {
+		struct poll poll = { .kind = kind };
+		struct data_peer *peer;
+
+		PEERS_FOREACH(peer, self)
+			poll_count(&poll, peer, peer->is_compared ? &peer->standing : NULL);
+		if (poll.has_current || poll_is_majority(self, &poll))
+			own->kinds[kind] = (struct footing){ self->peers.count / 2, true };
+	}
 }
 
 static void finish(struct replicator *self)
@@ -97,6 +102,10 @@ static void finish(struct replicator *self)
 
 	repair->id = 0;
 	peer->patience_ns = 0;
+	peer->failures = 0;
+	peer->resume_ns = repair->standing.is_loading ? data_now_ns(self) + LOADING_NS : 0;
+	if (!has_same_view)
+		peer->resume_ns = data_now_ns(self) + OTHER_VIEW_NS;
 	if (repair->plea)
 		outbox_add(self, peer, &(struct data_record){ RECORD_RELIEF, .id = repair->plea });
 	if (has_same_view) {
@@ -104,7 +113,7 @@ static void finish(struct replicator *self)
 		peer->standing = repair->standing;
 		become_current_if_due(self);
 	}
-	data_wake_in(self, &repair->timer, has_same_view ? 0 : OTHER_VIEW_NS);
+	data_wake_in(self, &repair->timer, 0);
 }
 
 static void ask_for_page(struct replicator *self)
@@ -209,13 +218,21 @@ int repair_take(struct replicator *self, struct data_peer *peer, const struct da
 					   : take_done(self, record);
 }
 
+static bool needs_comparing(const struct replicator *self, const struct data_peer *peer)
+{
+	return !peer->is_compared ||
+	       (peer->standing.is_loading && !self->peers.standing.kinds[KEYS_DURABLE].is_current);
+}
+
 static unsigned urgency_of(const struct replicator *self, const struct data_peer *peer)
 {
 	if (!peer->is_reachable)
 		return 0;
 	if (peer->plea)
 		return 3;
-	return !peer->is_compared ? 2 : data_now_ns(self) >= self->repair.routine_ns;
+	if (data_now_ns(self) < peer->resume_ns)
+		return 0;
+	return needs_comparing(self, peer) ? 2 : data_now_ns(self) >= self->repair.routine_ns;
 }
 
 /* Equals take turns, in the order of their incarnations. */
@@ -257,6 +274,33 @@ static uint64_t given_up_ns(const struct repair *repair)
 	return MAX(repair->active_ns, repair->peer->busy_ns) + repair->peer->patience_ns;
 }
 
+static void give_up(struct replicator *self)
+{
+	struct data_peer *peer = self->repair.peer;
+
+	self->repair.id = 0;
+	if (!peer->is_reachable)
+		return;
+	/* The first may only have come before the peer knew of this node, and costs it nothing. */
+	peer->resume_ns = data_now_ns(self) + 2 * (peer->patience_ns - PATIENCE_NS);
+	if (++peer->failures == FAILURES_TO_WARN)
+		log_write(system_log(self->host->system), BRANT_WARNING, REPLICATOR_NAME,
+			  "comparisons with %s keep failing, so the replicas may differ; see "
+			  "memory.budget and limits.message_size on both nodes",
+			  peer->path);
+}
+
+static uint64_t next_turn_ns(struct replicator *self)
+{
+	uint64_t due_ns = self->repair.routine_ns;
+	struct data_peer *peer;
+
+	PEERS_FOREACH(peer, self)
+		if (peer->is_reachable && needs_comparing(self, peer))
+			due_ns = MIN(due_ns, peer->resume_ns);
+	return due_ns;
+}
+
 static void step(struct timer *timer)
 {
 	struct replicator *self = CONTAINER_OF(timer, struct replicator, repair.timer);
@@ -266,7 +310,7 @@ static void step(struct timer *timer)
 	if (self->host->is_fenced || !self->peers.count)
 		return;
 	if (repair->id && (data_now_ns(self) >= given_up_ns(repair) || !repair->peer->is_reachable))
-		repair->id = 0;
+		give_up(self);
 	if (!repair->id) {
 		peer = choose(self);
 		if (peer)
@@ -274,7 +318,7 @@ static void step(struct timer *timer)
 		if (data_now_ns(self) >= repair->routine_ns)
 			repair->routine_ns = data_now_ns(self) + self->config->repair_ns;
 	}
-	data_wake_by(self, timer, repair->id ? given_up_ns(repair) : repair->routine_ns);
+	data_wake_by(self, timer, repair->id ? given_up_ns(repair) : next_turn_ns(self));
 }
 
 void repair_open(struct replicator *self)
@@ -290,7 +334,7 @@ void repair_review(struct replicator *self, bool has_other_members)
 	/* Otherwise it goes on, so that a large value is not fetched twice. */
 	if (has_other_members && repair->id && !peer_find(self, repair->last_node))
 		repair->id = 0;
-	if (!self->peers.standing.is_current && !self->peers.is_adrift)
+	if (!self->peers.is_adrift)
 		become_current_if_due(self);
 	data_wake_in(self, &repair->timer, 0);
 }
