@@ -89,11 +89,12 @@ int exchange_read_done(const struct data_peer *peer, const struct data_record *d
 	return peer_is_whole_since(peer, load64(body));
 }
 
-static void send_done(struct replicator *self, struct data_peer *peer, brant_bytes name,
+static void send_done(struct replicator *self, struct data_peer *peer, const struct data_key *key,
 		      const struct debt *debt)
 {
 	outbox_add(self, peer,
-		   &(struct data_record){ RECORD_DONE, .id = debt->id, .key = name,
+		   &(struct data_record){ RECORD_DONE, key->is_durable ? DONE_IS_DURABLE : 0,
+					  debt->id, key->name,
 					  .body = { debt->done, sizeof(debt->done) } });
 }
 
@@ -125,7 +126,7 @@ void exchange_settle_debts(struct replicator *self, struct data_key *key, uint64
 		if (debt->ticket > ticket)
 			continue;
 		if (peer)
-			send_done(self, peer, key->name, debt);
+			send_done(self, peer, key, debt);
 		LIST_REMOVE(debt, in_key);
 		pool_free(data_pool(self), debt, sizeof(*debt));
 	}
@@ -153,7 +154,7 @@ static void answer(struct replicator *self, struct data_peer *peer, struct data_
 	if (debt.ticket)
 		owe(self, key, &debt);
 	else
-		send_done(self, peer, key->name, &debt);
+		send_done(self, peer, key, &debt);
 }
 
 int exchange_answer(struct replicator *self, struct data_peer *peer, const struct data_record *ask)

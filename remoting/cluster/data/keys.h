@@ -37,6 +37,7 @@ struct data_key {
 	bool exists;      /* As a value or as a deletion. */
 	bool is_deleted;
 	bool is_durable;
+	bool is_durable_elsewhere;
 	bool is_being_pruned;
 	bool is_changed;    /* In the queue for the next gossip. */
 	bool owes_deletion; /* To the next gossip. */

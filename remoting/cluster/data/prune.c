@@ -19,12 +19,13 @@
 
 struct forgetting {
 	uint64_t sweep;
+	unsigned capacity;
 	unsigned count;
 	unsigned agreed_count; /* The first so many are forgotten, and the rest are to be. */
 	struct {
 		uint64_t writer;
 		brant_data_type type;
-	} writers[FORGOTTEN_MAX];
+	} writers[];
 };
 
 typedef void step_fn(struct replicator *self, struct data_key *key,
@@ -39,9 +40,16 @@ static uint64_t heir_of(const struct replicator *self)
 	return self->author + 1;
 }
 
+static size_t forgetting_bytes(unsigned capacity)
+{
+	return offsetof(struct forgetting, writers[capacity]);
+}
+
 void prune_drop_forgetting(struct replicator *self, struct data_key *key)
 {
-	pool_free(data_pool(self), key->forgetting, sizeof(*key->forgetting));
+	if (key->forgetting)
+		pool_free(data_pool(self), key->forgetting,
+			  forgetting_bytes(key->forgetting->capacity));
 	key->forgetting = NULL;
 }
 
@@ -58,10 +66,23 @@ void prune_forget_again(const struct data_key *key, struct facet *facet)
 static bool next_removed(struct replicator *self, const struct crdt *value,
 			 struct crdt_writer *writer)
 {
-	while (writer->node < UINT64_MAX && crdt_next_writer(value, writer->node + 1, writer))
+	while (writer->node < UINT64_MAX && crdt_next_node(value, writer->node + 1, &writer->node))
 		if (!peers_has_member(self, place_incarnation(writer->node)))
-			return true;
+			return crdt_next_writer(value, writer->node, writer);
 	return false;
+}
+
+static bool is_kept_anywhere(const struct data_key *key)
+{
+	return key->is_durable || key->is_durable_elsewhere;
+}
+
+/* Where nobody is forgotten, shutting out one with no shares would only lose what it has stored. */
+static bool needs_pruning(const struct data_key *key, const struct crdt_writer *writer)
+{
+	bool is_heir = writer->node & 1;
+
+	return !writer->is_pruned && (!is_kept_anywhere(key) || writer->has_shares || is_heir);
 }
 
 static void exchange_with_all(struct replicator *self, struct data_key *key, step_fn *then)
@@ -87,12 +108,13 @@ static bool may_go_on(struct replicator *self, struct data_key *key,
 
 /* Apply @p act to each value of the key, as an update of this node's. */
 static void amend(struct replicator *self, struct data_key *key,
-		  bool (*act)(struct replicator *self, struct crdt *value, struct crdt *delta))
+		  bool (*act)(struct replicator *self, const struct data_key *key,
+			      struct crdt *value, struct crdt *delta))
 {
 	for (struct facet *facet = key->facets; facet; facet = facet->next) {
 		struct crdt *delta = crdt_create(crdt_type(facet->value), host_random(self->host));
 
-		if (delta && act(self, facet->value, delta)) {
+		if (delta && act(self, key, facet->value, delta)) {
 			key_settle(self, key);
 			gossip_add(self, key, facet, delta);
 			keeping_store_delta(self, key, delta);
@@ -101,17 +123,19 @@ static void amend(struct replicator *self, struct data_key *key,
 	}
 }
 
-static bool enlist(struct replicator *self, struct crdt *value, struct crdt *delta)
+static bool enlist(struct replicator *self, const struct data_key *key, struct crdt *value,
+		   struct crdt *delta)
 {
 	struct crdt_writer writer = { 0 };
 
 	while (next_removed(self, value, &writer))
-		if (writer.has_shares)
+		if (writer.has_shares && needs_pruning(key, &writer))
 			return crdt_enlist(value, heir_of(self), delta) > 0;
 	return false;
 }
 
-static bool fold(struct replicator *self, struct crdt *value, struct crdt *delta)
+static bool fold(struct replicator *self, const struct data_key *key, struct crdt *value,
+		 struct crdt *delta)
 {
 	struct crdt_writer writer = { 0 };
 	struct crdt_writer heir;
@@ -120,7 +144,7 @@ static bool fold(struct replicator *self, struct crdt *value, struct crdt *delta
 	unsigned count = 0;
 
 	while (next_removed(self, value, &writer))
-		if (is_enlisted || !writer.has_shares)
+		if (needs_pruning(key, &writer) && (is_enlisted || !writer.has_shares))
 			count += crdt_prune(value, writer.node, heir_of(self), delta) > 0;
 	data_count(self, DATA_PRUNED, count);
 	return count;
@@ -130,15 +154,18 @@ static void fold_key(struct replicator *self, struct data_key *key,
 		     const struct data_request *request, brant_reason reason, const char *cause)
 {
 	(void)cause;
-	if (may_go_on(self, key, request, reason))
-		amend(self, key, fold);
+	if (!may_go_on(self, key, request, reason))
+		return;
+	amend(self, key, fold);
+	/* Until a member has it, its removal of a map's key misses the folded share. */
+	gossip_send(self, key);
 }
 
 static void forget_key(struct replicator *self, struct data_key *key,
 		       const struct data_request *request, brant_reason reason, const char *cause)
 {
 	(void)cause;
-	if (!may_go_on(self, key, request, reason) || !key->forgetting)
+	if (!may_go_on(self, key, request, reason) || !key->forgetting || is_kept_anywhere(key))
 		return;
 	key->forgetting->agreed_count = key->forgetting->count;
 	key->forgetting->sweep = self->pruning.sweep;
@@ -147,19 +174,34 @@ static void forget_key(struct replicator *self, struct data_key *key,
 	key_settle(self, key);
 }
 
+static bool make_room_to_forget(struct replicator *self, struct data_key *key)
+{
+	const struct forgetting *old = key->forgetting;
+	unsigned capacity = old ? 2 * old->capacity : 1;
+	struct forgetting *grown;
+
+	if (old && old->count < old->capacity)
+		return true;
+	if (capacity > FORGOTTEN_MAX)
+		return false;
+	grown = pool_alloc_zeroed(data_pool(self), forgetting_bytes(capacity), NEED_CONGESTED);
+	if (!grown)
+		return false;
+	if (old)
+		memcpy(grown, old, forgetting_bytes(old->count));
+	grown->capacity = capacity;
+	prune_drop_forgetting(self, key);
+	key->forgetting = grown;
+	return true;
+}
+
 static void plan_to_forget(struct replicator *self, struct data_key *key, brant_data_type type,
 			   uint64_t writer)
 {
-	struct forgetting *forgetting = key->forgetting;
-
-	if (!forgetting)
-		forgetting =
-			pool_alloc_zeroed(data_pool(self), sizeof(*forgetting), NEED_CONGESTED);
-	key->forgetting = forgetting;
-	if (!forgetting || forgetting->count == FORGOTTEN_MAX)
+	if (!make_room_to_forget(self, key))
 		return;
-	forgetting->writers[forgetting->count].type = type;
-	forgetting->writers[forgetting->count++].writer = writer;
+	key->forgetting->writers[key->forgetting->count].type = type;
+	key->forgetting->writers[key->forgetting->count++].writer = writer;
 }
 
 static void sweep_key(struct replicator *self, struct data_key *key)
@@ -175,8 +217,8 @@ static void sweep_key(struct replicator *self, struct data_key *key)
 	for (const struct facet *facet = key->facets; facet; facet = facet->next) {
 		for (struct crdt_writer writer = { 0 };
 		     next_removed(self, facet->value, &writer);) {
-			has_unpruned |= !writer.is_pruned;
-			if (writer.is_pruned && !writer.has_entries && !key->is_durable)
+			has_unpruned |= needs_pruning(key, &writer);
+			if (writer.is_pruned && !writer.has_entries && !is_kept_anywhere(key))
 				plan_to_forget(self, key, crdt_type(facet->value), writer.node);
 		}
 	}
@@ -188,6 +230,16 @@ static void sweep_key(struct replicator *self, struct data_key *key)
 	}
 }
 
+static bool all_are_reachable(struct replicator *self)
+{
+	struct data_peer *peer;
+
+	PEERS_FOREACH(peer, self)
+		if (!peer->is_reachable)
+			return false;
+	return true;
+}
+
 static void sweep(struct timer *timer)
 {
 	struct replicator *self = CONTAINER_OF(timer, struct replicator, pruning.timer);
@@ -196,6 +248,10 @@ static void sweep(struct timer *timer)
 
 	if (self->host->is_fenced || self->peers.is_adrift)
 		return;
+	if (!all_are_reachable(self)) {
+		prune_postpone(self);
+		return;
+	}
 	for (unsigned i = 0; key && i < KEYS_PER_STEP_MAX && pruning->busy_keys < BUSY_KEYS_MAX;
 	     i++, key = key_next_by_name(key)) {
 		memcpy(pruning->after, key->name.data, key->name.size + 1);

@@ -251,6 +251,7 @@ static int take_done(struct quorum *quorum, struct dealing *dealing, const struc
 
 	if (rc <= 0)
 		return rc;
+	quorum->key->is_durable_elsewhere |= done->flags & DONE_IS_DURABLE;
 	if (standing.view != self->peers.standing.view) {
 		standing = (struct data_standing){ 0 };
 		if (dealing->needs_view) {

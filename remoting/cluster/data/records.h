@@ -44,6 +44,10 @@ enum piece_flag {
 	PIECE_FOLLOWS = 2,
 };
 
+enum done_flag {
+	DONE_IS_DURABLE = 1, /* The key is, on the node that answers. */
+};
+
 enum ask_flag {
 	ASK_COMPARES = 1, /* Answer with a summary, if the digests differ. */
 	ASK_FETCHES = 2,  /* First send what the summary lacks. */

@@ -95,6 +95,8 @@ struct crdt_writer {
 	bool is_pruned;
 };
 
+/** As crdt_next_writer(), but for the node alone, which is cheaper. */
+bool crdt_next_node(const struct crdt *crdt, uint64_t from, uint64_t *node);
 /** Find the lowest writer whose node is at least @p from. @return Whether there is one. */
 bool crdt_next_writer(const struct crdt *crdt, uint64_t from, struct crdt_writer *writer);
 /** Make @p node a writer, with no change to the value. @return 1, or 0 if it was one. */

@@ -31,6 +31,16 @@ static const struct crdt_record *next_share(const struct crdt *crdt, struct crdt
 	return search.share;
 }
 
+bool crdt_next_node(const struct crdt *crdt, uint64_t from, uint64_t *node)
+{
+	const struct crdt_record *span =
+		treap_seek(&crdt->spans, &(struct treap_key){ .dot.node = from }).after;
+
+	if (span)
+		*node = dot_of(span).node;
+	return span;
+}
+
 bool crdt_next_writer(const struct crdt *crdt, uint64_t from, struct crdt_writer *writer)
 {
 	struct treap_key start = { .dot.node = from };
