@@ -7,6 +7,15 @@
 #define PATIENCE_MAX_NS BRANT_SECONDS(10)
 #define OTHER_VIEW_NS BRANT_MS(20)
 
+/*
+ * One for each level's reads, and one for its writes. In each, a request needs all that the one
+ * before it does, unless they name different numbers of replicas.
+ */
+#define QUEUE_COUNT (2 * (BRANT_ALL + 1))
+#define FIRST_SHARED_QUEUE 2 /* Those before it wait for no peer. */
+
+TAILQ_HEAD(request_queue, data_request);
+
 /** Where a key stands with one peer. */
 struct dealing {
 	struct data_peer *peer;
@@ -27,7 +36,9 @@ struct quorum {
 	LIST_ENTRY(quorum) in_replicator;
 	struct replicator *replicator;
 	struct data_key *key;
-	TAILQ_HEAD(, data_request) requests;
+	struct request_queue queues[QUEUE_COUNT];
+	size_t request_count;
+	uint64_t stored_ticket; /* The last that the journal has stored. */
 	struct timer review;
 	unsigned peer_count;
 	struct dealing *dealings; /* NULL until the next review. */
@@ -51,6 +62,11 @@ bool quorum_is_local(const struct replicator *self, brant_consistency consistenc
 		     unsigned replicas)
 {
 	return replicas_wanted(self, consistency, replicas) == 1;
+}
+
+static struct request_queue *queue_of(struct quorum *quorum, const struct data_request *request)
+{
+	return &quorum->queues[2 * request->consistency + request->is_read];
 }
 
 static void drop_dealings(struct quorum *quorum)
@@ -85,6 +101,8 @@ static bool has_enough(const struct quorum *quorum, struct data_request *request
 		poll_count(&poll, dealing->peer,
 			   dealing->heard_id > request->id ? &dealing->standing : NULL);
 	}
+	if (request->stored_ticket <= quorum->stored_ticket)
+		request->stored_ticket = 0;
 	request->heard = poll.heard + 1;
 	request->wanted = replicas_wanted(self, request->consistency, request->replicas);
 	return request->consistency == BRANT_MAJORITY ? poll_is_majority(self, &poll)
@@ -96,7 +114,9 @@ static void end_request(struct quorum *quorum, struct data_request *request, bra
 {
 	struct replicator *self = quorum->replicator;
 
-	TAILQ_REMOVE(&quorum->requests, request, in_quorum);
+	TAILQ_REMOVE(queue_of(quorum, request), request, in_quorum);
+	quorum->request_count--;
+	data_stop_timer(self, &request->expiry);
 	counter_subtract(&self->shared->requests, 1);
 	if (request->end)
 		request->end(self, quorum->key, request, reason, cause);
@@ -104,22 +124,33 @@ static void end_request(struct quorum *quorum, struct data_request *request, bra
 	pool_free(data_pool(self), request, sizeof(*request));
 }
 
-/* @return The next deadline. */
-static uint64_t end_requests(struct quorum *quorum)
+static void end_requests(struct quorum *quorum, struct request_queue *queue)
 {
 	struct data_request *request;
 	struct data_request *next;
-	uint64_t due_ns = TIME_NEVER;
 
-	TAILQ_FOREACH_SAFE(request, &quorum->requests, in_quorum, next) {
+	TAILQ_FOREACH_SAFE(request, queue, in_quorum, next) {
 		if (has_enough(quorum, request) && !request->stored_ticket)
 			end_request(quorum, request, BRANT_REASON_NONE, NULL);
-		else if (data_now_ns(quorum->replicator) >= request->deadline_ns)
-			end_request(quorum, request, BRANT_REASON_TIMEOUT, NULL);
-		else
-			due_ns = MIN(due_ns, request->deadline_ns);
+		else if (request->consistency != BRANT_N_REPLICAS || request->heard < 2)
+			return;
 	}
-	return due_ns;
+}
+
+/* The first of the queue's requests that the peer has not answered, or NULL. */
+static const struct data_request *first_unheard(struct request_queue *queue,
+						const struct dealing *dealing)
+{
+	const struct data_request *first = NULL;
+	struct data_request *request;
+
+	TAILQ_FOREACH_REVERSE(request, queue, request_queue, in_quorum)
+	{
+		if (request->id < dealing->heard_id)
+			break;
+		first = request;
+	}
+	return first;
 }
 
 /* A failure to send is left to the patience, as a loss is. */
@@ -136,15 +167,17 @@ static void begin_exchange(struct quorum *quorum, struct dealing *dealing)
 	dealing->since = peer->next_sequence;
 	dealing->is_read = dealing->needs_view = dealing->is_behind = false;
 	dealing->fetch_version = 0;
-	TAILQ_FOREACH(request, &quorum->requests, in_quorum) {
-		if (request->id < dealing->heard_id || request->consistency == BRANT_LOCAL)
-			continue;
-		is_wanted = true;
-		dealing->is_read |= request->is_read;
-		dealing->needs_view |= request->consistency != BRANT_N_REPLICAS;
-		ask.flags |= request->is_read || request->is_thorough ? ASK_COMPARES : 0;
-		if (request->delta && is_sent)
-			is_sent = outbox_add_value(self, peer, quorum->key, request->delta, true);
+	for (unsigned i = FIRST_SHARED_QUEUE; i < QUEUE_COUNT; i++) {
+		for (request = first_unheard(&quorum->queues[i], dealing); request;
+		     request = TAILQ_NEXT(request, in_quorum)) {
+			is_wanted = true;
+			dealing->is_read |= request->is_read;
+			dealing->needs_view |= request->consistency != BRANT_N_REPLICAS;
+			ask.flags |= request->is_read || request->is_thorough ? ASK_COMPARES : 0;
+			if (request->delta && is_sent)
+				is_sent = outbox_add_value(self, peer, quorum->key, request->delta,
+							   true);
+		}
 	}
 	if (!is_wanted)
 		return;
@@ -193,18 +226,19 @@ static void quorum_free(struct quorum *quorum)
 static void review(struct timer *timer)
 {
 	struct quorum *quorum = CONTAINER_OF(timer, struct quorum, review);
-	uint64_t due_ns;
+	uint64_t due_ns = TIME_NEVER;
 
 	if (quorum->replicator->host->is_fenced)
 		return;
 	make_dealings(quorum);
-	due_ns = end_requests(quorum);
+	for (unsigned i = 0; i < QUEUE_COUNT; i++)
+		end_requests(quorum, &quorum->queues[i]);
 	for (unsigned i = 0; i < quorum->peer_count; i++) {
 		uint64_t retry_ns = tend_exchange(quorum, &quorum->dealings[i]);
 
 		due_ns = MIN(due_ns, retry_ns);
 	}
-	if (due_ns == TIME_NEVER && TAILQ_EMPTY(&quorum->requests))
+	if (due_ns == TIME_NEVER && !quorum->request_count)
 		quorum_free(quorum);
 	else
 		data_wake_by(quorum->replicator, timer, due_ns);
@@ -216,6 +250,20 @@ static void review_soon(struct quorum *quorum)
 	data_wake_in(quorum->replicator, &quorum->review, 0);
 }
 
+static void expire(struct timer *timer)
+{
+	struct data_request *request = CONTAINER_OF(timer, struct data_request, expiry);
+	struct quorum *quorum = request->quorum;
+	bool is_met;
+
+	if (quorum->replicator->host->is_fenced)
+		return;
+	make_dealings(quorum);
+	is_met = has_enough(quorum, request) && !request->stored_ticket;
+	end_request(quorum, request, is_met ? BRANT_REASON_NONE : BRANT_REASON_TIMEOUT, NULL);
+	review_soon(quorum);
+}
+
 void quorum_add(struct replicator *self, struct data_key *key, const struct data_request *request)
 {
 	struct data_request *copy = pool_alloc(data_pool(self), sizeof(*copy), NEED_PROMISED);
@@ -224,12 +272,17 @@ void quorum_add(struct replicator *self, struct data_key *key, const struct data
 	if (!quorum) {
 		quorum = key->quorum = pool_alloc(data_pool(self), sizeof(*quorum), NEED_PROMISED);
 		*quorum = (struct quorum){ .replicator = self, .key = key, .review.fire = review };
-		TAILQ_INIT(&quorum->requests);
+		for (unsigned i = 0; i < QUEUE_COUNT; i++)
+			TAILQ_INIT(&quorum->queues[i]);
 		LIST_INSERT_HEAD(&self->quorums, quorum, in_replicator);
 	}
 	*copy = *request;
 	copy->id = ++self->last_id;
-	TAILQ_INSERT_TAIL(&quorum->requests, copy, in_quorum);
+	copy->quorum = quorum;
+	copy->expiry.fire = expire;
+	data_wake_by(self, &copy->expiry, copy->deadline_ns);
+	TAILQ_INSERT_TAIL(queue_of(quorum, copy), copy, in_quorum);
+	quorum->request_count++;
 	counter_add(&self->shared->requests, 1);
 	review_soon(quorum);
 }
@@ -289,20 +342,32 @@ int quorum_take(struct replicator *self, struct data_peer *peer, const struct da
 	return 0;
 }
 
+/* End those that wait for a ticket up to @p ticket; or with none, all. */
+static void fail_requests(struct quorum *quorum, uint64_t ticket, brant_reason reason,
+			  const char *cause)
+{
+	for (unsigned i = 0; i < QUEUE_COUNT; i++) {
+		struct data_request *request;
+		struct data_request *next;
+
+		TAILQ_FOREACH_SAFE(request, &quorum->queues[i], in_quorum, next) {
+			if (ticket && (request->stored_ticket <= quorum->stored_ticket ||
+				       request->stored_ticket > ticket))
+				continue;
+			request->end = reason ? request->end : NULL;
+			end_request(quorum, request, reason, cause);
+		}
+	}
+}
+
 void quorum_stored(struct data_key *key, uint64_t ticket, const char *cause)
 {
-	struct data_request *request;
-	struct data_request *next;
-
-	if (!key->quorum)
+	if (!key->quorum || !ticket)
 		return;
-	TAILQ_FOREACH_SAFE(request, &key->quorum->requests, in_quorum, next) {
-		if (!request->stored_ticket || request->stored_ticket > ticket)
-			continue;
-		request->stored_ticket = 0;
-		if (cause)
-			end_request(key->quorum, request, BRANT_REASON_WRITE_FAILED, cause);
-	}
+	if (cause)
+		fail_requests(key->quorum, ticket, BRANT_REASON_WRITE_FAILED, cause);
+	else
+		key->quorum->stored_ticket = MAX(key->quorum->stored_ticket, ticket);
 	review_soon(key->quorum);
 }
 
@@ -323,13 +388,7 @@ void quorums_close(struct replicator *self, brant_reason reason)
 	struct quorum *next;
 
 	LIST_FOREACH_SAFE(quorum, &self->quorums, in_replicator, next) {
-		struct data_request *request;
-		struct data_request *later;
-
-		TAILQ_FOREACH_SAFE(request, &quorum->requests, in_quorum, later) {
-			request->end = reason ? request->end : NULL;
-			end_request(quorum, request, reason, NULL);
-		}
+		fail_requests(quorum, 0, reason, NULL);
 		quorum_free(quorum);
 	}
 }

@@ -9,6 +9,8 @@
 
 struct data_request {
 	TAILQ_ENTRY(data_request) in_quorum;
+	struct quorum *quorum;
+	struct timer expiry;
 	uint64_t id;
 	uint64_t deadline_ns;
 	brant_consistency consistency;
