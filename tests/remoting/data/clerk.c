@@ -46,15 +46,20 @@ static void clerk_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		*chore->result = chore->call(ctx, chore->request, sizeof(*chore->request));
 }
 
-void clerk_hire(struct clerk *clerk, unsigned node)
+void clerk_hire_with(struct clerk *clerk, unsigned node, brant_spawn_options options)
 {
 	static const brant_actor_type type = { .name = "clerk",
 					       .state_size = sizeof(struct clerk *),
 					       .receive = clerk_receive };
 
 	*clerk = (struct clerk){ .node = node };
-	REQUIRE(brant_spawn(on(node), &type, &(brant_spawn_options){ .state = &clerk },
-			    &clerk->ref) == 0);
+	options.state = &clerk;
+	REQUIRE(brant_spawn(on(node), &type, &options, &clerk->ref) == 0);
+}
+
+void clerk_hire(struct clerk *clerk, unsigned node)
+{
+	clerk_hire_with(clerk, node, (brant_spawn_options){ 0 });
 }
 
 int clerk_call(struct clerk *clerk, data_call *call, const brant_data_request *request,
@@ -62,8 +67,7 @@ int clerk_call(struct clerk *clerk, data_call *call, const brant_data_request *r
 {
 	int result = 1;
 
-	REQUIRE(BRANT_TELL(on(clerk->node), clerk->ref, chore, call, request, times, &result) ==
-		0);
+	REQUIRE(BRANT_TELL(on(clerk->node), clerk->ref, chore, call, request, times, &result) == 0);
 	fleet_run(0);
 	REQUIRE(result <= 0);
 	return result;

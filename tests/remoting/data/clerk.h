@@ -28,6 +28,7 @@ struct clerk {
 
 /** @p clerk must outlive the node. */
 void clerk_hire(struct clerk *clerk, unsigned node);
+void clerk_hire_with(struct clerk *clerk, unsigned node, brant_spawn_options options);
 /** Have it make a call @p times in one turn. No time passes. @return What the last call did. */
 int clerk_call(struct clerk *clerk, data_call *call, const brant_data_request *request,
 	       unsigned times);

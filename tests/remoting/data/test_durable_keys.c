@@ -109,3 +109,54 @@ TEST(a_node_that_returns_long_after_it_was_pruned_does_not_count_twice)
 	}
 	fleet_end();
 }
+
+TEST(a_node_that_returns_brings_the_elements_that_only_it_had_stored)
+{
+	replicas_form(3, DURABLE "data.prune_after=1s");
+	CHECK_EQUAL(UPDATE(C, "kept/set", WITH("first"), AT_ALL), 0);
+	CHECK_EQUAL(UPDATE(C, "kept/set", WITH("second")), 0);
+	fleet_crash(C);
+	fleet_run(BRANT_SECONDS(20));
+	CHECK_TEXT(elements_at(A, "kept/set"), "first ");
+	fleet_start(C, "");
+	fleet_run(BRANT_SECONDS(10));
+	CHECK_TEXT(elements_at(A, "kept/set"), "first second ");
+	fleet_end();
+}
+
+TEST(new_members_are_no_majority_while_the_holders_cannot_read_their_journals)
+{
+	replicas_form(3, MANUAL DURABLE "log.level=error");
+	CHECK_EQUAL(UPDATE(A, "kept/n", PLUS(5), AT_ALL), 0);
+	for (unsigned node = A; node <= C; node++)
+		brant_sim_set_journal(machine(node), &(brant_sim_journal){ .is_unreachable = true },
+				      NULL);
+	restart_all();
+	fleet_form(7);
+	fleet_run(BRANT_SECONDS(5));
+	CHECK_EQUAL(GET(D, "kept/n", AT_MAJORITY), -ETIMEDOUT);
+	CHECK_EQUAL(UPDATE(D, "other", PLUS(1), AT_MAJORITY), 0);
+	CHECK_EQUAL(GET(A, "kept/n"), -EIO);
+	CHECK_EQUAL(answer->reason, BRANT_REASON_JOURNAL_UNAVAILABLE);
+	for (unsigned node = A; node <= C; node++)
+		brant_sim_set_journal(machine(node), NULL, NULL);
+	CHECK_EQUAL(GET(D, "kept/n", AT_MAJORITY, .timeout_ns = HEALING_NS), 0);
+	fleet_end();
+}
+
+TEST(a_key_that_is_durable_on_only_one_node_comes_to_rest)
+{
+	uint64_t repairs;
+
+	replicas_form(2, "data.prune_after=1s");
+	fleet_start(C, DURABLE);
+	REQUIRE(fleet_converge(HEALING_NS) != TIME_NEVER);
+	CHECK_EQUAL(UPDATE(B, "kept/n", PLUS(5), AT_ALL), 0);
+	fleet_stop(B);
+	fleet_run(BRANT_SECONDS(15));
+	repairs = total_of(DATA_REPAIRS);
+	fleet_run(BRANT_SECONDS(15));
+	CHECK_EQUAL(total_of(DATA_REPAIRS), repairs);
+	CHECK_EQUAL(number_at(C, "kept/n"), 5);
+	fleet_end();
+}

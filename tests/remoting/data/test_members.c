@@ -97,10 +97,16 @@ TEST(a_node_that_leaves_hands_on_its_last_writes)
 	fleet_end();
 }
 
+#define GUESTS 3000
+
 static void say_goodbye(brant_ctx *ctx, void *state)
 {
-	(void)state;
-	BRANT_DATA_UPDATE(ctx, "goodbyes", BRANT_GCOUNTER, { BRANT_DATA_INCREMENT, .amount = 1 });
+	static const char words[200];
+	char key[16];
+
+	sprintf(key, "%u", *(unsigned *)state);
+	BRANT_DATA_UPDATE(ctx, key, BRANT_LWWREGISTER,
+			  { BRANT_DATA_SET, .value = { words, sizeof(words) } });
 }
 
 static void ignore(brant_ctx *ctx, void *state, const brant_msg *msg)
@@ -108,17 +114,22 @@ static void ignore(brant_ctx *ctx, void *state, const brant_msg *msg)
 	(void)ctx, (void)state, (void)msg;
 }
 
-TEST(what_an_actor_writes_as_its_node_stops_is_handed_on)
+TEST(what_actors_write_as_their_node_stops_is_handed_on)
 {
 	static const brant_actor_type guest = { .name = "guest",
+						.state_size = sizeof(unsigned),
 						.receive = ignore,
 						.post_stop = say_goodbye };
 
 	replicas_form(2, "");
-	CHECK_EQUAL(brant_spawn(on(B), &guest, NULL, NULL), 0);
+	brant_sim_set_link(fleet.sim, NULL, NULL, &(brant_sim_link){ .delay_ns = BRANT_US(200) },
+			   NULL);
+	for (unsigned i = 0; i < GUESTS; i++)
+		REQUIRE(brant_spawn(on(B), &guest, &(brant_spawn_options){ .state = &i }, NULL) ==
+			0);
 	fleet_stop(B);
 	fleet_run(BRANT_MS(100));
-	CHECK_EQUAL(number_at(A, "goodbyes"), 1);
+	CHECK_EQUAL(status_at(A).keys, GUESTS);
 	fleet_end();
 }
 
@@ -170,14 +181,85 @@ static bool has_pruned(void *unused)
 	return total_of(DATA_PRUNED);
 }
 
-TEST(an_update_that_overtakes_a_fold_counts_nothing_twice)
+static bool is_about_to_fold(void *unused)
 {
-	replicas_form(3, "data.prune_after=2s data.gossip=3600s data.repair=3600s");
+	(void)unused;
+	return status_at(A).requests;
+}
+
+TEST(an_update_after_a_fold_that_was_lost_counts_nothing_twice)
+{
+	replicas_form(3, MANUAL "data.prune_after=2s data.repair=3600s");
 	CHECK_EQUAL(UPDATE(C, "n", PLUS(10), AT_ALL), 0);
 	fleet_stop(C);
-	REQUIRE(brant_sim_run_until(fleet.sim, has_pruned, NULL, HEALING_NS, NULL) == 0);
+	brant_sim_set_link(fleet.sim, machine(B), machine(A),
+			   &(brant_sim_link){ .delay_ns = BRANT_MS(20) }, NULL);
+	REQUIRE(brant_sim_run_until(fleet.sim, is_about_to_fold, NULL, HEALING_NS, NULL) == 0);
+	fleet_run(BRANT_MS(10));
+	fleet_split("A|B");
+	fleet_run(HEALING_NS);
+	CU_ASSERT(has_pruned(NULL));
+	fleet_heal();
+	REQUIRE(fleet_converge(HEALING_NS) != TIME_NEVER);
 	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
 	CHECK_EQUAL(number_at(B, "n"), 11);
+	fleet_end();
+}
+
+static int64_t sum_at(unsigned node, const char *key)
+{
+	brant_value map = GET(node, key) ? (brant_value){ 0 } : brant_data_value(answer);
+	int64_t sum = 0;
+
+	for (brant_bytes at = { 0 }; brant_value_next(&map, &at);)
+		sum += number_of(brant_value_at(&map, at));
+	return sum;
+}
+
+static bool has_received_a_message(void *before)
+{
+	return status_at(B).counters[DATA_RECEIVED_BYTES] > *(uint64_t *)before + 60000;
+}
+
+TEST(a_fold_of_several_messages_counts_nothing_twice_if_its_author_dies)
+{
+	uint64_t before;
+
+	replicas_form(4, "data.prune_after=5s");
+	for (unsigned i = 0; i < 5000; i++)
+		UPDATE(D, "map", BRANT_PNCOUNTERMAP,
+		       BRANT_CHANGES({ BRANT_DATA_INCREMENT, { &i, sizeof(i) }, .amount = 1 }));
+	fleet_stop(D);
+	brant_sim_set_link(fleet.sim, NULL, NULL, &(brant_sim_link){ .bits_per_second = 100000000 },
+			   NULL);
+	REQUIRE(brant_sim_run_until(fleet.sim, has_pruned, NULL, HEALING_NS, NULL) == 0);
+	before = status_at(B).counters[DATA_RECEIVED_BYTES];
+	REQUIRE(brant_sim_run_until(fleet.sim, has_received_a_message, &before, HEALING_NS, NULL) ==
+		0);
+	CHECK_EQUAL(sum_at(B, "map"), 5000);
+	fleet_crash(A);
+	fleet_run(HEALING_NS);
+	CU_ASSERT(has_pruned(NULL));
+	CHECK_EQUAL(sum_at(C, "map"), 5000);
+	fleet_end();
+}
+
+TEST(a_member_that_cannot_be_compared_with_is_named_and_holds_up_no_repair)
+{
+	replicas_form(3, MANUAL);
+	CHECK_EQUAL(UPDATE(A, "other", PLUS(1)), 0);
+	fleet_start(D, "limits.message_size=2KiB");
+	fleet_run(BRANT_SECONDS(5));
+	fleet_split("B|ACD");
+	fleet_run(BRANT_SECONDS(5));
+	CHECK_EQUAL(UPDATE(B, "n", PLUS(5)), 0);
+	fleet_run(BRANT_SECONDS(1));
+	fleet_heal();
+	fleet_run(HEALING_NS);
+	CHECK_EQUAL(number_at(A, "n"), 5);
+	CHECK_EQUAL(number_at(C, "n"), 5);
+	CU_ASSERT(fleet_logged("n3", "needs a limits.message_size"));
+	CU_ASSERT(fleet_logged("n2", "comparisons with brant://n3"));
 	fleet_end();
 }
 

@@ -54,6 +54,23 @@ TEST(a_burst_of_changes_makes_few_notices_and_the_last_is_the_newest)
 	fleet_end();
 }
 
+TEST(a_full_mailbox_takes_notices)
+{
+	char key[] = "a";
+
+	begin(1);
+	clerk_hire_with(
+		&reader, A,
+		(brant_spawn_options){ .mailbox = BRANT_MAILBOX_BOUNDED, .mailbox_capacity = 2 });
+	for (*key = 'a'; *key <= 'z'; ++*key) {
+		CHECK_EQUAL(CALL(&reader, subscribe, key), 0);
+		CHECK_EQUAL(UPDATE(A, key, PLUS(1)), 0);
+	}
+	fleet_run(SETTLE_NS);
+	CHECK_EQUAL(reader.count, 26);
+	fleet_end();
+}
+
 TEST(subscribing_again_replaces_the_tag_and_unsubscribing_ends_it)
 {
 	begin(1);

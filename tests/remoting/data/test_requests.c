@@ -152,6 +152,8 @@ TEST(a_malformed_request_is_refused_by_the_call)
 	CHECK_EQUAL(GET(A, "k", BRANT_FLAG + 1), -EINVAL);
 	CHECK_EQUAL(GET(A, "k", .consistency = BRANT_ALL + 1), -EINVAL);
 	CHECK_EQUAL(GET(A, "k", .is_one_way = true), -EINVAL);
+	CHECK_EQUAL(UPDATE(A, "k", PLUS(1), AT_ALL, .is_one_way = true), -EINVAL);
+	CHECK_EQUAL(CALL(&clerk, subscribe, "k", AT_ALL), -EINVAL);
 	CHECK_EQUAL(UPDATE(A, "k"), -EINVAL);
 	CHECK_EQUAL(UPDATE(A, "k", BRANT_GSET, NULL, 1), -EINVAL);
 	CHECK_EQUAL(UPDATE(A, "k", BRANT_GSET, BRANT_CHANGES({ .verb = 99 })), -EINVAL);
