@@ -1,6 +1,6 @@
 /*
- * A gate on every node, which counts visits and turns away whoever is banned on any node. It goes
- * on through a partition, and the counts add up when that heals.
+ * A gate on every node, which counts visits and turns away whoever is banned on any node. With
+ * membership.strategy=manual it goes on through a partition, and the counts add up when that heals.
  *
  *     brantd --module ./gate.so &
  *     brantctl data update banned orset add mallory

@@ -1,6 +1,7 @@
 /*
  * Replicated data: every member holds a replica of every key, which it can read and write through a
- * partition. The node's replicator keeps them, on a thread of its own.
+ * partition, for as long as it stays a member. The node's replicator keeps them, on a thread of its
+ * own.
  *
  *	BRANT_DATA_UPDATE(ctx, "visits", BRANT_GCOUNTER, { BRANT_DATA_INCREMENT, .amount = 1 });
  *	brant_data_get(ctx, &(brant_data_request){ "visits", .consistency = BRANT_MAJORITY });
@@ -66,7 +67,8 @@ typedef struct brant_data_request {
 	uint64_t timeout_ns; /* 3 s by default. */
 	uint64_t tag;
 
-	/* For a write: it is local, and has no outcome to wait for. A failure is a dead letter. */
+	/* For a write at BRANT_LOCAL: there is no outcome to wait for. A failure is a dead letter.
+	 */
 	bool is_one_way;
 	/* For an attached thread: where to put the reply, or NULL if there was none. It is borrowed
 	 * like the outcome of brant_ask_wait(). */
