@@ -118,7 +118,8 @@ bool peers_follow(struct replicator *self)
 		view += node_digest(peer->node);
 	if (view == standing->view)
 		return false;
-	for (struct footing *own = standing->kinds; own < standing->kinds + KEY_KINDS; own++) {
+	for (struct footing *own = standing->kinds; own < standing->kinds + DURABILITY_COUNT;
+	     own++) {
 		/* Each member that has gone may be one of the few that held a write. */
 		own->spare = MIN(peers->count / 2,
 				 is_first ? UINT16_MAX : own->spare - MIN(gone, own->spare));

@@ -44,7 +44,7 @@ struct peers {
 
 /** Who has answered, of those who might have. Give it a kind, and then count each peer. */
 struct poll {
-	enum key_kind kind;
+	enum durability kind;
 	unsigned heard;
 	unsigned unheard;
 	unsigned most_spent; /* The least `spare` among the heard, counted down from the top. */

@@ -60,7 +60,7 @@ bool record_read(brant_bytes *message, struct data_record *record)
 void standing_write(uint8_t *at, struct data_standing standing)
 {
 	store64(at, standing.view);
-	for (size_t kind = 0; kind < KEY_KINDS; kind++) {
+	for (size_t kind = 0; kind < DURABILITY_COUNT; kind++) {
 		store16(at + 8 + 3 * kind, standing.kinds[kind].spare);
 		at[10 + 3 * kind] = standing.kinds[kind].is_current;
 	}
@@ -71,7 +71,7 @@ struct data_standing standing_read(const uint8_t *at)
 {
 	struct data_standing standing = { load64(at), .is_loading = at[14] & 1 };
 
-	for (size_t kind = 0; kind < KEY_KINDS; kind++)
+	for (size_t kind = 0; kind < DURABILITY_COUNT; kind++)
 		standing.kinds[kind] =
 			(struct footing){ load16(at + 8 + 3 * kind), at[10 + 3 * kind] & 1 };
 	return standing;

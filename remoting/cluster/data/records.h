@@ -64,10 +64,10 @@ struct data_record {
 };
 
 /** A node that has yet to read its journal can vouch only for the keys that are not durable. */
-enum key_kind {
+enum durability {
 	KEYS_VOLATILE,
 	KEYS_DURABLE,
-	KEY_KINDS,
+	DURABILITY_COUNT,
 };
 
 /** What a node knew of the members when it answered. */
@@ -76,7 +76,7 @@ struct data_standing {
 	struct footing {
 		uint16_t spare;  /* How many may go unheard, and no majority write be missed. */
 		bool is_current; /* It holds every majority write from before that view. */
-	} kinds[KEY_KINDS];
+	} kinds[DURABILITY_COUNT];
 	bool is_loading;
 };
 

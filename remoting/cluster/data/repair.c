@@ -83,7 +83,8 @@ static void become_current_if_due(struct replicator *self)
 {
 	struct data_standing *own = &self->peers.standing;
 
-	for (enum key_kind kind = 0; kind < (own->is_loading ? KEYS_DURABLE : KEY_KINDS); kind++) {
+	for (enum durability kind = 0; kind < (own->is_loading ? KEYS_DURABLE : DURABILITY_COUNT);
+	     kind++) {
 		struct poll poll = { .kind = kind };
 		struct data_peer *peer;
 
