@@ -1,12 +1,10 @@
 """Replicated data through brantctl, on real nodes."""
 
-import json
 import signal
 
 import pytest
 
 from support.clusters import Cluster, await_members
-from support.databases import database, needs_postgresql, shared_server  # noqa: F401
 from support.nodes import BUILD, SANITIZER, Site, wait_for
 
 DURABLE = ("--set", "data.durable=kept/*")
@@ -190,16 +188,3 @@ def test_a_durable_key_needs_a_journal(site):
     node = site.node().start(*DURABLE)
     assert "--data-dir" in refusal(node, "update", "kept/x", "flag", "enable", timeout=0.5)
     data(node, "update", "other", "flag", "enable")
-
-
-@needs_postgresql
-def test_nodes_that_share_a_database_each_find_their_own_keys(site, database):  # noqa: F811
-    arguments = (*DURABLE, "--journal", database.url)
-    a, b = (site.node(name).start(*arguments) for name in "ab")
-    data(a, "update", "kept/who", "gset", "add", "a")
-    data(b, "update", "kept/who", "gset", "add", "b")
-    a.stop(signal.SIGKILL)
-    data(a.start(*arguments), "update", "kept/who", "add", "again")
-    assert value(a, "kept/who") == ["a", "again"]
-    assert [json.loads(line)["id"] for line in b.ctl("--json", "journal", "list").stdout.split()
-            ] == ["$data/brant/a/kept/who", "$data/brant/b/kept/who"]

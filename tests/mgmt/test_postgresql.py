@@ -107,6 +107,18 @@ def test_nodes_that_start_at_once_share_one_schema_which_the_url_chooses(site, d
     assert deposit(start_bank(site, url), "a", 5)["value"] == 5
 
 
+def test_nodes_that_share_a_database_each_find_their_own_durable_keys(site, database):
+    arguments = ("--set", "data.durable=kept/*", "--journal", database.url)
+    a, b = (site.node(name).start(*arguments) for name in "ab")
+    a.query("data", "update", "kept/who", "gset", "add", "a")
+    b.query("data", "update", "kept/who", "gset", "add", "b")
+    a.stop(signal.SIGKILL)
+    a.start(*arguments).query("data", "update", "kept/who", "add", "again")
+    assert a.query("data", "get", "kept/who")["value"] == ["a", "again"]
+    assert [json.loads(line)["id"] for line in b.ctl("--json", "journal", "list").stdout.split()
+            ] == ["$data/brant/a/kept/who", "$data/brant/b/kept/who"]
+
+
 def test_batches_in_any_order_do_not_deadlock(site, database):
     probes = [Probe(site, database.url).opened() for _ in range(3)]
     # Statistics of a tiny table tempt the planner to scan it.

@@ -263,6 +263,27 @@ TEST(a_member_that_cannot_be_compared_with_is_named_and_holds_up_no_repair)
 	fleet_end();
 }
 
+TEST(a_replicator_that_was_stopped_starts_again_as_another_writer)
+{
+	static struct clerk clerk;
+	brant_ref replicator;
+
+	replicas_form(2, MANUAL);
+	clerk_hire(&clerk, A);
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
+	fleet_split("A|B");
+	CHECK_EQUAL(CALL(&clerk, get, "n", AT_ALL), 0);
+	REQUIRE(brant_resolve(on(A), REPLICATOR_PATH, &replicator) == 0);
+	brant_stop(on(A), replicator);
+	fleet_run(BRANT_MS(10));
+	CU_ASSERT(clerk.count == 1 && clerk.last.reason == BRANT_REASON_SHUTDOWN);
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(10)), 0);
+	fleet_heal();
+	CU_ASSERT(replicas_await("n", HEALING_NS));
+	CHECK_EQUAL(number_at(A, "n"), 11);
+	fleet_end();
+}
+
 TEST(a_downed_node_rejoins_and_catches_up)
 {
 	uint64_t incarnation;

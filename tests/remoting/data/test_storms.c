@@ -2,6 +2,7 @@
  * Replicated data under random faults from a seed. BRANT_DATA_SEEDS=FIRST-LAST picks the seeds, of
  * which each test takes those of its weather. A single seed also prints its log.
  */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -94,11 +95,14 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 	brant_sim_set_link(fleet.sim, NULL, NULL, &link, NULL);
 	for (unsigned node = 0; node < count; node++)
 		fleet_start(node, "");
-	REQUIRE(fleet_converge(BRANT_SECONDS(10)) != TIME_NEVER);
+	if (fleet_converge(BRANT_SECONDS(10)) == TIME_NEVER)
+		fleet_condemn("the cluster does not form");
 }
 
 static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 {
+	unsigned failures = CU_get_number_of_failures();
+
 	form(seed, weather, prints_log);
 	for (unsigned i = 0; i <= EVENTS; i++) {
 		/* Short waits catch a change half made, and long ones let it finish. */
@@ -119,6 +123,8 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 		fleet_condemn("the healed cluster does not converge");
 	model_end();
 	fleet_end();
+	if (CU_get_number_of_failures() != failures)
+		printf("\nseed %" PRIu64 " has failed\n", seed);
 }
 
 static void run_seeds(enum weather weather)

@@ -20,7 +20,7 @@ static int add(brant_ctx *ctx, uint64_t element)
 /* It walks an old value while the replicator changes the set that shares its trees. */
 static void *write_and_read(void *index)
 {
-	const struct brant_data_reply *reply;
+	const struct brant_data_reply *reply = NULL;
 	brant_data_request get = { "set", .reply = &reply };
 	brant_value old = { 0 };
 	brant_ctx *ctx = NULL;
