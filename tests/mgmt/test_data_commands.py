@@ -188,3 +188,13 @@ def test_a_durable_key_needs_a_journal(site):
     node = site.node().start(*DURABLE)
     assert "--data-dir" in refusal(node, "update", "kept/x", "flag", "enable", timeout=0.5)
     data(node, "update", "other", "flag", "enable")
+
+
+def test_a_node_that_is_stopped_hands_its_writes_on(site):
+    cluster = Cluster(site, "ab", "--set", "data.gossip=3600s", "--set", "data.repair=3600s")
+    cluster.form()
+    a, b = cluster.nodes
+    data(b, "update", "n", "gcounter", "increment", *ALL)
+    data(b, "update", "n", "increment")
+    b.stop(signal.SIGTERM)
+    assert value(a, "n") == 2
