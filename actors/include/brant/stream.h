@@ -1,0 +1,7 @@
+/* Streams: graphs of sources, flows and sinks, with backpressure. This brings in every stage. */
+#ifndef BRANT_STREAM_H
+#define BRANT_STREAM_H
+
+#include <brant/flows.h>
+
+#endif
