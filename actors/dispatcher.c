@@ -193,7 +193,7 @@ static int choose_thread(brant_system *system, struct dispatcher *dispatcher, st
 	return rc < 0 ? rc : ensure_thread(*chosen);
 }
 
-static int join(struct host *host)
+int dispatcher_join(struct host *host)
 {
 	if (host->kind == HOST_THREAD)
 		atomic_fetch_add_explicit(&host->tenants, 1, memory_order_relaxed);
@@ -228,7 +228,7 @@ int dispatcher_choose(struct host *host, uint32_t parent, const brant_spawn_opti
 	*chosen = host;
 	if (options->placement == BRANT_PLACE_HERE ||
 	    (options->dispatcher && strcmp(options->dispatcher, BRANT_CALLING_THREAD) == 0))
-		return join(host);
+		return dispatcher_join(host);
 	if (options->dispatcher)
 		dispatcher = find(system->dispatchers, options->dispatcher);
 	if (!dispatcher)
@@ -238,7 +238,7 @@ int dispatcher_choose(struct host *host, uint32_t parent, const brant_spawn_opti
 		return 0;
 	}
 	pthread_mutex_lock(&system->lock);
-	rc = choose_thread(system, dispatcher, chosen) ?: join(*chosen);
+	rc = choose_thread(system, dispatcher, chosen) ?: dispatcher_join(*chosen);
 	pthread_mutex_unlock(&system->lock);
 	return rc;
 }

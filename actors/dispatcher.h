@@ -18,6 +18,9 @@ void dispatchers_take_spare_cpus(const brant_system *system);
 int dispatcher_choose(struct host *host, uint32_t parent, const brant_spawn_options *options,
 		      struct host **chosen);
 
+/** Instead of choosing: count a child that will live on @p host. @return 0. */
+int dispatcher_join(struct host *host);
+
 /** A bit for each lcore of the default dispatcher. Thread: any. */
 uint64_t dispatcher_default_lcores(const brant_system *system);
 

@@ -264,19 +264,20 @@ static int spawn_on(struct host *host, struct host *target, struct birth *birth,
 	return rc;
 }
 
-int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spawn_options *options,
-		const struct deployment *deployment, brant_ref *ref)
+/* With no @p target, the options choose one. */
+static inline int spawn_at(struct host *host, struct host *target, const brant_actor_type *type,
+			   const brant_spawn_options *options, const struct deployment *deployment,
+			   brant_ref *ref)
 {
 	uint32_t parent = spawn_parent(host, options);
 	struct birth birth = { .type = type };
-	struct host *target = NULL;
 	int rc = plan(host, parent, options, &birth);
 
 	if (rc != 0)
 		return rc;
 	if (!tenure_hold(host))
 		return -ESHUTDOWN;
-	rc = dispatcher_choose(host, parent, options, &target);
+	rc = target ? dispatcher_join(target) : dispatcher_choose(host, parent, options, &target);
 	if (rc == 0) {
 		rc = spawn_on(host, target, &birth, options, deployment, ref);
 		if (rc < 0)
@@ -284,6 +285,19 @@ int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spa
 	}
 	tenure_release(host);
 	return rc;
+}
+
+int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spawn_options *options,
+		const struct deployment *deployment, brant_ref *ref)
+{
+	return spawn_at(host, NULL, type, options, deployment, ref);
+}
+
+int spawn_beside(struct host *host, brant_ref neighbour, const brant_actor_type *type,
+		 const brant_spawn_options *options, brant_ref *ref)
+{
+	return spawn_at(host, host->system->hosts[place_worker(neighbour.place)], type, options,
+			NULL, ref);
 }
 
 int spawn_under(struct host *host, uint32_t parent, const brant_actor_type *type,

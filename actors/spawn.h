@@ -30,6 +30,10 @@ static inline uint32_t spawn_parent(const struct host *host, const brant_spawn_o
 int spawn_actor(struct host *host, const brant_actor_type *type, const brant_spawn_options *options,
 		const struct deployment *deployment, brant_ref *ref);
 
+/** The same on the worker of @p neighbour, an actor of this node. */
+int spawn_beside(struct host *host, brant_ref neighbour, const brant_actor_type *type,
+		 const brant_spawn_options *options, brant_ref *ref);
+
 /** The same under the actor in @p parent or, with SLOT_NONE, a guardian, whoever is calling. */
 int spawn_under(struct host *host, uint32_t parent, const brant_actor_type *type,
 		const brant_spawn_options *options, brant_ref *ref);

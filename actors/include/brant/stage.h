@@ -20,7 +20,7 @@
  * before an inlet's failure, which it then passes on. Its end cancels its inlets.
  *
  * Thread: a `brant_stage` may be used only in that stage's hooks and callbacks. Errors: a misuse,
- * such as emitting more than the demand, fails the stage. After its end, calls do nothing.
+ * such as emitting more than the demand, fails the stage. After its end it has no elements and no demand.
  */
 #ifndef BRANT_STAGE_H
 #define BRANT_STAGE_H
