@@ -67,6 +67,7 @@ brant_internal = declare_dependency(link_with: library_objects,
   include_directories: [root_include, public_include],
   dependencies: library_dependencies)
 
+subdir('remoting/edge')
 subdir('mgmt')
 subdir('mgmt/packaging')
 

@@ -7,6 +7,7 @@
 #include "actors/control.h"
 #include "actors/dead_letter.h"
 #include "actors/dispatch.h"
+#include "actors/io.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
 #include "actors/post.h"
@@ -56,6 +57,8 @@ static void open_signal(struct host *host, uint32_t slot, const brant_msg *signa
 		schedule_deliver(host, slot, signal);
 	} else if (signal->type == SIGNAL_QUERY) {
 		query_take_turn(host, slot, signal);
+	} else if (signal->type == SIGNAL_IO) {
+		io_deliver(host, slot, signal);
 	} else if (signal->type == SIGNAL_TERMINATED) {
 		watch_deliver(host, slot, &parcel);
 	} else {

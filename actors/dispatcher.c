@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <brant/io.h>
+
 #include "dataplane/error.h"
 #include "dataplane/thread.h"
 
@@ -20,6 +22,7 @@ enum {
 	DISPATCHER_DEFAULT,
 	DISPATCHER_PINNED,
 	DISPATCHER_BLOCKING,
+	DISPATCHER_IO,
 	DISPATCHER_FIRST_NAMED
 };
 
@@ -68,13 +71,14 @@ static int add_named(brant_system *system, const struct dispatcher_config *confi
 {
 	struct dispatchers *dispatchers = system->dispatchers;
 	struct dispatcher *dispatcher = find(dispatchers, config->name);
-	bool is_blocking = dispatcher == &dispatchers->all[DISPATCHER_BLOCKING];
+	bool is_resizable = dispatcher == &dispatchers->all[DISPATCHER_BLOCKING] ||
+			    dispatcher == &dispatchers->all[DISPATCHER_IO];
 
 	if (!config->lcores == !config->threads || config->threads > SYSTEM_POOL_THREADS_MAX)
 		return error_set(error, -EINVAL,
 				 "dispatcher %s needs either lcores, or from 1 to %d threads",
 				 config->name, SYSTEM_POOL_THREADS_MAX);
-	if ((dispatcher && !(is_blocking && config->threads)) ||
+	if ((dispatcher && !(is_resizable && config->threads)) ||
 	    strcmp(config->name, BRANT_CALLING_THREAD) == 0)
 		return error_set(error, -EINVAL,
 				 "there is a dispatcher called %s already; choose another name",
@@ -111,8 +115,8 @@ int dispatchers_open(brant_system *system, brant_error *error)
 		.count = DISPATCHER_FIRST_NAMED,
 		.all = { { .name = BRANT_DEFAULT_DISPATCHER },
 			 { .name = BRANT_PINNED, .threads_max = HOSTS_MAX },
-			 { .name = BRANT_BLOCKING,
-			   .threads_max = SYSTEM_DEFAULT_BLOCKING_THREADS } },
+			 { .name = BRANT_BLOCKING, .threads_max = SYSTEM_DEFAULT_BLOCKING_THREADS },
+			 { .name = BRANT_IO, .threads_max = 1 } },
 	};
 	choose_thread_cpus(system, &dispatchers->thread_cpus);
 	if (config->dispatcher_count > SYSTEM_DISPATCHERS_MAX)

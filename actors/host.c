@@ -6,6 +6,7 @@
 #include "actors/ask.h"
 #include "actors/dispatch.h"
 #include "actors/guardian.h"
+#include "actors/io.h"
 #include "actors/letter.h"
 #include "actors/lifecycle.h"
 #include "actors/mailbox.h"
@@ -45,6 +46,8 @@ static unsigned host_poll(struct stage *stage)
 		     host->stopping_guardian) &&
 	    host->kind != HOST_GUEST)
 		work |= guardians_follow_shutdown(host, work);
+	if (UNLIKELY(host->io))
+		work |= io_poll(host);
 	if (host->first_chore != SLOT_NONE)
 		work |= chores_run(host);
 	if (UNLIKELY(host->is_fenced))
@@ -198,6 +201,7 @@ void host_free(struct host *host)
 	for (unsigned i = 0; i < HOSTS_MAX; i++)
 		if (host->routes[i])
 			route_free(host->routes[i], host_pool(host));
+	io_close(host);
 	cells_close(&host->cells);
 	worker_close(&host->worker);
 	pthread_mutex_destroy(&host->inspection);

@@ -84,6 +84,7 @@ struct host {
 	struct held_sends *held;     /* Where sends go instead, while a persistent actor decides. */
 	bool has_passed_on;          /* The delivery being handled. */
 	LIST_HEAD(, router) routers;
+	struct io_set *io;      /* From the first watch of a descriptor on. */
 	struct region *regions; /* Of sharding. */
 	uint64_t schedules_made;
 	uint64_t random_state;

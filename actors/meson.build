@@ -27,6 +27,7 @@ library_sources += files(
   'guest.c',
   'held.c',
   'host.c',
+  'io.c',
   'janitor.c',
   'leave.c',
   'ledger.c',

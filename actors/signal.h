@@ -33,13 +33,14 @@ enum signal {
 	SIGNAL_TIMER, /* Private to schedule.c */
 	SIGNAL_ROOM,  /* struct brant_room */
 	SIGNAL_QUERY, /* A query's name */
+	SIGNAL_IO,    /* Private to io.c */
 };
 
 /** These wait their turn among an actor's mail, in a full mailbox too, and become messages. */
 static inline bool signal_is_mail(uint32_t signal)
 {
 	return signal == SIGNAL_TERMINATED || signal == SIGNAL_TIMER || signal == SIGNAL_ROOM ||
-	       signal == SIGNAL_QUERY;
+	       signal == SIGNAL_QUERY || signal == SIGNAL_IO;
 }
 
 /** @return false if the budget refuses. A signal to nowhere goes to dead_letter(). */

@@ -41,7 +41,7 @@
 
 /** A named dispatcher: a group of lcores or, with none, a pool of threads. */
 struct dispatcher_config {
-	const char *name; /* "blocking" resizes the built-in pool. */
+	const char *name; /* "blocking" and "io" resize the built-in pools. */
 	uint64_t lcores;  /* A bit for each. */
 	unsigned threads;
 };

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <brant/io.h>
+
 #include "actors/types/registry.h"
 #include "dataplane/error.h"
 #include "mgmt/config/forms.h"
@@ -13,7 +15,8 @@
 	(error_format(error, __VA_ARGS__), blame(section, key, error))
 
 static const char *const built_in_dispatchers[] = { BRANT_DEFAULT_DISPATCHER, BRANT_PINNED,
-						    BRANT_BLOCKING, BRANT_CALLING_THREAD };
+						    BRANT_BLOCKING, BRANT_IO,
+						    BRANT_CALLING_THREAD };
 
 static int blame(const struct section *section, unsigned key, brant_error *error)
 {
@@ -85,7 +88,7 @@ static int add_dispatcher(struct layout *layout, const struct section *section, 
 	bool has_lcores = section->values[DISPATCHER_KEY_LCORES].is_set;
 	int rc;
 
-	if (has_lcores && !strcmp(name, BRANT_BLOCKING))
+	if (has_lcores && (!strcmp(name, BRANT_BLOCKING) || !strcmp(name, BRANT_IO)))
 		return FAULT(section, DISPATCHER_KEY_LCORES, error,
 			     "this is a pool of threads; set threads instead of lcores");
 	if (has_lcores && threads->is_set)

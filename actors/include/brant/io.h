@@ -30,7 +30,8 @@ BRANT_MESSAGE(brant_io_ready, 0x340,
 
 /**
  * Have the calling actor told of @p events, in the place of those asked for before. With none the
- * watch ends, which it must before the descriptor is closed. It also ends with the actor.
+ * watch ends, which it must before the descriptor is closed. It also ends when the actor stops or
+ * restarts. A notice may be out of date, so the descriptor should be non-blocking.
  * @return 0; -EPERM on an lcore or outside an actor; -ENOTSUP with a simulated clock; -EEXIST if
  *         another actor of the thread watches it; -ENOBUFS; or as epoll_ctl().
  */

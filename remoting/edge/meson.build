@@ -1,0 +1,1 @@
+# Libraries of their own, on the public headers alone, so that libbrant gains no dependency.
