@@ -50,8 +50,12 @@ static void map_step(brant_stage *stage, void *state)
 									  count, &rc);
 	brant_stage_consume(stage, 0, count);
 	if (rc < 0)
-		operation_fail(stage, "map", rc);
-	operation_follow_demand(stage);
+		operation_fail(stage, self, rc);
+	else if (!self->given.last || !brant_stage_is_drained(stage, 0))
+		operation_follow_demand(stage);
+	else if (brant_stage_demand(stage, 0))
+		operation_conclude(stage, self,
+				   self->given.last(stage, self->state, operation_blank(self)));
 }
 
 static const brant_stage_type map_type = { .name = "map",
@@ -60,5 +64,5 @@ static const brant_stage_type map_type = { .name = "map",
 
 brant_flow brant_flow_map_sized(brant_flow flow, const brant_operator *map, size_t size)
 {
-	return operation_add(flow, &map_type, map, size);
+	return operation_add(flow, &map_type, map, size, TAKES_SIZE | TAKES_LAST);
 }
