@@ -4,3 +4,5 @@ library_sources += files('confirmation.c', 'graph.c', 'island.c', 'link.c', 'lin
 library_sources += files('stages/map.c', 'stages/operator.c')
 library_sources += files('stages/buffer.c', 'stages/filter.c', 'stages/fold.c', 'stages/group.c',
   'stages/map_concat.c', 'stages/pile.c', 'stages/sinks.c', 'stages/slice.c', 'stages/sources.c')
+library_sources += files('stages/fan_in.c', 'stages/fan_out.c', 'stages/length.c',
+  'stages/reader.c', 'stages/split.c')

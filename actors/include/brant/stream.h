@@ -3,5 +3,7 @@
 #define BRANT_STREAM_H
 
 #include <brant/flows.h>
+#include <brant/framing.h>
+#include <brant/junctions.h>
 
 #endif

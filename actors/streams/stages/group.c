@@ -10,7 +10,6 @@
 struct member {
 	uint32_t size;
 	uint32_t type;
-	uint64_t zero; /* The bytes are aligned as those of a buffer. */
 };
 
 static size_t padding_after(size_t size)
@@ -26,7 +25,7 @@ bool brant_group_next(const brant_item *group, size_t *cursor, brant_item *membe
 	if (*cursor > group->size || start > group->size)
 		return false;
 	memcpy(&head, (const char *)group->data + *cursor, sizeof(head));
-	if (head.zero || head.size > group->size - start)
+	if (head.size > group->size - start)
 		return false;
 	*member = (brant_item){ (const char *)group->data + start, head.size, head.type,
 				group->buffer };
@@ -39,7 +38,7 @@ static bool add_items(brant_stage *stage, struct pile *pile, const brant_item *i
 	static const struct member zeros;
 
 	for (; count; count--, item++)
-		if (!pile_add(stage, pile, &(struct member){ item->size, item->type, 0 },
+		if (!pile_add(stage, pile, &(struct member){ item->size, item->type },
 			      sizeof(zeros)) ||
 		    !pile_add(stage, pile, item->data, item->size) ||
 		    !pile_add(stage, pile, &zeros, padding_after(item->size)))

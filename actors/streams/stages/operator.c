@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "dataplane/error.h"
+#include "dataplane/util.h"
 
 void *elements_copy(brant_graph *graph, const void *elements, size_t count, size_t size)
 {
@@ -40,7 +41,8 @@ brant_flow operation_add_ports(brant_graph *graph, const brant_stage_type *type,
 			       brant_stage_options ports, const brant_operator *given, size_t size,
 			       unsigned takes)
 {
-	size_t input_size = ports.input_count ? brant_flow_size(ports.inputs[0]) : 0;
+	size_t input_size =
+		ports.input_count && ports.inputs ? brant_flow_size(ports.inputs[0]) : 0;
 	struct operation *self;
 	brant_operator options;
 	int rc = options_read(&options, sizeof(options), given, size);
@@ -112,4 +114,16 @@ void stage_end_as(brant_stage *stage, unsigned inlet)
 	if (fault)
 		brant_stage_fail(stage, fault->error, "%s", fault->text);
 	brant_stage_complete(stage);
+}
+
+size_t stage_pass(brant_stage *stage, unsigned inlet, unsigned outlet, size_t most)
+{
+	const void *elements;
+	size_t count = brant_stage_peek(stage, inlet, &elements);
+
+	count = MIN(MIN(count, most), brant_stage_demand(stage, outlet));
+	if (!brant_stage_emit(stage, outlet, elements, count))
+		return 0;
+	brant_stage_consume(stage, inlet, count);
+	return count;
 }

@@ -46,6 +46,8 @@ void operation_conclude(brant_stage *stage, const struct operation *self, int rc
 
 /** Elements that last as long as the stream, with the bytes of items. NULL after a mistake. */
 void *elements_copy(brant_graph *graph, const void *elements, size_t count, size_t size);
+/** Emit up to @p most of those that wait, as they are. @return How many. */
+size_t stage_pass(brant_stage *stage, unsigned inlet, unsigned outlet, size_t most);
 /** End the stage as its drained @p inlet ended. */
 void stage_end_as(brant_stage *stage, unsigned inlet);
 

@@ -2,24 +2,11 @@
 #include "actors/streams/stages/operator.h"
 #include "dataplane/util.h"
 
-/* @return How many were passed. */
-static size_t pass(brant_stage *stage, uint64_t most)
-{
-	const void *elements;
-	size_t count = MIN(brant_stage_peek(stage, 0, &elements), brant_stage_demand(stage, 0));
-
-	count = MIN(count, most);
-	if (!brant_stage_emit(stage, 0, elements, count))
-		return 0;
-	brant_stage_consume(stage, 0, count);
-	return count;
-}
-
 static void take_step(brant_stage *stage, void *state)
 {
 	uint64_t *left = state;
 
-	*left -= pass(stage, *left);
+	*left -= stage_pass(stage, 0, 0, *left);
 	if (!*left)
 		brant_stage_complete(stage);
 	else if (brant_stage_is_drained(stage, 0))
@@ -43,7 +30,7 @@ static void drop_step(brant_stage *stage, void *state)
 
 	brant_stage_consume(stage, 0, count);
 	*left -= count;
-	pass(stage, UINT64_MAX);
+	stage_pass(stage, 0, 0, SIZE_MAX);
 	operation_follow_demand(stage);
 	if (brant_stage_demand(stage, 0))
 		brant_stage_pull(stage, 0, *left);
@@ -64,7 +51,7 @@ static void recover_step(brant_stage *stage, void *state)
 	const brant_stream_fault *fault;
 	int rc;
 
-	pass(stage, UINT64_MAX);
+	stage_pass(stage, 0, 0, SIZE_MAX);
 	fault = brant_stage_fault(stage, 0);
 	if (!fault) {
 		operation_follow_demand(stage);
