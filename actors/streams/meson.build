@@ -6,3 +6,4 @@ library_sources += files('stages/buffer.c', 'stages/filter.c', 'stages/fold.c', 
   'stages/map_concat.c', 'stages/pile.c', 'stages/sinks.c', 'stages/slice.c', 'stages/sources.c')
 library_sources += files('stages/fan_in.c', 'stages/fan_out.c', 'stages/length.c',
   'stages/reader.c', 'stages/split.c')
+library_sources += files('stages/ask.c')

@@ -2,6 +2,7 @@
 #ifndef BRANT_STREAM_H
 #define BRANT_STREAM_H
 
+#include <brant/asking.h>
 #include <brant/flows.h>
 #include <brant/framing.h>
 #include <brant/junctions.h>
