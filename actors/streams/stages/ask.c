@@ -175,7 +175,7 @@ static bool write_request(brant_stage *stage, const struct asker *self, const vo
 	int rc = given->request ? given->request(stage, given->context, element, &request) : 0;
 
 	if (rc < 0)
-		operation_fail(stage, "ask", rc);
+		brant_stage_fail(stage, rc, "the callback of ask failed: %s", strerror(-rc));
 	if (brant_stage_has_ended(stage))
 		return false;
 	*letter = given->request ? letter_of_element(&request, BRANT_ITEMS, given->type)
