@@ -32,6 +32,7 @@ subdir('actors/fsm')
 subdir('actors/persistence')
 subdir('actors/delivery')
 subdir('actors/queries')
+subdir('actors/streams')
 subdir('actors/testkit')
 subdir('actors/diagnosis')
 subdir('actors/trace')
@@ -53,7 +54,7 @@ subdir('fuzz')
 
 # Programs whose names begin like this run on one thread, where ThreadSanitizer can find nothing.
 one_thread = ['client', 'delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
-  'sharding', 'sim', 'tree']
+  'sharding', 'sim', 'stream_stages', 'tree']
 has_threads_too = ['sim_leave', 'sim_member_events']
 
 foreach name, sources : unit_tests
