@@ -68,6 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (inputs++ % INPUTS_PER_FLEET == 0) {
 		if (fleet.sim)
 			fleet_end();
+		else
+			atexit(fleet_end); /* The leak check cannot see into an actor's cell. */
 		replicas_form(2, "log.level=error limits.actors=64 data.durable=a "
 				 "data.repair=20ms data.prune_after=100ms");
 		FUZZ_CHECK(brant_resolve(on(B), REPLICATOR_PATH, &member) == 0);
