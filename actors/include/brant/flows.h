@@ -27,6 +27,8 @@ typedef int brant_recover_fn(brant_stage *stage, void *state, const brant_stream
 typedef int brant_zip_fn(brant_stage *stage, void *state, const void *const *elements,
 			 void *result);
 
+struct brant_batch_; /* Private to <brant/inline.h>, like `loop_` below. */
+
 /** What a stage with a callback takes, after the callback. Zero means the default. */
 typedef struct brant_operator {
 	union {
@@ -43,6 +45,7 @@ typedef struct brant_operator {
 	size_t state_size;
 	const void *initial;    /* The result that a fold, a scan or a conflate starts from. */
 	brant_produce_fn *last; /* Of a map: called once, when its input has completed. */
+	int (*loop_)(brant_stage *stage, void *state, char *results, struct brant_batch_ *batch);
 } brant_operator;
 
 #define BRANT_OPERATOR_(...) &(brant_operator){ __VA_ARGS__ }, sizeof(brant_operator)

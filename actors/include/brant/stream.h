@@ -5,6 +5,7 @@
 #include <brant/asking.h>
 #include <brant/flows.h>
 #include <brant/framing.h>
+#include <brant/inline.h>
 #include <brant/junctions.h>
 
 #endif

@@ -55,22 +55,19 @@ static int update(brant_stage *stage, const struct operation *self, const void *
 static size_t update_with_all(brant_stage *stage, const struct operation *self, const char *element,
 			      size_t count)
 {
-	const size_t stride = self->input_stride;
-	brant_map_fn *map = self->given.map;
-	void *result = self->result;
-	void *state = self->state;
-	size_t left = count;
+	struct brant_batch_ batch = batch_of(self, element, count);
 	int rc = 0;
 
+	batch.result_stride = 0;
 	if (self->emits_items)
-		for (; left && (rc = update(stage, self, element)) >= 0; left--)
-			element += stride;
+		for (batch.count = 0;
+		     batch.count < count && (rc = update(stage, self, element)) >= 0; batch.count++)
+			element += self->input_stride;
 	else
-		for (; left && LIKELY((rc = map(stage, state, element, result)) >= 0); left--)
-			element += stride;
+		rc = OPERATION_LOOP(brant_map_loop_, map, stage, self, self->result, &batch);
 	if (rc < 0)
 		operation_fail(stage, self, rc);
-	return count - left;
+	return batch.count;
 }
 
 static void absorb(brant_stage *stage, struct fold *self, const void *elements, size_t count)

@@ -5,21 +5,12 @@
 static size_t map_in_place(brant_stage *stage, const struct operation *self, const char *element,
 			   size_t count, int *rc)
 {
-	const size_t input_stride = self->input_stride;
-	const size_t output_stride = self->output_stride;
-	brant_map_fn *map = self->given.map;
-	char *result = brant_stage_reserve(stage, 0);
-	void *state = self->state;
-	size_t done = 0;
-	int last = 0;
+	struct brant_batch_ batch = batch_of(self, element, count);
 
-	for (; done < count && LIKELY((last = map(stage, state, element, result)) >= 0); done++) {
-		element += input_stride;
-		result += output_stride;
-	}
-	brant_stage_commit(stage, 0, done);
-	*rc = last;
-	return done;
+	*rc = OPERATION_LOOP(brant_map_loop_, map, stage, self, brant_stage_reserve(stage, 0),
+			     &batch);
+	brant_stage_commit(stage, 0, batch.count);
+	return batch.count;
 }
 
 static size_t map_to_items(brant_stage *stage, const struct operation *self, const char *element,

@@ -2,7 +2,7 @@
 #ifndef ACTORS_STREAMS_STAGES_OPERATOR_H
 #define ACTORS_STREAMS_STAGES_OPERATOR_H
 
-#include <brant/flows.h>
+#include <brant/inline.h>
 
 /** The start of such a stage's state. */
 struct operation {
@@ -26,6 +26,18 @@ static inline size_t stride_of(size_t size)
 {
 	return size == BRANT_ITEMS ? sizeof(brant_item) : size;
 }
+
+/** A batch of @p count, with the operation's strides. */
+static inline struct brant_batch_ batch_of(const struct operation *self, const void *elements,
+					   size_t count)
+{
+	return (struct brant_batch_){ elements, self->input_stride, self->output_stride, count, 0 };
+}
+
+/** Run the user's own copy of @p loop if there is one, and otherwise the library's. */
+#define OPERATION_LOOP(loop, callback, stage, self, results, batch)                      \
+	((self)->given.loop_ ? (self)->given.loop_(stage, (self)->state, results, batch) \
+			     : loop((self)->given.callback, stage, (self)->state, results, batch))
 
 /** Add a stage of @p type, and fill in its operation. The operator gives the size. */
 brant_flow operation_add_ports(brant_graph *graph, const brant_stage_type *type,

@@ -55,17 +55,11 @@ brant_flow brant_source_copy(brant_graph *graph, const void *elements, size_t co
 /* @return What the callback returned last. */
 static int generate_in_place(brant_stage *stage, const struct operation *self)
 {
-	const size_t count = brant_stage_demand(stage, 0);
-	const size_t stride = self->output_stride;
-	brant_produce_fn *produce = self->given.produce;
-	char *result = brant_stage_reserve(stage, 0);
-	void *state = self->state;
-	size_t left = count;
-	int rc = 1;
+	struct brant_batch_ batch = batch_of(self, NULL, brant_stage_demand(stage, 0));
+	int rc = OPERATION_LOOP(brant_produce_loop_, produce, stage, self,
+				brant_stage_reserve(stage, 0), &batch);
 
-	for (; left && LIKELY((rc = produce(stage, state, result)) > 0); left--)
-		result += stride;
-	brant_stage_commit(stage, 0, count - left);
+	brant_stage_commit(stage, 0, batch.count);
 	return rc;
 }
 

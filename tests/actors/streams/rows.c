@@ -19,6 +19,7 @@ static struct plan plan_for(struct chain *chain, bool may_resize)
 			      .fails_at = below(8) ? NEVER : below(chain->in.count + 1) };
 }
 
+#define MAYBE_INLINED(callback) callback, .loop_ = below(2) ? callback##_loop_ : NULL
 #define WITH(plan) .state = &(plan), .state_size = sizeof(plan)
 
 static uint64_t input_hash(const struct plan *plan, const void *element)
@@ -68,6 +69,7 @@ static int remember(brant_stage *stage, void *state, const void *element, void *
 	plan->memory = plan->memory * 3 + input_hash(plan, element);
 	return fails_now(plan) ? -EDOM : give_for(plan, result, plan->memory);
 }
+BRANT_INLINE(remember)
 
 static int last_word(brant_stage *stage, void *state, void *result)
 {
@@ -83,8 +85,8 @@ ROW(map)
 	brant_produce_fn *last = below(2) ? last_word : NULL;
 	uint64_t memory = 0;
 
-	chain->flow = brant_flow_map(chain->flow, remember, WITH(plan), .size = plan.out_size,
-				     .last = last);
+	chain->flow = brant_flow_map(chain->flow, MAYBE_INLINED(remember), WITH(plan),
+				     .size = plan.out_size, .last = last);
 	for (size_t i = 0; reaches(chain, &plan, i); i++) {
 		memory = memory * 3 + hash_at(chain, i);
 		expect(chain, memory, model_origin(chain, i, 1));
@@ -98,12 +100,13 @@ static int keeps(brant_stage *stage, void *state, const void *element)
 	(void)stage;
 	return fails_now(state) ? -EDOM : (int)(input_hash(state, element) % 3);
 }
+BRANT_INLINE(keeps)
 
 ROW(filter)
 {
 	struct plan plan = plan_for(chain, false);
 
-	chain->flow = brant_flow_filter(chain->flow, keeps, WITH(plan));
+	chain->flow = brant_flow_filter(chain->flow, MAYBE_INLINED(keeps), WITH(plan));
 	for (size_t i = 0; reaches(chain, &plan, i); i++)
 		if (hash_at(chain, i) % 3)
 			expect_as_it_is(chain, i);
@@ -147,6 +150,7 @@ static int mix(brant_stage *stage, void *state, const void *element, void *resul
 	(void)stage;
 	return fails_now(plan) ? -EDOM : give_for(plan, result, before + input_hash(plan, element));
 }
+BRANT_INLINE(mix)
 
 static void fold_or_scan(struct chain *chain, bool scans)
 {
@@ -160,8 +164,8 @@ static void fold_or_scan(struct chain *chain, bool scans)
 		initial = has_items ? &result : result.data;
 	}
 	chain->flow = (scans ? brant_flow_scan_sized : brant_flow_fold_sized)(
-		chain->flow,
-		BRANT_OPERATOR_(.map = mix, WITH(plan), .size = plan.out_size, .initial = initial));
+		chain->flow, BRANT_OPERATOR_(.map = MAYBE_INLINED(mix), WITH(plan),
+					     .size = plan.out_size, .initial = initial));
 	if (scans)
 		sequence_add(&chain->out, result, NEVER);
 	for (size_t i = 0; reaches(chain, &plan, i); i++) {
@@ -342,6 +346,7 @@ static int next_in_turn(brant_stage *stage, void *state, void *result)
 	(void)stage;
 	return fails_now(plan) ? -(int)plan->memory : give_for(plan, result, plan->calls);
 }
+BRANT_INLINE(next_in_turn)
 
 /* One of the three plain sources, of what bytes_for() makes of 1 to @p count. */
 static brant_flow plain_source(size_t size, size_t count, int error)
@@ -352,7 +357,8 @@ static brant_flow plain_source(size_t size, size_t count, int error)
 	brant_flow flow;
 
 	if (error || !below(3))
-		return brant_source_generate(trial.graph, next_in_turn, WITH(plan), .size = size);
+		return brant_source_generate(trial.graph, MAYBE_INLINED(next_in_turn), WITH(plan),
+					     .size = size);
 	for (size_t i = 0; i < count; i++)
 		give_for(&plan, array + i * stride, i + 1);
 	if (below(2))
