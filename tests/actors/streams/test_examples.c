@@ -1,4 +1,5 @@
 /* What a model of the elements cannot show: demand, fairness, real texts, limits and mistakes. */
+#include "actors/system.h"
 #include "tests/actors/streams/trial.h"
 
 #define EXAMPLE(name)                              \
@@ -247,6 +248,29 @@ EXAMPLE(a_callback_fails_the_stream_in_its_own_words)
 	brant_sink_ignore(output);
 	trial_run();
 	CHECK_TEXT(trial.ended.text, "partition has 1 outputs, and none numbered 1");
+}
+
+static int page_of_letters(brant_stage *stage, void *state, void *result)
+{
+	char *bytes = brant_stage_item(stage, result, 0, KIB(4));
+
+	(void)state;
+	return bytes && memset(bytes, 'a', KIB(4)) ? 1 : -ENOBUFS;
+}
+
+EXAMPLE(a_stage_that_outgrows_the_budget_fails_and_gives_all_back)
+{
+	atomic_store(&brant_system_of(trial.ctx)->budget.limit_bytes, MIB(4));
+	for (unsigned kind = 0; kind < 2; kind++) {
+		brant_flow flow;
+
+		trial_begin();
+		flow = brant_source_generate(trial.graph, page_of_letters, .size = BRANT_ITEMS);
+		brant_sink_ignore(kind ? brant_flow_grouped(flow, UINT32_MAX)
+				       : brant_flow_lines(flow, UINT32_MAX));
+		trial_run();
+		CHECK_EQUAL(trial.ended.error, -ENOBUFS);
+	}
 }
 
 #define CHECK_REFUSED(call, words)                                         \
