@@ -25,6 +25,8 @@ static const struct bench_case cases[] = {
 	{ "shard_move", case_move, .lcores = 1, .in_milliseconds = true },
 	{ "skew/2", case_skew, .lcores = 2, .in_milliseconds = true },
 	{ "updates/1", case_updates, .lcores = 1 },
+	{ "fused/1", case_fused, .lcores = 1 },
+	{ "fused_inline/1", case_fused_inline, .lcores = 1 },
 	{ "spawn/2", case_spawn, .lcores = 2, .in_milliseconds = true },
 	{ "footprint", case_footprint, .lcores = 1, .in_milliseconds = true },
 	{ "remote/memif", case_remote_memif, .lcores = 1 },

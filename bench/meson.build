@@ -2,7 +2,7 @@ executable('brant-bench', 'duet.c', 'main.c', 'partner.c', 'shim.cc', 'stage.c',
   'cases/baseline.c', 'cases/crowd.c', 'cases/fanin.c', 'cases/journal.c', 'cases/remote.c',
   'cases/fanout.c',
   'cases/entities.c', 'cases/move.c', 'cases/rings.c', 'cases/skew.c', 'cases/tree.c',
-  'cases/updates.c',
+  'cases/fused.c', 'cases/updates.c',
   dependencies: [brant, dependency('benchmark'), cc.find_library('leveldb'), dependency('libpq')],
   install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
 run_command('ln', '-sfn', 'bench/brant-bench', meson.project_build_root() / 'brant-bench',

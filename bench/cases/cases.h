@@ -17,6 +17,8 @@ void case_entities_no_hook(struct bench *bench);
 void case_move(struct bench *bench);
 void case_skew(struct bench *bench);
 void case_updates(struct bench *bench);
+void case_fused(struct bench *bench);
+void case_fused_inline(struct bench *bench);
 void case_spawn(struct bench *bench);
 void case_footprint(struct bench *bench);
 void case_remote_memif(struct bench *bench);

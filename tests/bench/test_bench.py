@@ -17,6 +17,8 @@ COUNTERS = {
     "entities/1": RATE, "entities_no_hook/1": RATE, "shard_move": ["p50_us", "max_us"],
     "skew/2": ["imbalance_before", "imbalance_after", "moves"],
     "updates/1": RATE,
+    "fused/1": RATE,
+    "fused_inline/1": RATE,
     "spawn/2": ["real_time"], "footprint": ["empty_node_bytes"],
     "remote/memif": RATE, "remote/udp": RATE,
     "rtt/memif": ["p50_us", "p99_us"], "rtt/udp": ["p50_us", "p99_us"],
