@@ -1,5 +1,5 @@
 /* What a model of the elements cannot show: demand, fairness, real texts, limits and mistakes. */
-#include "actors/system.h"
+#include "actors/host.h"
 #include "tests/actors/streams/trial.h"
 
 #define EXAMPLE(name)                              \
