@@ -108,6 +108,12 @@ struct brant_graph {
 BRANT_EMPTY_MESSAGE(brant_stream_begin, 0x301);
 BRANT_EMPTY_MESSAGE(brant_stream_wake, 0x302);
 
+/** Whether the calling thread may use, through @p host, what belongs to @p system. */
+static inline bool host_serves(const struct host *host, const brant_system *system)
+{
+	return host_is_mine(host) && host->system == system;
+}
+
 /* graph.c */
 
 /** Zeros that last as long as the graph. Thread: any host's. @return NULL past the budget. */
@@ -122,6 +128,17 @@ brant_flow graph_add_to(struct island *island, const brant_stage_type *type,
 
 /* run.c */
 
+/** A send that neither waits nor is refused, for what a stream owes. */
+void stream_tell(struct host *host, brant_ref from, brant_ref to, uint32_t type, const void *data,
+		 size_t size);
+
+/** Have the stage whose actor this is look at what it shares. Thread: any host's. */
+static inline void stream_nudge(struct host *host, brant_ref actor)
+{
+	stream_tell(host, host_nobody(host), actor, BRANT_ID(brant_stream_wake),
+		    &(struct brant_stream_wake){ 0 }, sizeof(struct brant_stream_wake));
+}
+
 /** Give up a hold. The last tells of the end. */
 void graph_release(brant_graph *graph, struct host *host);
 
@@ -131,6 +148,8 @@ void graph_release(brant_graph *graph, struct host *host);
 int island_spawn(struct island *island, struct host *host);
 /** Stop those that were spawned. */
 void island_dismiss(struct island *island, struct host *host);
+/** Have it take a turn soon. */
+void island_wake(struct island *island);
 
 static inline void stage_queue(brant_stage *stage)
 {
@@ -144,6 +163,15 @@ static inline void stage_rouse(brant_stage *stage)
 {
 	stage->needs_step = true;
 	stage_queue(stage);
+}
+
+/** Have @p stage step, from outside its island's turn but on its worker. NULL is harmless. */
+static inline void stage_poke(brant_stage *stage)
+{
+	if (!stage)
+		return;
+	stage_rouse(stage);
+	island_wake(stage->island);
 }
 
 /* ports.c */

@@ -28,7 +28,7 @@ static void act_as(brant_stage *stage)
 			 &host->no_msg);
 }
 
-static void island_wake(struct island *island)
+void island_wake(struct island *island)
 {
 	if (island->is_awake || !island->running_count)
 		return;
@@ -43,10 +43,7 @@ static void island_wake(struct island *island)
 
 static void ring(struct timer *alarm)
 {
-	brant_stage *stage = CONTAINER_OF(alarm, brant_stage, alarm);
-
-	stage_rouse(stage);
-	island_wake(stage->island);
+	stage_poke(CONTAINER_OF(alarm, brant_stage, alarm));
 }
 
 void brant_stage_wake_at(brant_stage *stage, uint64_t due_ns)

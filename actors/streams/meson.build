@@ -6,4 +6,7 @@ library_sources += files('stages/buffer.c', 'stages/filter.c', 'stages/fold.c', 
   'stages/map_concat.c', 'stages/pile.c', 'stages/sinks.c', 'stages/slice.c', 'stages/sources.c')
 library_sources += files('stages/fan_in.c', 'stages/fan_out.c', 'stages/length.c',
   'stages/reader.c', 'stages/split.c')
-library_sources += files('stages/ask.c')
+library_sources += files('stages/actor_ends.c', 'stages/ask.c', 'stages/feed.c',
+  'stages/grouped_within.c', 'stages/inbox.c', 'stages/kill_switch.c', 'stages/outbox.c',
+  'stages/queue.c', 'stages/restart.c', 'stages/restart_attempt.c', 'stages/throttle.c',
+  'stages/tick.c')

@@ -12,15 +12,13 @@
 static const brant_stream_fault never_began = { -ECANCELED,
 						"the stream was stopped before it began" };
 
-static void tell(struct host *host, brant_ref to, uint32_t type, const void *data, size_t size)
+void stream_tell(struct host *host, brant_ref from, brant_ref to, uint32_t type, const void *data,
+		 size_t size)
 {
 	counter_add(&host->tally.sent, 1);
 	post_onward(host,
-		    &(struct parcel){ .to = to,
-				      .type = type,
-				      .size = size,
-				      .sender = host_nobody(host),
-				      .data = data },
+		    &(struct parcel){
+			    .to = to, .type = type, .size = size, .sender = from, .data = data },
 		    NEED_PROMISED);
 	host_publish_outside(host);
 }
@@ -35,7 +33,8 @@ static void announce(brant_graph *graph, struct host *host)
 		memcpy(ended.text, result->text, sizeof(ended.text));
 	}
 	if (!brant_is_nobody(graph->notify))
-		tell(host, graph->notify, BRANT_ID(brant_stream_ended), &ended, sizeof(ended));
+		stream_tell(host, host_nobody(host), graph->notify, BRANT_ID(brant_stream_ended),
+			    &ended, sizeof(ended));
 	else if (result && result->error != -ECANCELED)
 		log_write(host->system->config.log, BRANT_WARNING, LOG_SOURCE,
 			  "a stream failed: %s", result->text);
@@ -146,8 +145,9 @@ static int begin(brant_graph *graph, bool waits, brant_error *error)
 		if (waits && brant_is_nobody(awaited))
 			awaited = island->actor;
 		else
-			tell(host, island->actor, BRANT_ID(brant_stream_begin),
-			     &(struct brant_stream_begin){ 0 }, sizeof(struct brant_stream_begin));
+			stream_tell(host, host_nobody(host), island->actor,
+				    BRANT_ID(brant_stream_begin), &(struct brant_stream_begin){ 0 },
+				    sizeof(struct brant_stream_begin));
 	}
 	graph_release(graph, host);
 	return waits ? await_end(&host->ctx, awaited, error) : 0;

@@ -3,9 +3,12 @@
 #define BRANT_STREAM_H
 
 #include <brant/asking.h>
+#include <brant/ends.h>
 #include <brant/flows.h>
 #include <brant/framing.h>
 #include <brant/inline.h>
 #include <brant/junctions.h>
+#include <brant/lifetime.h>
+#include <brant/timing.h>
 
 #endif

@@ -233,7 +233,7 @@ static void asker_step(brant_stage *stage, void *state)
 	oldest = TAILQ_FIRST(&self->open);
 	brant_stage_hold(stage, 0, oldest ? self->asked - oldest->number : 0);
 	if (!oldest && brant_stage_is_drained(stage, 0))
-		stage_end_as_inlet(stage);
+		stage_end_as(stage, 0);
 	else if (!self->is_doomed && !STAILQ_EMPTY(&self->spare))
 		brant_stage_pull(stage, 0, self->given.limit);
 }

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include <brant/ends.h>
+
 #include "actors/streams/stages/operator.h"
 #include "dataplane/error.h"
 
@@ -49,14 +51,19 @@ static inline bool check_letter(brant_stage *stage, const char *name, const bran
 	return false;
 }
 
-/** End a stage that handles failures as its drained inlet ended. */
-static inline void stage_end_as_inlet(brant_stage *stage)
+/** Of a source's buffer. @return false, with a mistake noted. */
+static inline bool check_capacity(brant_graph *graph, const char *name, unsigned capacity,
+				  brant_overflow overflow)
 {
-	const brant_stream_fault *fault = brant_stage_fault(stage, 0);
-
-	if (fault)
-		brant_stage_fail(stage, fault->error, "%s", fault->text);
-	brant_stage_complete(stage);
+	if (capacity > BRANT_SOURCE_CAPACITY_MAX)
+		brant_graph_fail(graph, -EINVAL, "%s has a capacity of at most %d", name,
+				 BRANT_SOURCE_CAPACITY_MAX);
+	else if ((unsigned)overflow > BRANT_OVERFLOW_FAIL)
+		brant_graph_fail(graph, -EINVAL, "%s has no overflow strategy %d", name,
+				 (int)overflow);
+	else
+		return true;
+	return false;
 }
 
 #endif
