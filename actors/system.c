@@ -12,6 +12,7 @@
 #include "actors/module.h"
 #include "actors/persistence/journal.h"
 #include "actors/sharded.h"
+#include "actors/streams/discard.h"
 #include "actors/topical.h"
 #include "actors/trace/trace.h"
 #include "actors/types/registry.h"
@@ -262,8 +263,10 @@ int system_halt(brant_system *system)
 		if (host->kind == HOST_LCORE)
 			host_claim(host);
 	}
-	if (rc == 0)
+	if (rc == 0) {
+		streams_discard(system);
 		stop_modules_late(system);
+	}
 	return rc;
 }
 

@@ -20,7 +20,8 @@ struct conduit {
 	uint32_t first;
 	uint32_t count;
 	uint32_t capacity;
-	uint32_t wanted; /* Asked for, and not emitted yet. */
+	uint32_t wanted;   /* Asked for, and not emitted yet. */
+	uint32_t reserved; /* Of those, what this step may commit. */
 	uint32_t stride;
 	bool has_items;
 	bool is_closed;
@@ -102,6 +103,8 @@ struct brant_graph {
 	bool has_run;
 	brant_ref notify;
 	uint64_t tag;
+	bool is_discarded;
+	brant_graph *next_discarded;
 };
 
 /** Makes an island begin. Its sender, if that is an ask, waits for the end. */
@@ -148,6 +151,8 @@ void graph_release(brant_graph *graph, struct host *host);
 int island_spawn(struct island *island, struct host *host);
 /** Stop those that were spawned. */
 void island_dismiss(struct island *island, struct host *host);
+/** The graph that the actor in @p slot has a hold on, or NULL. */
+brant_graph *islander_graph(struct host *host, uint32_t slot);
 /** Have it take a turn soon. */
 void island_wake(struct island *island);
 

@@ -105,6 +105,7 @@ static void follow_ports(brant_stage *stage)
 			end_with(stage, inlet->fault);
 	}
 	for (unsigned i = 0; i < stage->outlet_count; i++) {
+		stage->outlets[i].reserved = 0;
 		cancelled += stage->outlets[i].is_cancelled;
 		cause = cause ?: stage->outlets[i].cause;
 	}
@@ -283,6 +284,17 @@ static const brant_actor_type stage_type = { .name = "stream_stage",
 					     .receive = stage_receive,
 					     .post_stop = islander_stop,
 					     .post_restart = refuse_restart };
+
+brant_graph *islander_graph(struct host *host, uint32_t slot)
+{
+	enum phase phase = cell_phase(&host->cells, slot);
+	struct cell *cell = cell_at(&host->cells, slot);
+
+	if (phase < PHASE_STARTING || phase > PHASE_STOPPING ||
+	    (cell->type != &island_type && cell->type != &stage_type))
+		return NULL;
+	return ((struct islander *)cell_state(cell))->island->graph;
+}
 
 static int spawn_islander(struct island *island, struct host *host, brant_stage *stage)
 {

@@ -1,4 +1,4 @@
-library_sources += files('confirmation.c', 'graph.c', 'island.c', 'link.c', 'link_receiver.c',
+library_sources += files('confirmation.c', 'discard.c', 'graph.c', 'island.c', 'link.c', 'link_receiver.c',
   'link_sender.c', 'ports.c', 'run.c')
 
 library_sources += files('stages/map.c', 'stages/operator.c')

@@ -240,6 +240,7 @@ static void publish(brant_stage *stage, struct conduit *conduit, size_t count)
 {
 	conduit->count += count;
 	conduit->wanted -= count;
+	conduit->reserved -= MIN(count, conduit->reserved);
 	conduit->emitted += count;
 	stage->island->step_elements += count;
 	stage_rouse(conduit->consumer);
@@ -277,7 +278,10 @@ void *brant_stage_reserve(brant_stage *stage, unsigned outlet)
 
 	if (conduit && conduit->has_items)
 		misuse(stage, "reserved room for items, which must be emitted");
-	return conduit && conduit->wanted && !conduit->has_items ? make_room(conduit) : NULL;
+	if (!conduit || !conduit->wanted || conduit->has_items)
+		return NULL;
+	conduit->reserved = conduit->wanted;
+	return make_room(conduit);
 }
 
 void brant_stage_commit(brant_stage *stage, unsigned outlet, size_t count)
@@ -287,8 +291,7 @@ void brant_stage_commit(brant_stage *stage, unsigned outlet, size_t count)
 	/* Those that were written before a callback ended the stage still count. */
 	if (!conduit || !count || stage->has_stopped || conduit->is_cancelled)
 		return;
-	if (count > conduit->wanted || conduit->has_items ||
-	    conduit->first + conduit->count + count > conduit->capacity)
+	if (count > MIN(conduit->wanted, conduit->reserved))
 		misuse(stage, "committed more than it had reserved");
 	else
 		publish(stage, conduit, count);

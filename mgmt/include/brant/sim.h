@@ -73,7 +73,8 @@ BRANT_API void brant_sim_ledger_sized(brant_sim_node *node, brant_ledger *ledger
 BRANT_API int brant_sim_stop(brant_sim_node *node, brant_error *error);
 /**
  * End a node at once. No handler or hook of an actor runs, and nothing more is sent. The modules'
- * `stop` does run, to free their memory. @return 0, or -EPROTO if the ledger does not balance.
+ * `stop` does run, and that of stream stages, to free their memory.
+ * @return 0, or -EPROTO if the ledger does not balance.
  */
 BRANT_API int brant_sim_crash(brant_sim_node *node, brant_error *error);
 /**
