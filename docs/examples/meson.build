@@ -1,5 +1,5 @@
 # The examples see the public headers alone, as a user's code does.
-foreach name : ['alarms', 'gate', 'hello', 'philosophers', 'till', 'workers']
+foreach name : ['alarms', 'bulk', 'gate', 'hello', 'philosophers', 'till', 'workers']
   shared_module(name, name + '.c', name_prefix: '', dependencies: brant,
     gnu_symbol_visibility: 'hidden')
 endforeach

@@ -240,7 +240,10 @@ ROW(grouped)
 {
 	size_t capacity = 1 + below(below(4) ? 4 : 100);
 
-	chain->flow = brant_flow_grouped(chain->flow, capacity);
+	/* A group that is cut short by time has a test of its own. */
+	chain->flow =
+		below(3) ? brant_flow_grouped(chain->flow, capacity)
+			 : brant_flow_grouped_within(chain->flow, capacity, BRANT_SECONDS(999));
 	if (chain->in.size == BRANT_ITEMS)
 		chain->flow = brant_flow_map(chain->flow, flatten);
 	chain->out.size = BRANT_ITEMS;

@@ -92,7 +92,7 @@ void trial_begin(void)
 	trial.graph = brant_graph_create(trial.ctx);
 }
 
-static void run_to_end(void)
+void trial_run_to_end(void)
 {
 	brant_run_options options = { .notify = brant_probe_ref(probe) };
 	brant_error error;
@@ -109,7 +109,7 @@ void trial_run(void)
 {
 	struct system_status status;
 
-	run_to_end();
+	trial_run_to_end();
 	system_read_status(brant_system_of(trial.ctx), &status);
 	HOLDS(status.actors == 1);
 	HOLDS(spent_bytes() == resting_bytes);
@@ -127,7 +127,7 @@ static void warm_up(unsigned workers)
 		flow = brant_flow_boundary(brant_source_array(trial.graph, "a", 1, 1), &place);
 		place.worker = i % workers;
 		brant_sink_ignore(brant_flow_boundary(flow, &place));
-		run_to_end();
+		trial_run_to_end();
 	}
 	resting_bytes = spent_bytes();
 }

@@ -68,6 +68,8 @@ void trial_for_seeds(unsigned seeds, void (*play)(void));
 void trial_begin(void);
 /** Run the graph to its end, and check that every actor stopped and its memory came back. */
 void trial_run(void);
+/** The same without those checks. */
+void trial_run_to_end(void);
 void trial_tell(const char *format, ...) PRINTF_LIKE(1, 2);
 /** Zeros that last until the next trial begins. */
 void *trial_alloc(size_t bytes);
