@@ -151,8 +151,8 @@ void graph_release(brant_graph *graph, struct host *host);
 int island_spawn(struct island *island, struct host *host);
 /** Stop those that were spawned. */
 void island_dismiss(struct island *island, struct host *host);
-/** The graph that the actor in @p slot has a hold on, or NULL. */
-brant_graph *islander_graph(struct host *host, uint32_t slot);
+/** On a halted node: take its graph from the actor in @p slot. @return NULL if it has none. */
+brant_graph *islander_take_graph(struct host *host, uint32_t slot);
 /** Have it take a turn soon. */
 void island_wake(struct island *island);
 

@@ -44,7 +44,7 @@ static brant_graph *find_graphs(const brant_system *system)
 		struct host *host = system->hosts[i];
 
 		for (uint32_t slot = SLOT_FIRST_FREE; slot < host->cells.first_unused; slot++) {
-			brant_graph *graph = islander_graph(host, slot);
+			brant_graph *graph = islander_take_graph(host, slot);
 
 			if (!graph || graph->is_discarded)
 				continue;

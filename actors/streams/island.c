@@ -244,6 +244,8 @@ static void islander_stop(brant_ctx *ctx, void *state)
 	struct host *host = host_of(ctx);
 	uint64_t own = ctx->self.cell;
 
+	if (!island)
+		return;
 	if (!island->has_begun) {
 		island->is_broken = true;
 	} else if (!self->stage) {
@@ -285,15 +287,20 @@ static const brant_actor_type stage_type = { .name = "stream_stage",
 					     .post_stop = islander_stop,
 					     .post_restart = refuse_restart };
 
-brant_graph *islander_graph(struct host *host, uint32_t slot)
+brant_graph *islander_take_graph(struct host *host, uint32_t slot)
 {
 	enum phase phase = cell_phase(&host->cells, slot);
 	struct cell *cell = cell_at(&host->cells, slot);
+	const struct island *island;
+	struct islander *self;
 
 	if (phase < PHASE_STARTING || phase > PHASE_STOPPING ||
 	    (cell->type != &island_type && cell->type != &stage_type))
 		return NULL;
-	return ((struct islander *)cell_state(cell))->island->graph;
+	self = cell_state(cell);
+	island = self->island;
+	self->island = NULL;
+	return island ? island->graph : NULL;
 }
 
 static int spawn_islander(struct island *island, struct host *host, brant_stage *stage)
