@@ -250,6 +250,20 @@ EXAMPLE(a_callback_fails_the_stream_in_its_own_words)
 	CHECK_TEXT(trial.ended.text, "partition has 1 outputs, and none numbered 1");
 }
 
+EXAMPLE(an_output_that_fails_ends_the_others)
+{
+	uint64_t next = 0, last = 0;
+	brant_flow outputs[2];
+
+	trial_begin();
+	brant_flow_broadcast(brant_flow_take(numbers(&next), 100000), outputs, 2);
+	brant_sink_each(outputs[0], refuse_five, .context = &last);
+	brant_sink_ignore(outputs[1]);
+	trial_run();
+	CHECK_EQUAL(trial.ended.error, -EDOM);
+	CU_ASSERT(next < 100000);
+}
+
 static int page_of_letters(brant_stage *stage, void *state, void *result)
 {
 	char *bytes = brant_stage_item(stage, result, 0, KIB(4));
