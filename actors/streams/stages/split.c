@@ -99,10 +99,10 @@ static void end_input(brant_stage *stage, struct split *self)
 {
 	brant_item rest = without_mark(self, pile_item(&self->reader.pile));
 
+	if (!check_size(stage, self, rest.size, 0))
+		return;
 	if (!rest.size)
 		brant_stage_hold(stage, 0, 0);
-	else if (!check_size(stage, self, rest.size, 0))
-		return;
 	else if (self->is_strict)
 		brant_stage_fail(stage, -EBADMSG, "the input ends with %u bytes and no delimiter",
 				 rest.size);

@@ -145,7 +145,7 @@ static int append_line(brant_stage *stage, void *state, const void *element)
 	const brant_item *line = element;
 
 	(void)stage;
-	strcat(strncat(state, line->data, line->size), "|");
+	*(char *)mempcpy(strchr(state, '\0'), line->data, line->size) = '|';
 	return 0;
 }
 
