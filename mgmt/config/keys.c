@@ -257,13 +257,13 @@ static const struct config_key keys_of_dispatcher[] = {
 	[DISPATCHER_KEY_LCORES] = { "lcores", KEY_LIST, .form = "N|N-M", .check = form_check_lcore_range,
 	  .help = "The lcores, counted from 0, that run this dispatcher's actors and no others" },
 	[DISPATCHER_KEY_THREADS] = { "threads", WITHIN(QUANTITY_COUNT, 1, SYSTEM_POOL_THREADS_MAX),
-	  .unset = "16 for `blocking`",
+	  .unset = "16 for `blocking`, 1 for `io`",
 	  .help = "Instead of lcores: the most threads in a pool for handlers that block" },
 };
 
 static const struct config_key keys_of_path[] = {
 	[PATH_KEY_DISPATCHER] = { "dispatcher", KEY_TEXT, .form = "NAME", .check = form_check_name,
-	  .unset = AS_CODED, .help = "default, pinned, blocking, calling-thread or a named one" },
+	  .unset = AS_CODED, .help = "default, pinned, blocking, io, calling-thread or a named one" },
 	[PATH_KEY_MAILBOX] = { "mailbox", ONE_OF("unbounded", "bounded", "priority", "bounded-priority"),
 	  .unset = AS_CODED, .help = "The kind of mailbox" },
 	[PATH_KEY_MAILBOX_CAPACITY] = { "mailbox_capacity", WITHIN(QUANTITY_COUNT, 1, 1U << 30),
