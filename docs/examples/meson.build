@@ -18,3 +18,5 @@ executable('till_test', 'till_test.c', 'till.c', dependencies: brant)
 executable('count', 'count.c', dependencies: brant)
 shared_module('sessions', 'sessions.c', name_prefix: '', dependencies: brant,
   gnu_symbol_visibility: 'hidden')
+shared_module('fetch', 'fetch.c', name_prefix: '', dependencies: brant_http_client,
+  gnu_symbol_visibility: 'hidden')

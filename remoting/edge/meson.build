@@ -1,1 +1,2 @@
 # Libraries of their own, on the public headers alone, so that libbrant gains no dependency.
+subdir('client')

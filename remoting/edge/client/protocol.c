@@ -1,0 +1,55 @@
+/* What the public calls share, and the reading of an outcome. */
+#include "protocol.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/param.h>
+
+int explain(brant_error *error, int rc, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (error)
+		vsnprintf(error->text, sizeof(error->text), format, arguments);
+	va_end(arguments);
+	return rc;
+}
+
+int take_options(void *own, size_t own_size, const void *given, size_t size, brant_error *error)
+{
+	memset(own, 0, own_size);
+	if (!given)
+		return 0;
+	memcpy(own, given, MIN(size, own_size));
+	for (size_t i = own_size; i < size; i++)
+		if (((const char *)given)[i])
+			return explain(error, -ENOTSUP, "an option is set that this Brant lacks");
+	return 0;
+}
+
+bool brant_fetched_next_header(const struct brant_fetched *fetched, const char **name,
+			       const char **value)
+{
+	const char *first = fetched->body + fetched->body_size + 1;
+	const char *next = *value ? *value + strlen(*value) + 1 : first;
+
+	if (next >= first + fetched->headers_size)
+		return false;
+	*name = next;
+	*value = next + strlen(next) + 1;
+	return true;
+}
+
+const char *brant_fetched_header(const struct brant_fetched *fetched, const char *name)
+{
+	const char *value = NULL;
+	const char *found;
+
+	while (brant_fetched_next_header(fetched, &found, &value))
+		if (strcasecmp(found, name) == 0)
+			return value;
+	return NULL;
+}
