@@ -65,7 +65,9 @@ static int control(const struct io_set *set, int operation, union watch_id id, u
 
 static struct io_watch *watch_at(const struct io_set *set, int descriptor)
 {
-	return set && (size_t)descriptor < set->capacity ? set->by_descriptor[descriptor] : NULL;
+	return set && set->by_descriptor && (size_t)descriptor < set->capacity
+		       ? set->by_descriptor[descriptor]
+		       : NULL;
 }
 
 static struct io_watch *watch_named(const struct io_set *set, union watch_id id)

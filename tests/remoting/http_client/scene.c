@@ -13,6 +13,7 @@
 sem_t scene_lookup_began, scene_lookup_may_end;
 
 /* libcurl gets this one, so that no test asks a name server. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
 		struct addrinfo **found)
 {
@@ -101,7 +102,8 @@ void scene_await_held(struct scene *scene, unsigned count)
 	brant_ref own = scene->client;
 
 	scene->client = scene_client(scene, (brant_http_client_options){ 0 });
-	for (unsigned tries = 0; strcmp(BODY(scene, AT("held")), text_of("%u", count)); tries++) {
+	for (unsigned tries = 0; strcmp(BODY(scene, AT("held")), text_of("%u", count)) != 0;
+	     tries++) {
 		REQUIRE(tries < 6000);
 		usleep(10000);
 	}

@@ -29,7 +29,7 @@ static int check_bytes(brant_stage *stage, void *state, const void *element)
 	if (!tally->bytes)
 		usleep(tally->rest_us);
 	if (item->size > KIB(100) ||
-	    memcmp(item->data, pattern + tally->bytes % PERIOD, item->size))
+	    memcmp(item->data, pattern + tally->bytes % PERIOD, item->size) != 0)
 		tally->cause = -EBADMSG;
 	tally->bytes += item->size;
 	return tally->error ? brant_stage_fail(stage, tally->error, "enough") : 0;

@@ -67,6 +67,9 @@ TEST(a_request_arrives_as_written_and_users_text_stays_text)
 	scene.client = scene_client(&scene, (brant_http_client_options){ .proxy = scene.url });
 	CHECK_TEXT(BODY(&scene, .url = "http://far.invalid/a"),
 		   "GET http://far.invalid/a Proxy-Connection=Keep-Alive;");
+	scene.client = scene_client(
+		&scene, (brant_http_client_options){ .dispatcher = BRANT_DEFAULT_DISPATCHER });
+	CHECK_EQUAL(FETCH(&scene, AT("echo")), -ECOMM);
 	scene_close(&scene);
 }
 
