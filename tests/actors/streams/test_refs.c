@@ -190,8 +190,8 @@ REF_TEST(a_second_taker_and_one_of_the_wrong_direction_are_turned_away)
 {
 	struct spring second_spring = { .count = 9 };
 	struct basin second_basin = { .allowed = ALL };
-	struct outcome giver;
-	struct outcome taker;
+	struct outcome giver = { 0 };
+	struct outcome taker = { 0 };
 	brant_ref offer;
 
 	spring = (struct spring){ .count = 500 };
