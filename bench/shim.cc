@@ -6,6 +6,7 @@
 #include "shim.h"
 
 #include <cstdio>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,13 @@ int shim_main(int argc, char **argv, const bench_case *cases, size_t count, benc
 	return matched && passed ? 0 : 1;
 }
 /* NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks) */
+
+uint64_t shim_repeatable(struct bench *bench, uint64_t steps)
+{
+	static std::map<const bench_case *, uint64_t> first_steps;
+
+	return first_steps.emplace(bench->what, steps).first->second;
+}
 
 void shim_start(struct bench *bench, uint64_t iterations)
 {

@@ -40,6 +40,9 @@ struct bench {
 int shim_main(int argc, char **argv, const struct bench_case *cases, size_t count,
 	      struct bench_options options);
 
+/** @return @p steps, or what the case's first repetition was given, as the statistics need. */
+uint64_t shim_repeatable(struct bench *bench, uint64_t steps);
+
 /** Bracket the timed part, once. The time column is its wall-clock time over @p iterations. */
 void shim_start(struct bench *bench, uint64_t iterations);
 void shim_stop(struct bench *bench);

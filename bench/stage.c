@@ -241,6 +241,7 @@ double stage_measure(struct stage *stage, const struct workload *work)
 	if (bench_failed(stage->bench))
 		return 0;
 	steps = MAX(work->steps_min, (uint64_t)((double)steps * wanted_seconds / seconds) + 1);
+	steps = shim_repeatable(stage->bench, steps);
 	seconds = play_round(stage, work, steps, true);
 	return (double)(steps * work->items_per_step) / seconds;
 }

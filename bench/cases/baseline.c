@@ -33,6 +33,7 @@ static uint64_t measure(struct bench *bench, commit_fn *commit, void *store)
 		return 0;
 	events = 1 + (uint64_t)(bench->options.seconds * 1e9 * WARM_UP_EVENTS /
 				(double)(wall_clock_ns() - began_ns));
+	events = shim_repeatable(bench, events);
 	shim_start(bench, events);
 	began_ns = wall_clock_ns();
 	while (key < WARM_UP_EVENTS + events && !bench_failed(bench))

@@ -7,8 +7,8 @@
 
 #include <brant/data_types.h>
 
-#define DATA_ROW_DEPTHS (BRANT_DATA_DEPTH_MAX + 3) /* The ORMaps, a map, a set and its elements. \
-						    */
+/* The ORMaps, a map, a set and its elements. */
+#define DATA_ROW_DEPTHS (BRANT_DATA_DEPTH_MAX + 3)
 
 /** The element or key follows, and then a register's bytes. */
 struct value_row {

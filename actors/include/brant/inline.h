@@ -2,8 +2,8 @@
  * When a callback does little, the call is most of an element's cost. This compiles a stage's loop
  * beside the callback, where it can be inlined. Nothing else changes.
  *
- *	static int triple(brant_stage *stage, void *state, const void *element, void *result) { ...
- *} BRANT_INLINE(triple)
+ *	static int triple(brant_stage *stage, void *state, const void *in, void *out) { ... }
+ *	BRANT_INLINE(triple)
  *
  *	flow = brant_flow_map(flow, BRANT_INLINED(triple));
  *
