@@ -1,5 +1,6 @@
 """Fixtures for tests that run real processes."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,7 @@ pytest.register_assert_rewrite("support.installs", "support.machine", "support.n
 from support.nodes import SANITIZER, Site  # noqa: E402
 
 # The plain build runs every test, and one sanitizer or both run each of them again.
+# BRANT_SANITIZE_ALL=1 leaves none of these out.
 collect_ignore = {
     "thread": [
         # One thread, where ThreadSanitizer can find nothing.
@@ -22,9 +24,16 @@ collect_ignore = {
         "dataplane/link/test_link_processes.py", "dataplane/link/test_network.py",
         "mgmt/sharding/test_stopping.py", "mgmt/test_cluster_founding.py",
         "mgmt/test_cluster_network.py", "mgmt/test_journal_commands.py",
+        "bench/test_bench.py", "bench/test_journal_bench.py", "mgmt/operation/test_peer_bench.py",
+        "mgmt/sharding/test_shard_commands.py", "mgmt/test_cluster_lease.py",
+        "mgmt/test_postgresql.py", "mgmt/test_tcp.py",
     ],
-    "address": ["bench/test_failover.py"],
-}.get(SANITIZER, [])
+    # These are about threads, and the simulator takes the same code through the same steps.
+    "address": [
+        "bench/test_failover.py", "mgmt/test_cluster_life.py", "mgmt/test_cluster_sharding.py",
+        "mgmt/test_two_nodes.py",
+    ],
+}.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
 
 
 @pytest.fixture

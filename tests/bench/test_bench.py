@@ -59,6 +59,12 @@ def test_an_exact_filter_selects_one_case_for_the_console(sandbox):
     assert [row.split()[0] for row in rows] == ["pairs/1"]
 
 
+def test_repetitions_have_their_statistics(sandbox):
+    result = sandbox.run(BENCH, *BRIEFLY, "--benchmark_filter=^ring/1$",
+                         "--benchmark_repetitions=2")
+    assert result.returncode == 0 and "ring/1_median" in result.stdout
+
+
 def test_a_case_that_cannot_run_fails_the_program_and_not_the_next_case(sandbox):
     one_cpu = str(min(os.sched_getaffinity(0)))
     result = sandbox.run("taskset", "-c", one_cpu, BENCH, *BRIEFLY, "--benchmark_format=json",
