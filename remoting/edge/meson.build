@@ -1,2 +1,3 @@
 # Libraries of their own, on the public headers alone, so that libbrant gains no dependency.
 subdir('client')
+subdir('http')
