@@ -17,3 +17,7 @@ leveldb_module = shared_module('leveldb', 'leveldb/database.c', 'leveldb/folder.
   name_prefix: '', link_args: '-Wl,-z,nodelete',
   dependencies: [brant, cc.find_library('leveldb'), libcrypto, dependency('libxxhash')],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant')
+
+shared_module('web', 'web.c', name_prefix: '', dependencies: [brant_http, libcrypto],
+  gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant',
+  install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..')
