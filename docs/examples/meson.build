@@ -20,3 +20,5 @@ shared_module('sessions', 'sessions.c', name_prefix: '', dependencies: brant,
   gnu_symbol_visibility: 'hidden')
 shared_module('fetch', 'fetch.c', name_prefix: '', dependencies: brant_http_client,
   gnu_symbol_visibility: 'hidden')
+shared_module('guestbook', 'guestbook.c', name_prefix: '', dependencies: brant_http,
+  gnu_symbol_visibility: 'hidden')

@@ -20,3 +20,4 @@ if get_option('b_sanitize') != 'thread'
       override_options: quickly, link_with: test_support, dependencies: [brant_internal, cunit]),
     env: {'BRANT_LEVELDB_MODULE': leveldb_module.full_path()}, depends: leveldb_module, timeout: 120)
 endif
+subdir('http')
