@@ -4,7 +4,7 @@
 #include "actors/dead_letter.h"
 #include "actors/post.h"
 #include "actors/spawn.h"
-#include "actors/streams/core.h"
+#include "actors/streams/link.h"
 
 #define FIRST_BATCH 16
 #define STEPS_PER_TURN_MAX 128
@@ -60,9 +60,20 @@ void brant_stage_wake_at(brant_stage *stage, uint64_t due_ns)
 		timer_start(&worker->timers, &stage->alarm, due_ns);
 }
 
+/* A source may fail to acknowledge once its outlet is past carrying that to a sink. */
+static bool is_left_acknowledging(const brant_stage *stage)
+{
+	return !stage->inlet_count && stage->outlet_count == 1 && stage->type->outlasts_cancel &&
+	       stage->type->wants_confirmation && stage->type != &link_receiver_type &&
+	       (stage->outlets[0].is_closed || stage->outlets[0].is_cancelled) &&
+	       !stage->outlets[0].fault && !stage->outlets[0].cause;
+}
+
 static void stage_stop(brant_stage *stage)
 {
 	struct island *island = stage->island;
+	bool is_last_word = (!stage->outlet_count && !stage->is_inner) ||
+			    stage->fault == &stopped || is_left_acknowledging(stage);
 	const brant_stream_fault *none = NULL;
 
 	stage->has_stopped = true;
@@ -76,8 +87,7 @@ static void stage_stop(brant_stage *stage)
 		conduit_cancel(stage->inlets[i], stage->fault);
 		conduit_free(stage->inlets[i]);
 	}
-	if (stage->fault &&
-	    ((!stage->outlet_count && !stage->is_inner) || stage->fault == &stopped))
+	if (stage->fault && is_last_word)
 		atomic_compare_exchange_strong(&island->graph->result, &none, stage->fault);
 	if (stage->type->receive)
 		brant_stop(&island->host->ctx, stage->actor);

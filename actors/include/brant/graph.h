@@ -119,7 +119,7 @@ BRANT_API void brant_sink_ref_sized(brant_flow flow, brant_ref offer,
 /** Every stage has stopped. Whatever the graph borrowed is free again. */
 struct brant_stream_ended {
 	uint64_t tag;
-	int32_t error; /* 0, or the first failure that reached a sink. */
+	int32_t error; /* 0, or the first failure at a sink or of an acknowledgement. */
 	char text[252];
 };
 BRANT_MESSAGE(brant_stream_ended, 0x300,
