@@ -22,3 +22,5 @@ shared_module('fetch', 'fetch.c', name_prefix: '', dependencies: brant_http_clie
   gnu_symbol_visibility: 'hidden')
 shared_module('guestbook', 'guestbook.c', name_prefix: '', dependencies: brant_http,
   gnu_symbol_visibility: 'hidden')
+shared_module('peaks', 'peaks.c', name_prefix: '', dependencies: brant_mqtt,
+  gnu_symbol_visibility: 'hidden')
