@@ -45,7 +45,7 @@ static int resolve(brant_connection *connection, struct dial *dial)
 
 	forget_addresses(dial);
 	rc = getaddrinfo(dial->host, dial->port, &hints, &dial->addresses);
-	if (rc != 0) {
+	if (rc != 0 || !dial->addresses) {
 		brant_connection_lost(connection, -EHOSTUNREACH, "%s", gai_strerror(rc));
 		return -EHOSTUNREACH;
 	}
