@@ -25,7 +25,10 @@ struct brant_queue {
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct ring ring;
 	LIST_HEAD(, sleeper) sleepers;
-	brant_ref idle_stage; /* Its actor, while it needs a nudge to look again. */
+	brant_ref idle_stage;    /* Its actor, while it needs a nudge to look again. */
+	brant_ref blocked_stage; /* The same while it waits for demand, when only an overflow is
+				    news. */
+	uint64_t nudges;         /* That have been sent. */
 	bool is_closed;
 	brant_stream_fault fault;
 };
@@ -33,6 +36,7 @@ struct brant_queue {
 struct queue_source {
 	brant_queue *queue;
 	bool is_nudge_owed; /* It has said that it is idle, and no nudge has come since. */
+	uint64_t nudges;    /* That have come. */
 };
 
 static void let_go(struct host *host, brant_queue *queue)
@@ -57,6 +61,7 @@ static void unlock(struct host *host, brant_queue *queue)
 	if (queue->is_closed || queue->ring.count) {
 		stage = queue->idle_stage;
 		queue->idle_stage = BRANT_NOBODY;
+		queue->nudges += !brant_is_nobody(stage);
 	}
 	while (has_room && (sleeper = LIST_FIRST(&queue->sleepers))) {
 		LIST_REMOVE(sleeper, in_queue);
@@ -108,6 +113,8 @@ static int make_room(brant_ctx *ctx, brant_queue *queue)
 		queue->is_closed = true;
 		queue->fault = (brant_stream_fault){ -EOVERFLOW, "the queue of a source is full" };
 		ring_drop(ring, ctx, ring->count);
+		if (!brant_is_nobody(queue->blocked_stage))
+			queue->idle_stage = queue->blocked_stage;
 		return -EOVERFLOW;
 	case BRANT_OVERFLOW_DROP_TAIL:
 		ring_release(ring, ctx, --ring->count, 1);
@@ -207,7 +214,10 @@ static void source_step(brant_stage *stage, void *state)
 		return;
 	}
 	ring_drop(&queue->ring, ctx, ring_emit(&queue->ring, stage, 0));
-	if (queue->ring.count == 0 && queue->fault.error) {
+	queue->blocked_stage = queue->ring.count ? brant_self(ctx) : BRANT_NOBODY;
+	if (queue->nudges > self->nudges) {
+		self->is_nudge_owed = true;
+	} else if (queue->ring.count == 0 && queue->fault.error) {
 		brant_stage_fail(stage, queue->fault.error, "%s", queue->fault.text);
 	} else if (queue->ring.count == 0 && queue->is_closed) {
 		brant_stage_complete(stage);
@@ -220,10 +230,14 @@ static void source_step(brant_stage *stage, void *state)
 
 static void source_receive(brant_stage *stage, void *state, const brant_msg *msg)
 {
-	if (msg->type == BRANT_ID(brant_stream_wake))
-		((struct queue_source *)state)->is_nudge_owed = false;
-	else
+	struct queue_source *self = state;
+
+	if (msg->type != BRANT_ID(brant_stream_wake)) {
 		brant_unhandled(brant_stage_ctx(stage));
+		return;
+	}
+	self->is_nudge_owed = false;
+	self->nudges++;
 }
 
 static void source_stop(brant_stage *stage, void *state, const brant_stream_fault *fault)
@@ -234,7 +248,7 @@ static void source_stop(brant_stage *stage, void *state, const brant_stream_faul
 	(void)fault;
 	pthread_mutex_lock(&queue->lock);
 	queue->is_closed = true;
-	queue->idle_stage = BRANT_NOBODY;
+	queue->idle_stage = queue->blocked_stage = BRANT_NOBODY;
 	ring_drop(&queue->ring, ctx, queue->ring.count);
 	unlock(host_of(ctx), queue);
 	let_go(host_of(ctx), queue);

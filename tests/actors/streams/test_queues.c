@@ -46,6 +46,18 @@ STREAM_TEST(a_full_queue_follows_its_strategy)
 	}
 }
 
+STREAM_TEST(an_overflow_fails_a_stream_that_asks_for_nothing)
+{
+	run_into_basin(source_queue(items, BRANT_OVERFLOW_FAIL), 0);
+	for (uint64_t value = 1; value <= 4; value++) {
+		CHECK_EQUAL(offer(value, items, 0), value < 4 ? 0 : -EOVERFLOW);
+		pass(0);
+	}
+	CHECK_ENDED(-EOVERFLOW);
+	brant_queue_release(outside, queue);
+	CHECK_EQUAL(dead(BRANT_REASON_STALE_REF), 0);
+}
+
 STREAM_TEST(an_offer_waits_for_room_as_long_as_it_is_told_to)
 {
 	brant_flow flow = source_queue(items, BRANT_OVERFLOW_BACKPRESSURE);
