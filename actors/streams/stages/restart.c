@@ -44,6 +44,9 @@ static void end_for_good(brant_stage *stage, int error, const char *text)
 {
 	const brant_stream_fault *fault = outer_fault(stage);
 
+	/* A failure that a restart would have absorbed is no cause to give the stages before. */
+	if (stage->inlet_count && is_cancelled(stage))
+		error = 0;
 	if (fault || error)
 		brant_stage_fail(stage, fault ? fault->error : error, "%s",
 				 fault ? fault->text : text);

@@ -19,6 +19,7 @@ struct attempt {
 	uint64_t confirmed; /* Of the entry's elements. */
 	size_t unconfirmed; /* Those that it has emitted beyond them. */
 	bool has_had_all;   /* The entry has passed the input's end on. */
+	uint64_t stall_ns;  /* When a window that stays full is logged; 0 if it is not full. */
 
 	brant_stage *exit;
 	bool exit_confirms;    /* An inner source waits to hear what is confirmed downstream. */

@@ -4,6 +4,8 @@
 #include "actors/streams/link.h"
 #include "actors/streams/stages/restart.h"
 
+#define STALL_NS BRANT_SECONDS(10)
+
 static struct restart *restart_of(void *state)
 {
 	return *(struct restart **)state;
@@ -54,6 +56,30 @@ static void feed_and_keep(brant_stage *entry, struct restart *self)
 	brant_stage_pull(self->stage, 0, appetite(entry, kept));
 }
 
+/* Inner stages that ask for more and confirm nothing may be waiting for more than the window. */
+static void watch_for_stall(brant_stage *entry, struct restart *self, bool has_moved)
+{
+	brant_ctx *ctx = brant_stage_ctx(entry);
+	uint64_t *stall_ns = &self->attempt.stall_ns;
+
+	if (*stall_ns == TIME_NEVER)
+		return;
+	if (has_moved)
+		*stall_ns = 0;
+	if (self->kept.count < self->kept.capacity || !brant_stage_demand(entry, 0))
+		return;
+	*stall_ns = *stall_ns ?: brant_now(ctx) + STALL_NS;
+	if (brant_now(ctx) >= *stall_ns) {
+		brant_log(ctx, BRANT_WARNING,
+			  "the stages in a restart have confirmed none of its window of %zu for 10 "
+			  "s; "
+			  "if they hold more before they emit, raise .window or set .drops",
+			  self->kept.capacity);
+		*stall_ns = TIME_NEVER;
+	}
+	brant_stage_wake_at(entry, *stall_ns);
+}
+
 static void entry_start(brant_stage *entry, void *state)
 {
 	restart_of(state)->attempt.entry = entry;
@@ -74,6 +100,7 @@ static void entry_step(brant_stage *entry, void *state)
 	} else {
 		ring_drop(&self->kept, brant_stage_ctx(entry), confirmed);
 		feed_and_keep(entry, self);
+		watch_for_stall(entry, self, confirmed);
 	}
 	brant_stage_hold(self->stage, 0, MAX(attempt->unconfirmed, self->kept.count));
 	if (attempt->has_exit_stopped) {

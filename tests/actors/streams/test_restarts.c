@@ -149,6 +149,42 @@ STREAM_TEST(a_flow_that_drops_says_how_many)
 	CHECK_ENDED(0);
 }
 
+static brant_flow build_groups(brant_flow flow, void *context)
+{
+	(void)context;
+	return brant_flow_grouped(flow, 5);
+}
+
+STREAM_TEST(a_window_that_inner_stages_never_free_is_logged_once)
+{
+	static const char words[] = "confirmed none of its window of 4";
+
+	run_into_basin(brant_flow_restart(SPRING(9, .has_items = items), build_groups,
+					  .size = BRANT_ITEMS, .window = 4),
+		       ALL);
+	pass(BRANT_SECONDS(9));
+	CU_ASSERT(!strstr(brant_kit_log(kit), words));
+	pass(BRANT_SECONDS(60));
+	allow(0);
+	REQUIRE(strstr(brant_kit_log(kit), words));
+	CU_ASSERT(!strstr(strstr(brant_kit_log(kit), words) + 1, words));
+	OK(brant_kit_expect_log(kit, words, &why));
+}
+
+STREAM_TEST(an_inner_failure_that_meets_a_cancellation_goes_no_further)
+{
+	plan = (struct plan){ items, .has_boundary = items, .bad_value = 3, .failures = 9 };
+	run_into_basin(brant_flow_take(
+			       brant_flow_buffer(brant_flow_restart(SPRING(ALL, .has_items = items),
+								    build_flow),
+						 1, 0),
+			       1),
+		       ALL);
+	pass(BRANT_SECONDS(1));
+	CHECK_ENDED(0);
+	CHECK_EQUAL(spring.cause, 0);
+}
+
 STREAM_TEST(what_a_last_attempt_failed_on_is_not_confirmed)
 {
 	plan = (struct plan){ items, .bad_value = 3, .failures = 9 };
