@@ -11,6 +11,7 @@
 
 #include "actors/host.h"
 
+#define STREAMS_LOG_SOURCE "streams"
 #define CONDUIT_BATCH_MAX 1024
 #define CHECKPOINTS_MAX 4
 
@@ -28,6 +29,7 @@ struct conduit {
 	bool is_cancelled;
 	bool is_abandoned; /* Its consumer will confirm no more. */
 	size_t item_bytes;
+	size_t pinned_bytes; /* Of the buffers that those items lie in, but for the last one's. */
 	brant_stage *producer;
 	brant_stage *consumer;
 	const brant_stream_fault *fault;
@@ -51,8 +53,9 @@ struct brant_stage {
 	bool needs_step;
 	bool has_ended;
 	bool has_stopped;
-	bool is_tracked; /* Something before it wants confirmation. */
-	bool is_inner;   /* A sink only for its island, whose failure is not yet the stream's. */
+	bool is_tracked;      /* Something before it wants confirmation. */
+	bool has_lost_output; /* And has logged that confirmation stops there. */
+	bool is_inner; /* A sink only for its island, whose failure is not yet the stream's. */
 	const brant_stream_fault *fault;
 	brant_ref actor;
 	struct timer alarm;
@@ -85,10 +88,13 @@ struct island {
 	size_t step_elements; /* What the present step has consumed and emitted. */
 	bool has_begun;
 	bool is_broken; /* One of its actors stopped before it began. */
-	bool is_awake;  /* It is running, or has been told to. */
+	/* Set by the run once all its actors exist, and by a stop before it began. */
+	_Atomic bool is_spawned_or_lost;
+	bool is_awake; /* It is running, or has been told to. */
 };
 
 struct graph_block;
+struct waiter;
 
 struct brant_graph {
 	struct host *builder;
@@ -102,12 +108,13 @@ struct brant_graph {
 	brant_stream_fault mistake;
 	bool has_run;
 	brant_ref notify;
+	struct waiter *waiter;
 	uint64_t tag;
 	bool is_discarded;
 	brant_graph *next_discarded;
 };
 
-/** Makes an island begin. Its sender, if that is an ask, waits for the end. */
+/** Makes an island begin. */
 BRANT_EMPTY_MESSAGE(brant_stream_begin, 0x301);
 BRANT_EMPTY_MESSAGE(brant_stream_wake, 0x302);
 
@@ -151,6 +158,8 @@ void graph_release(brant_graph *graph, struct host *host);
 int island_spawn(struct island *island, struct host *host);
 /** Stop those that were spawned. */
 void island_dismiss(struct island *island, struct host *host);
+/** The run and an early stop of the island's own actor each call this. The later dismisses it. */
+void island_meet(struct island *island, struct host *host);
 /** On a halted node: take its graph from the actor in @p slot. @return NULL if it has none. */
 brant_graph *islander_take_graph(struct host *host, uint32_t slot);
 /** Have it take a turn soon. */

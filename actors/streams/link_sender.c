@@ -1,5 +1,6 @@
 /* The end of a link that is a sink. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "actors/streams/link.h"
 
@@ -17,7 +18,24 @@ struct sender {
 	bool has_told_end;
 	bool is_cancelled;
 	brant_stream_fault cause;
+	brant_stream_fault refusal; /* Of an element that cannot cross. It ends the input. */
 };
+
+static const brant_stream_fault *fault_of_input(const brant_stage *stage, const struct sender *self)
+{
+	return self->refusal.error ? &self->refusal : brant_stage_fault(stage, 0);
+}
+
+/* The stage stays, so that the other end hears the cause, behind the elements that came first. */
+static void refuse_element(brant_stage *stage, struct sender *self, size_t bytes)
+{
+	self->refusal.error = -EMSGSIZE;
+	snprintf(self->refusal.text, sizeof(self->refusal.text),
+		 "an element of %zu bytes is over limits.message_size, so it cannot cross a "
+		 "boundary",
+		 bytes);
+	brant_stage_cancel(stage, 0, &self->refusal);
+}
 
 static struct brant_stream_batch head_of(const brant_stage *stage, const struct sender *self)
 {
@@ -71,11 +89,7 @@ static bool send_batch(brant_stage *stage, struct sender *self, const void *elem
 	bool is_sent;
 
 	if (bytes > room) {
-		brant_stage_fail(
-			stage, -EMSGSIZE,
-			"an element of %zu bytes is over limits.message_size, so it cannot "
-			"cross a boundary",
-			bytes);
+		refuse_element(stage, self, bytes);
 		return false;
 	}
 	letter.buffer = brant_buffer_create(ctx, sizeof(*batch) + bytes);
@@ -109,7 +123,7 @@ static void say_where_it_stands(brant_stage *stage, struct sender *self)
 {
 	struct brant_stream_batch batch = head_of(stage, self);
 	bool is_drained = brant_stage_is_drained(stage, 0);
-	const brant_stream_fault *fault = is_drained ? brant_stage_fault(stage, 0) : NULL;
+	const brant_stream_fault *fault = is_drained ? fault_of_input(stage, self) : NULL;
 
 	if (!self->end.is_due && is_drained == self->has_told_end)
 		return;
@@ -160,7 +174,7 @@ static void sender_receive(brant_stage *stage, void *state, const brant_msg *msg
 	}
 	if (!(credit->head.flags & LINK_FINAL))
 		return;
-	fault = self->cause.error ? &self->cause : brant_stage_fault(stage, 0);
+	fault = self->cause.error ? &self->cause : fault_of_input(stage, self);
 	if (fault)
 		brant_stage_fail(stage, fault->error, "%s", fault->text);
 	brant_stage_complete(stage);

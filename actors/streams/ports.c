@@ -8,6 +8,9 @@
 
 #define BATCH_MAX_BYTES KIB(16)
 #define ITEMS_MAX_BYTES KIB(256)
+#define PINNED_MAX_BYTES MIB(1)
+#define SMALL_BUFFER_BYTES KIB(1)
+#define SLICE_SHARE_MIN 4 /* A kept slice under a quarter of a larger buffer is copied. */
 
 brant_ctx *brant_stage_ctx(const brant_stage *stage)
 {
@@ -92,7 +95,48 @@ static char *element_at(const struct conduit *conduit, size_t index)
 
 static size_t demand_of(const struct conduit *conduit)
 {
-	return conduit->item_bytes < ITEMS_MAX_BYTES ? conduit->wanted : 0;
+	return conduit->item_bytes < ITEMS_MAX_BYTES && conduit->pinned_bytes < PINNED_MAX_BYTES
+		       ? conduit->wanted
+		       : 0;
+}
+
+/* A run of neighbours in one buffer counts once, at its last. @p item must have one after it. */
+static size_t pinned_by(const brant_item *item)
+{
+	const struct buffer *buffer = (const struct buffer *)item->buffer;
+
+	return buffer && item->buffer != item[1].buffer ? buffer->size : 0;
+}
+
+static bool lies_in_buffer(const brant_item *item)
+{
+	const struct buffer *buffer = (const struct buffer *)item->buffer;
+	uintptr_t offset = buffer ? (uintptr_t)item->data - (uintptr_t)buffer->data : 0;
+
+	return buffer && offset <= buffer->size && item->size <= buffer->size - offset;
+}
+
+/* @return false past the budget, with @p item as it was. */
+static bool copy_bytes(const brant_stage *stage, brant_item *item)
+{
+	struct buffer *buffer =
+		item->size ? buffer_create(pool_of(stage), item->size, NEED_ORDINARY) : NULL;
+
+	if (item->size && !buffer)
+		return false;
+	item->buffer = (brant_buffer *)buffer;
+	item->data = buffer ? memcpy(buffer->data, item->data, item->size) : "";
+	return true;
+}
+
+static bool share(brant_stage *stage, brant_item *item)
+{
+	if (lies_in_buffer(item)) {
+		buffer_hold((struct buffer *)item->buffer);
+		return true;
+	}
+	item->buffer = NULL;
+	return copy_bytes(stage, item) || fail_for_memory(stage);
 }
 
 static void drop(struct conduit *conduit, size_t count)
@@ -101,6 +145,8 @@ static void drop(struct conduit *conduit, size_t count)
 		brant_item *item = (brant_item *)element_at(conduit, conduit->first + i);
 
 		conduit->item_bytes -= item->size;
+		if (i + 1 < conduit->count)
+			conduit->pinned_bytes -= pinned_by(item);
 		brant_item_release(conduit->consumer, item);
 	}
 	conduit->count -= count;
@@ -262,11 +308,13 @@ bool brant_stage_emit(brant_stage *stage, unsigned outlet, const void *elements,
 		return misuse(stage, "emitted more than was asked for");
 	items = memcpy(make_room(conduit), elements, count * conduit->stride);
 	for (size_t i = 0; conduit->has_items && i < count; i++) {
-		if (!brant_item_keep(stage, &items[i])) {
+		if (!share(stage, &items[i])) {
 			publish(stage, conduit, i);
 			return false;
 		}
 		conduit->item_bytes += items[i].size;
+		if (conduit->count + i)
+			conduit->pinned_bytes += pinned_by(items + i - 1);
 	}
 	publish(stage, conduit, count);
 	return true;
@@ -359,19 +407,10 @@ void *brant_stage_item(brant_stage *stage, brant_item *item, uint32_t type, size
 
 bool brant_item_keep(brant_stage *stage, brant_item *item)
 {
-	struct buffer *buffer = (struct buffer *)item->buffer;
-	uintptr_t offset = buffer ? (uintptr_t)item->data - (uintptr_t)buffer->data : 0;
+	size_t whole = item->buffer ? ((const struct buffer *)item->buffer)->size : 0;
+	bool is_sliver = whole > SMALL_BUFFER_BYTES && item->size < whole / SLICE_SHARE_MIN;
 
-	if (buffer && offset <= buffer->size && item->size <= buffer->size - offset) {
-		buffer_hold(buffer);
-		return true;
-	}
-	buffer = item->size ? buffer_create(pool_of(stage), item->size, NEED_ORDINARY) : NULL;
-	item->buffer = (brant_buffer *)buffer;
-	if (item->size && !buffer)
-		return fail_for_memory(stage);
-	item->data = buffer ? memcpy(buffer->data, item->data, item->size) : "";
-	return true;
+	return (is_sliver && copy_bytes(stage, item)) || share(stage, item);
 }
 
 void brant_item_release(brant_stage *stage, brant_item *item)

@@ -20,7 +20,8 @@
  * before an inlet's failure, which it then passes on. Its end cancels its inlets.
  *
  * Thread: a `brant_stage` may be used only in that stage's hooks and callbacks. Errors: a misuse,
- * such as emitting more than the demand, fails the stage. After its end it has no elements and no demand.
+ * such as emitting more than the demand, fails the stage. After its end it has no elements and no
+ *demand.
  */
 #ifndef BRANT_STAGE_H
 #define BRANT_STAGE_H
@@ -56,7 +57,7 @@ typedef struct brant_stage_type {
 	bool wants_confirmation; /* It also steps when brant_stage_confirmed() has moved. */
 	bool outlets_are_copies; /* So one that was cancelled holds no confirmation up. */
 
-	const void *reserved[6];
+	const void *reserved[6]; /* NULL, or the run fails with -ENOTSUP. */
 } brant_stage_type;
 
 /** Zero means the default. */
@@ -136,7 +137,10 @@ BRANT_API void brant_stage_cancel(brant_stage *stage, unsigned inlet,
 
 /* Outlets. */
 
-/** How many may be emitted now. Items that wait past 256 KiB make it 0 until they are taken. */
+/**
+ * How many may be emitted now. It is 0 while the items that wait have 256 KiB, or lie in buffers of
+ * 1 MiB beside the last one's.
+ */
 BRANT_API size_t brant_stage_demand(const brant_stage *stage, unsigned outlet);
 /** Copy elements out. @return false if the stage has ended, as it does past the budget. */
 BRANT_API bool brant_stage_emit(brant_stage *stage, unsigned outlet, const void *elements,
@@ -158,7 +162,10 @@ BRANT_API const brant_stream_fault *brant_stage_cause(const brant_stage *stage, 
  * @return NULL past the budget, and then the stage has failed.
  */
 BRANT_API void *brant_stage_item(brant_stage *stage, brant_item *item, uint32_t type, size_t size);
-/** Make a borrowed item the caller's own, until it releases it. @return As brant_stage_emit(). */
+/**
+ * Make a borrowed item the caller's own, until it releases it. Its `data` may move: a small slice
+ * of a large buffer is copied. @return false past the budget, and then the stage has failed.
+ */
 BRANT_API bool brant_item_keep(brant_stage *stage, brant_item *item);
 /** This leaves it zero, and a zeroed one is harmless. */
 BRANT_API void brant_item_release(brant_stage *stage, brant_item *item);
