@@ -15,11 +15,11 @@ static uint64_t dealt_with(const struct conduit *inlet)
 
 static bool has_moved(const brant_stage *stage)
 {
-	const uint64_t *last =
-		stage->checkpoint_count ? checkpoint_at(stage, stage->checkpoint_count - 1) : NULL;
+	const unsigned count = stage->checkpoint_count;
 
 	for (unsigned i = 0; i < stage->inlet_count; i++)
-		if (dealt_with(stage->inlets[i]) > (last ? last[i] : stage->inlets[i]->confirmed))
+		if (dealt_with(stage->inlets[i]) >
+		    (count ? checkpoint_at(stage, count - 1)[i] : stage->inlets[i]->confirmed))
 			return true;
 	return false;
 }
@@ -65,11 +65,32 @@ static void tell_producer(const struct conduit *inlet)
 		stage_queue(inlet->producer);
 }
 
+/* The stream goes on, so nothing else would say why a source with a window then stands still. */
+static void note_lost_output(brant_stage *stage)
+{
+	if (stage->outlet_count < 2 || stage->type->outlets_are_copies || stage->has_stopped)
+		return;
+	for (unsigned i = 0; i < stage->outlet_count && !stage->has_lost_output; i++) {
+		const struct conduit *outlet = &stage->outlets[i];
+
+		if (!outlet->is_abandoned || outlet->is_closed || outlet->cause ||
+		    outlet->confirmed == outlet->emitted)
+			continue;
+		stage->has_lost_output = true;
+		log_write(stage->island->host->system->config.log, BRANT_WARNING,
+			  STREAMS_LOG_SOURCE,
+			  "output %u of %s was cancelled and has dropped elements, so no later one "
+			  "is confirmed to the source",
+			  i, stage->type->name);
+	}
+}
+
 void confirmation_pass_on(brant_stage *stage)
 {
 	bool is_over = stage->has_stopped;
 
 	note_progress(stage);
+	note_lost_output(stage);
 	while (stage->checkpoint_count &&
 	       is_reached(stage, checkpoint_at(stage, 0) + stage->inlet_count)) {
 		const uint64_t *checkpoint = checkpoint_at(stage, 0);

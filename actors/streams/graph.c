@@ -251,11 +251,21 @@ static struct island *island_reserved_for(brant_graph *graph, const char *dispat
 	return island;
 }
 
+static bool has_later_hooks(const brant_stage_type *type)
+{
+	for (unsigned i = 0; i < ARRAY_COUNT(type->reserved); i++)
+		if (type->reserved[i])
+			return true;
+	return false;
+}
+
 static bool check(brant_graph *graph, const brant_stage_type *type,
 		  const brant_stage_options *options)
 {
 	if (!type || !type->name || !type->step)
 		brant_graph_fail(graph, -EINVAL, "a stage's type needs a name and a step");
+	else if (has_later_hooks(type))
+		brant_graph_fail(graph, -ENOTSUP, "%s has hooks that this Brant lacks", type->name);
 	else if (options->input_count > BRANT_PORTS_MAX || options->outlets > BRANT_PORTS_MAX)
 		brant_graph_fail(graph, -E2BIG, "%s may have at most %d inlets and outlets",
 				 type->name, BRANT_PORTS_MAX);

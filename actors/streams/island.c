@@ -217,8 +217,6 @@ static void island_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 		return;
 	}
 	host->tag = 0;
-	if (begins && !brant_is_nobody(msg->sender))
-		island->graph->notify = msg->sender;
 	if (begins)
 		begin(island, host);
 	take_turn(island);
@@ -258,6 +256,8 @@ static void islander_stop(brant_ctx *ctx, void *state)
 		return;
 	if (!island->has_begun) {
 		island->is_broken = true;
+		if (!self->stage)
+			island_meet(island, host);
 	} else if (!self->stage) {
 		abort_island(island);
 	} else if (!self->stage->has_stopped) {
@@ -356,4 +356,11 @@ void island_dismiss(struct island *island, struct host *host)
 			brant_stop(&host->ctx, stage->actor);
 	if (!brant_is_nobody(island->actor))
 		brant_stop(&host->ctx, island->actor);
+}
+
+void island_meet(struct island *island, struct host *host)
+{
+	/* The run's writes of the refs come before their use. Pairs with itself. */
+	if (atomic_exchange_explicit(&island->is_spawned_or_lost, true, memory_order_acq_rel))
+		island_dismiss(island, host);
 }

@@ -3,11 +3,11 @@
 
 #include <brant/system.h>
 
+#include "actors/guest.h"
 #include "actors/post.h"
+#include "actors/signal.h"
 #include "actors/streams/core.h"
 #include "dataplane/error.h"
-
-#define LOG_SOURCE "streams"
 
 static const brant_stream_fault never_began = { -ECANCELED,
 						"the stream was stopped before it began" };
@@ -23,6 +23,20 @@ void stream_tell(struct host *host, brant_ref from, brant_ref to, uint32_t type,
 	host_publish_outside(host);
 }
 
+/** On the stack of a thread that waits for the end. Unlike an ask, that wait cannot be refused. */
+struct waiter {
+	unsigned host_index;
+	brant_stream_fault result;
+	bool is_done;
+};
+
+static void end_wait(struct host *host, void *waiter, bool is_discarded)
+{
+	(void)host;
+	if (!is_discarded)
+		((struct waiter *)waiter)->is_done = true;
+}
+
 static void announce(brant_graph *graph, struct host *host)
 {
 	const brant_stream_fault *result = graph->result;
@@ -32,11 +46,15 @@ static void announce(brant_graph *graph, struct host *host)
 		ended.error = result->error;
 		memcpy(ended.text, result->text, sizeof(ended.text));
 	}
-	if (!brant_is_nobody(graph->notify))
+	if (graph->waiter && result)
+		graph->waiter->result = *result;
+	if (graph->waiter)
+		signal_call(host, graph->waiter->host_index, end_wait, graph->waiter);
+	else if (!brant_is_nobody(graph->notify))
 		stream_tell(host, host_nobody(host), graph->notify, BRANT_ID(brant_stream_ended),
 			    &ended, sizeof(ended));
 	else if (result && result->error != -ECANCELED)
-		log_write(host->system->config.log, BRANT_WARNING, LOG_SOURCE,
+		log_write(host->system->config.log, BRANT_WARNING, STREAMS_LOG_SOURCE,
 			  "a stream failed: %s", result->text);
 }
 
@@ -111,28 +129,10 @@ static int spawn_islands(brant_graph *graph, brant_error *error)
 	return rc;
 }
 
-static int await_end(brant_ctx *ctx, brant_ref actor, brant_error *error)
-{
-	const struct brant_stream_ended *ended;
-	const brant_msg *reply;
-	int rc = brant_ask_wait(ctx,
-				&(brant_letter){ .to = actor,
-						 BRANT_BODY(brant_stream_begin),
-						 .timeout_ns = TIME_NEVER },
-				&reply);
-
-	ended = rc == 0 ? BRANT_AS(reply, brant_stream_ended) : NULL;
-	if (ended)
-		return ended->error ? error_set(error, ended->error, "%s", ended->text) : 0;
-	brant_stop(ctx, actor);
-	return error_set(error, -ECANCELED, "the stream was stopped, or its node was");
-}
-
 /* Only now do all the actors know each other's refs. */
-static int begin(brant_graph *graph, bool waits, brant_error *error)
+static void begin(brant_graph *graph)
 {
 	struct host *host = graph->builder;
-	brant_ref awaited = BRANT_NOBODY;
 	struct island *island;
 
 	for (unsigned i = 0; i < graph->stage_count; i++)
@@ -142,15 +142,24 @@ static int begin(brant_graph *graph, bool waits, brant_error *error)
 	STAILQ_FOREACH(island, &graph->islands, in_graph) {
 		if (STAILQ_EMPTY(&island->stages))
 			continue;
-		if (waits && brant_is_nobody(awaited))
-			awaited = island->actor;
-		else
-			stream_tell(host, host_nobody(host), island->actor,
-				    BRANT_ID(brant_stream_begin), &(struct brant_stream_begin){ 0 },
-				    sizeof(struct brant_stream_begin));
+		island_meet(island, host);
+		stream_tell(host, host_nobody(host), island->actor, BRANT_ID(brant_stream_begin),
+			    &(struct brant_stream_begin){ 0 }, sizeof(struct brant_stream_begin));
 	}
 	graph_release(graph, host);
-	return waits ? await_end(&host->ctx, awaited, error) : 0;
+}
+
+static int begin_and_wait(brant_graph *graph, brant_error *error)
+{
+	struct host *host = graph->builder;
+	struct waiter waiter = { .host_index = host->index };
+
+	graph->waiter = &waiter;
+	begin(graph);
+	while (!waiter.is_done)
+		guest_wait(host, TIME_NEVER);
+	return waiter.result.error ? error_set(error, waiter.result.error, "%s", waiter.result.text)
+				   : 0;
 }
 
 int brant_graph_run_sized(brant_graph *graph, const brant_run_options *given, brant_error *error,
@@ -178,8 +187,11 @@ int brant_graph_run_sized(brant_graph *graph, const brant_run_options *given, br
 		graph->tag = options.tag;
 		rc = spawn_islands(graph, error);
 	}
+	if (rc == 0 && options.waits)
+		return begin_and_wait(graph, error);
 	if (rc == 0)
-		return begin(graph, options.waits, error);
-	brant_graph_discard(graph);
+		begin(graph);
+	else
+		brant_graph_discard(graph);
 	return rc;
 }

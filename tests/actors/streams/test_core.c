@@ -1,7 +1,8 @@
 /* What every stream relies on: building, misuse, its actors' life, fairness and the budget. */
 #include <brant/topic_streams.h>
 
-#include "actors/host.h"
+#include "actors/lifecycle.h"
+#include "actors/streams/core.h"
 #include "tests/actors/streams/stand.h"
 
 enum misuse {
@@ -92,6 +93,7 @@ TEST(a_reservation_ends_with_its_step)
 STREAM_TEST(the_first_mistake_in_building_is_reported_and_every_stage_is_stopped)
 {
 	static const brant_stage_type stepless = { .name = "stepless" };
+	static const brant_stage_type later = { "later", .step = misuse_step, .reserved[5] = "" };
 	brant_graph *other = brant_graph_create(outside);
 	brant_flow flow;
 
@@ -106,6 +108,8 @@ STREAM_TEST(the_first_mistake_in_building_is_reported_and_every_stage_is_stopped
 	REFUSED(-EINVAL, "spring has no outlet 1");
 	brant_flow_via(SPRING(1), items ? &stepless : NULL, 0, NULL);
 	REFUSED(-EINVAL, "needs a name and a step");
+	brant_flow_via(SPRING(1), &later, 0, NULL);
+	REFUSED(-ENOTSUP, "later has hooks that this Brant lacks");
 	brant_flow_via(SPRING(1), &culprit, BRANT_ELEMENT_MAX + 1, NULL);
 	REFUSED(-EINVAL, "need a size");
 	flow = SPRING(1);
@@ -239,6 +243,40 @@ STREAM_TEST(a_stream_ends_when_any_one_of_its_actors_is_stopped_or_killed)
 	}
 }
 
+/* As if a stop from another worker had come ahead of the message that begins the stream. */
+RECEIVE(hasty_receive)
+{
+	brant_graph *own = brant_graph_create(ctx);
+	const struct island *island = STAILQ_FIRST(&own->islands);
+	brant_flow flow = source_spring(own, &spring);
+
+	sink_basin(BRANT_AS(msg, number)->value ? brant_flow_boundary(flow, NULL) : flow, &basin);
+	OK(run_for(own, &outcome));
+	actor_stop(host_of(ctx), slot_of(&host_of(ctx)->cells, island->actor.cell));
+}
+
+static void check_early_stop(bool has_boundary)
+{
+	static const brant_actor_type type = { "hasty", .receive = hasty_receive };
+	brant_ref parent;
+
+	begin_with((brant_kit_options){ .workers = 1 });
+	spring = (struct spring){ .count = ALL };
+	basin = (struct basin){ 0 };
+	OK(brant_spawn(outside, &type, NULL, &parent));
+	OK(BRANT_TELL(outside, parent, number, has_boundary));
+	pass(0);
+	CHECK_ENDED(-ECANCELED);
+	CU_ASSERT(spring.has_stopped && basin.has_stopped);
+	finish();
+}
+
+TEST(a_stream_ends_when_the_actor_of_its_fused_stages_stops_before_it_began)
+{
+	check_early_stop(false);
+	check_early_stop(true);
+}
+
 static struct rig rig;
 static uint64_t element_ns;
 static uint64_t longest_wait_ns;
@@ -355,6 +393,30 @@ TEST(a_boundary_waits_out_a_spent_budget)
 	finish();
 }
 
+TEST(a_run_that_waits_returns_only_when_every_stage_has_stopped)
+{
+	for (size_t spare = 0; spare < 512; spare += 64) {
+		brant_buffer *buffers[512];
+		brant_buffer *room;
+		size_t count;
+		int rc;
+
+		begin_with((brant_kit_options){ .budget_bytes = MIB(8) });
+		basin = (struct basin){ .allowed = ALL };
+		sink_basin(brant_flow_boundary(SPRING(0), NULL), &basin);
+		room = brant_buffer_create(outside, spare);
+		count = spend_budget(buffers, ARRAY_COUNT(buffers));
+		brant_buffer_release(outside, room);
+		rc = brant_graph_run(graph, &(brant_run_options){ .waits = true }, &why);
+		graph = NULL;
+		CU_ASSERT(rc == 0 || rc == -ENOBUFS);
+		CU_ASSERT(spring.has_stopped && basin.has_stopped);
+		while (count)
+			brant_buffer_release(outside, buffers[--count]);
+		finish();
+	}
+}
+
 static int large_request(brant_stage *stage, void *state, const void *element, void *result)
 {
 	static const uint64_t bulk[KIB(16)];
@@ -409,6 +471,18 @@ STREAM_TEST(a_boundary_runs_ahead_by_its_window_and_passes_ends_both_ways)
 		ALL);
 	CHECK_EQUAL(spring.confirmed, 3);
 	CHECK_ENDED(0);
+}
+
+STREAM_TEST(a_lost_output_that_stops_confirmation_is_logged)
+{
+	brant_flow outputs[2];
+
+	brant_flow_balance(SPRING(9999, .has_items = items), outputs, 2);
+	brant_sink_ignore(brant_flow_take(brant_flow_buffer(outputs[0], 4, 0), 1));
+	run_into_basin(outputs[1], ALL);
+	CHECK_ENDED(0);
+	CU_ASSERT(spring.confirmed < spring.count);
+	OK(brant_kit_expect_log(kit, "output 0 of balance was cancelled", &why));
 }
 
 TEST(a_boundary_runs_ahead_by_about_a_mebibyte_of_large_items)
