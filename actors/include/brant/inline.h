@@ -28,7 +28,10 @@
 
 #define BRANT_INLINED(callback) callback, .loop_ = callback##_loop_
 
-/* The rest is private. A loop returns what the callback returned last. */
+/*
+ * The rest is not for direct use. Modules compile it in, so the layout and the loops' contract are
+ * fixed. A loop returns what the callback returned last.
+ */
 
 struct brant_batch_ {
 	const char *elements;
