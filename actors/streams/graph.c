@@ -232,16 +232,21 @@ brant_flow graph_add_to(struct island *island, const brant_stage_type *type,
 	return (brant_flow){ graph, graph->stage_count++, 0 };
 }
 
+static bool runs_on(const struct island *island, const char *dispatcher)
+{
+	return island->place.dispatcher && strcmp(island->place.dispatcher, dispatcher) == 0;
+}
+
 static struct island *island_reserved_for(brant_graph *graph, const char *dispatcher,
 					  struct island *onward)
 {
 	struct island *island;
 
-	if (onward->place.dispatcher && strcmp(onward->place.dispatcher, dispatcher) == 0)
+	if (runs_on(onward, dispatcher))
 		return onward;
 	/* Stages that block would hold each other up. */
 	STAILQ_FOREACH(island, &graph->islands, in_graph)
-		if (island->is_reserved && strcmp(island->place.dispatcher, dispatcher) == 0 &&
+		if (island->is_reserved && runs_on(island, dispatcher) &&
 		    strcmp(dispatcher, BRANT_BLOCKING) != 0 &&
 		    strcmp(dispatcher, BRANT_PINNED) != 0)
 			return island;
