@@ -12,7 +12,7 @@ import pytest
 from support.nodes import BUILD, PATIENCE_S, wait_for
 
 HOST = "127.0.0.1"
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/local/sbin:/usr/sbin")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
 
 
@@ -33,12 +33,12 @@ def lines_of(site, lines, **options):
 
 
 class Hose:
-    def __init__(self, site, source, sink=PRINT):
+    def __init__(self, site, source, sink=PRINT, wrapper=()):
         self.output = site.folder / f"hose-{len(site.clients)}.out"
         self.log_path = self.output.with_suffix(".log")
         with self.output.open("w") as output, self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [BUILD / "tests/remoting/connectors/hose", *source, "--", *sink],
+                [*wrapper, BUILD / "tests/remoting/connectors/hose", *source, "--", *sink],
                 stdout=output, stderr=log, cwd=site.folder, env=site.environment)
         site.clients.append(self.process)
 
@@ -83,9 +83,11 @@ class Broker:
         self.site = site
         self.port = site.reserve_ports()
         self.config = site.folder / f"mosquitto-{self.port}.conf"
+        self.log_path = self.config.with_suffix(".log")
         self.config.write_text("\n".join([
             f"user {getpass.getuser()}", f"listener {self.port} {HOST}", "set_tcp_nodelay true",
             "persistence true", f"persistence_location {site.folder}/", "max_queued_messages 0",
+            f"log_dest file {self.log_path}", "log_dest stderr",
             *(settings or ["allow_anonymous true"]), ""]))
         self.start()
 

@@ -2,7 +2,7 @@ connector_libraries = {
   'connectors': ['Connectors for Brant, with files and TCP', [],
     files('bytes.c', 'connection.c', 'dial.c', 'file_sink.c', 'file_source.c', 'sink.c',
       'source.c', 'tcp.c')],
-  'mqtt': ['The MQTT connector for Brant', dependency('libmosquitto'),
+  'mqtt': ['The MQTT connector for Brant', [dependency('libmosquitto'), dependency('libssl'), libcrypto],
     files('mqtt/client.c', 'mqtt/message.c', 'mqtt/sink.c', 'mqtt/source.c')],
   'postgresql': ['The PostgreSQL connector for Brant', dependency('libpq', version: '>= 14'),
     files('postgresql/row.c', 'postgresql/session.c', 'postgresql/sink.c', 'postgresql/source.c')],

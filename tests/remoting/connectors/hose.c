@@ -6,7 +6,8 @@
  * The keys are the options' fields. The sink `print` is a connector of the program's own, which
  * hangs up once before the element `hiccup`, and writes no more than `stall`. After a source,
  * `take` ends the stream early, `rows` splits lines into rows at each '|', and `topics` into a
- * topic and a payload.
+ * topic and a payload. `groups` gathers so many within 20 ms, `asks` has an actor echo each
+ * element, and `abort` names a file whose first bytes throw a kill switch.
  */
 #include <err.h>
 #include <errno.h>
@@ -24,6 +25,7 @@
 
 static char **words; /* Of the end that is being built. */
 static brant_tcp_duplex *duplex;
+static brant_kill_switch *kill_switch;
 
 static const char *text(const char *key)
 {
@@ -140,6 +142,49 @@ static int address(brant_stage *stage, void *state, const void *element, void *r
 	return payload ? brant_mqtt_pack(stage, result, topic, payload, strlen(payload)) : -EINVAL;
 }
 
+static int ungroup(brant_stage *stage, void *state, const void *group, uint64_t index, void *result)
+{
+	size_t *cursor = state;
+
+	(void)stage;
+	*cursor = index ? *cursor : 0;
+	return brant_group_next(group, cursor, result);
+}
+
+static void echo_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	(void)state;
+	brant_reply(ctx, msg->type, brant_msg_data(msg), msg->size);
+}
+
+static brant_flow ask_echo(brant_flow flow, brant_ctx *ctx)
+{
+	static const brant_actor_type echo = { .name = "echo", .receive = echo_receive };
+	brant_ref actor;
+
+	if (brant_spawn(ctx, &echo, NULL, &actor) < 0)
+		errx(2, "cannot spawn the echo");
+	return brant_flow_ask(flow, .to = actor);
+}
+
+static int throw_switch(brant_stage *stage, void *state, const void *element)
+{
+	(void)state, (void)element;
+	return brant_kill_switch_abort(brant_stage_ctx(stage), kill_switch, -EINTR, "aborted");
+}
+
+static brant_flow abort_at(brant_flow flow, brant_ctx *ctx, const char *path)
+{
+	const brant_file_source_options file = { .path = path, .follows = true };
+	brant_graph *trigger = brant_graph_create(ctx);
+
+	kill_switch = brant_kill_switch_create(ctx);
+	brant_sink_each(brant_flow_take(brant_source_file(trigger, &file), 1), throw_switch);
+	if (brant_graph_run(trigger, NULL, NULL) < 0)
+		errx(2, "cannot await %s", path);
+	return brant_flow_kill_switch(flow, kill_switch);
+}
+
 static bool is(const char *kind)
 {
 	return strcmp(words[0], kind) == 0;
@@ -208,6 +253,14 @@ static int run(brant_ctx *ctx, char **source, char **sink, brant_error *error)
 		flow = brant_flow_map(flow, split);
 	if (text("topics"))
 		flow = brant_flow_map(flow, address);
+	if (text("groups"))
+		flow = brant_flow_map_concat(
+			brant_flow_grouped_within(flow, number("groups"), BRANT_MS(20)), ungroup,
+			.state_size = sizeof(size_t));
+	if (text("asks"))
+		flow = ask_echo(flow, ctx);
+	if (text("abort"))
+		flow = abort_at(flow, ctx, text("abort"));
 	words = sink;
 	add_sink(flow);
 	return brant_graph_run(graph, &(brant_run_options){ .waits = true }, error);
@@ -229,6 +282,7 @@ int main(int argc, char **argv)
 	    brant_attach(brant_node_system(node), &ctx) < 0)
 		errx(2, "%s", error.text);
 	rc = run(ctx, argv + 1, argv + cut + 1, &error);
+	brant_kill_switch_release(ctx, kill_switch);
 	brant_detach(ctx);
 	if (brant_node_stop(node) < 0)
 		errx(2, "the node did not stop");

@@ -1,6 +1,10 @@
 """MQTT as a source and a sink, and the example, against a real broker."""
 
+import signal
 import socket
+import time
+
+import pytest
 
 from support.clusters import Cluster
 from support.hoses import HOST, Broker, Hose, end, lines_of, needs_mosquitto
@@ -11,6 +15,21 @@ pytestmark = needs_mosquitto
 
 def numbered(first, last):
     return [f"t {number}" for number in range(first, last)]
+
+
+def certify(site, name):
+    assert site.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                    f"/CN={name}", "-addext", f"subjectAltName=IP:{HOST},DNS:both",
+                    "-keyout", f"{name}.key", "-out", f"{name}.pem").returncode == 0
+
+
+def start_broker(site, uses_tls, *settings):
+    """A broker, and what its clients need."""
+    if uses_tls:
+        certify(site, "broker")
+        settings += (f"certfile {site.folder}/broker.pem", f"keyfile {site.folder}/broker.key")
+    return (Broker(site, "allow_anonymous true", *settings),
+            {"ca_file": "broker.pem"} if uses_tls else {})
 
 
 def test_what_was_read_but_not_handled_comes_again_after_a_kill(site):
@@ -55,11 +74,42 @@ def test_a_message_over_the_limit_fails_the_stream_and_is_not_lost(site):
         "t " + "x" * 99]
 
 
+@pytest.mark.parametrize("uses_tls", [False, True])
+def test_a_stalled_stream_keeps_its_connection_and_acknowledges_nothing(site, uses_tls):
+    broker, options = start_broker(site, uses_tls, "log_type all")
+    reader = broker.subscribe("t", end("print", stall=0), **options)
+    broker.publish("t", "a", **options)
+    reader.until(lambda: "Received PINGREQ from reader" in broker.log_path.read_text())
+    assert "Received PUBACK from reader" not in broker.log_path.read_text()
+
+
+def test_groups_larger_than_a_round_and_asks_go_on_across_a_frozen_broker(site):
+    broker = Broker(site)
+    reader = broker.subscribe("t", groups=100, asks=True, take=3000)
+    writer = Hose(site, lines_of(site, range(3000)), broker.end(topic="t"))
+    reader.await_lines(1)
+    broker.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.1)  # Several times as long as a group waits.
+    broker.process.send_signal(signal.SIGCONT)
+    writer.finish()
+    assert reader.finish() == numbered(0, 3000)
+
+
+@pytest.mark.parametrize("uses_tls", [False, True])
+def test_each_address_of_a_name_is_tried(site, uses_tls):
+    broker, options = start_broker(site, uses_tls)
+    (site.folder / "hosts").write_text(f"::1 both\n{HOST} both\n")
+    own_hosts = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                 'mount --bind hosts /etc/hosts && exec "$@"', "sh"]
+    if site.run(*own_hosts, "true").returncode != 0:
+        pytest.skip("there are no mount namespaces")
+    sink = broker.end(host="both", topic="t", attempts=2, **options)
+    Hose(site, lines_of(site, "a"), sink, own_hosts).finish()
+
+
 def test_tls_and_passwords_are_checked_and_refusals_are_final(site):
     for name in ("broker", "stranger"):
-        assert site.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-                        f"/CN={name}", "-addext", f"subjectAltName=IP:{HOST}",
-                        "-keyout", f"{name}.key", "-out", f"{name}.pem").returncode == 0
+        certify(site, name)
     assert site.run("mosquitto_passwd", "-b", "-c", "users", "ann", "sesame").returncode == 0
     (site.folder / "rights").write_text("user ann\ntopic t\n")
     broker = Broker(site, *(f"{key} {site.folder / name}" for key, name in [

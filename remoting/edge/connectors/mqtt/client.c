@@ -1,11 +1,15 @@
 #include "client.h"
 
+#include <netdb.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
 #define WEEK_S (7 * 24 * 3600)
+#define TICK_NS BRANT_SECONDS(1)
 
 void client_refused(struct client *client, int reason, const char *what)
 {
@@ -106,18 +110,49 @@ int client_read(struct client *client)
 	return rc;
 }
 
+static uint64_t now_ns(const struct client *client)
+{
+	return brant_now(brant_connection_ctx(client->connection));
+}
+
+static int flush(struct client *client)
+{
+	errno = 0;
+	return client_check(client, mosquitto_loop_write(client->library, 1));
+}
+
 int client_write(struct client *client)
 {
-	int rc = client_check(client, mosquitto_loop_misc(client->library));
+	/* What is queued goes first, since after a long wait the library may hang up. */
+	int rc = flush(client) ?: client_check(client, mosquitto_loop_misc(client->library));
 
-	errno = 0;
-	if (rc == 0)
-		rc = client_check(client, mosquitto_loop_write(client->library, 1));
-	if (rc == 0 && mosquitto_want_write(client->library))
+	if (rc < 0 || (rc = flush(client)) < 0)
+		return rc;
+	client->has_unsent = mosquitto_want_write(client->library);
+	if (client->has_unsent)
 		brant_connection_await(client->connection, mosquitto_socket(client->library),
 				       BRANT_WRITABLE);
-	brant_connection_wake_in(client->connection, BRANT_SECONDS(1));
-	return rc;
+	client->ping_due_ns = now_ns(client) + TICK_NS;
+	brant_connection_wake_in(client->connection, TICK_NS);
+	return 0;
+}
+
+int client_ping(struct client *client)
+{
+	static const uint8_t ping[] = { CMD_PINGREQ, 0 };
+	SSL *tls = mosquitto_ssl_get(client->library);
+	ssize_t size;
+
+	brant_connection_wake_in(client->connection, TICK_NS);
+	if (client->has_unsent || now_ns(client) < client->ping_due_ns)
+		return 0;
+	client->ping_due_ns = now_ns(client) + TICK_NS;
+	size = tls ? SSL_write(tls, ping, sizeof(ping))
+		   : send(mosquitto_socket(client->library), ping, sizeof(ping), MSG_NOSIGNAL);
+	if (size == sizeof(ping))
+		return 0;
+	ERR_clear_error();
+	return brant_connection_lost(client->connection, -ECONNRESET, "it takes no ping");
 }
 
 static void start_library(void)
@@ -178,9 +213,42 @@ static int ask_for_session(struct client *client)
 	return 0;
 }
 
-static int call(struct client *client, bool keeps_session, void (*prepare)(struct client *client))
+/*
+ * Unless it blocks, the library tries only a name's first address, so each attempt takes the next.
+ * TLS needs the name, and then only the family can be chosen, by binding.
+ */
+static int call_in_turn(struct client *client)
 {
 	const brant_mqtt_options *options = &client->options;
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *addresses, *address;
+	int rc = getaddrinfo(options->host, NULL, &hints, &addresses);
+	char number[NI_MAXHOST];
+	const char *from;
+
+	if (rc != 0)
+		return brant_connection_lost(client->connection, -EHOSTUNREACH, "%s",
+					     gai_strerror(rc));
+	address = addresses;
+	for (unsigned i = 0; i < client->turn && address->ai_next; i++)
+		address = address->ai_next;
+	client->next_turn = address->ai_next ? client->turn + 1 : 0;
+	from = address->ai_family == AF_INET6 ? "::" : "0.0.0.0";
+	rc = getnameinfo(address->ai_addr, address->ai_addrlen, number, sizeof(number), NULL, 0,
+			 NI_NUMERICHOST);
+	freeaddrinfo(addresses);
+	if (rc == 0 && !options->ca_file)
+		rc = mosquitto_connect_async(client->library, number, (int)options->port,
+					     (int)options->keep_alive_s);
+	else
+		rc = mosquitto_connect_bind_async(client->library, options->host,
+						  (int)options->port, (int)options->keep_alive_s,
+						  from);
+	return client_check(client, rc);
+}
+
+static int call(struct client *client, bool keeps_session, void (*prepare)(struct client *client))
+{
 	int rc = make_library(client, keeps_session);
 
 	if (rc == 0 && keeps_session)
@@ -188,9 +256,7 @@ static int call(struct client *client, bool keeps_session, void (*prepare)(struc
 	if (rc < 0)
 		return rc;
 	prepare(client);
-	return client_check(client, mosquitto_connect_async(client->library, options->host,
-							    (int)options->port,
-							    (int)options->keep_alive_s));
+	return call_in_turn(client);
 }
 
 /* In a TLS handshake, the library takes a refused connection for one that is still under way. */
@@ -232,7 +298,8 @@ void client_close(struct client *client, bool says_farewell)
 	    mosquitto_disconnect(client->library) == MOSQ_ERR_SUCCESS)
 		mosquitto_loop_write(client->library, 1);
 	mosquitto_destroy(client->library);
-	*client = (struct client){ .options = client->options };
+	*client = (struct client){ .options = client->options,
+				   .turn = client->is_accepted ? client->turn : client->next_turn };
 }
 
 static const char *find_mistake(const brant_mqtt_options *options)

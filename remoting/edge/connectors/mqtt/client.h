@@ -14,7 +14,10 @@ struct client {
 	brant_mqtt_options options;
 	brant_connection *connection;
 	struct mosquitto *library;
+	unsigned turn, next_turn; /* Of the host's addresses. A failed attempt takes the next. */
 	bool is_accepted;
+	bool has_unsent; /* The last write may have stopped inside a packet. */
+	uint64_t ping_due_ns;
 	int farewell;        /* The reason in the broker's DISCONNECT. */
 	char complaint[160]; /* The first error that the library has logged. */
 };
@@ -26,11 +29,13 @@ bool client_configure(brant_graph *graph, struct client *client, const brant_mqt
 /* As a connector's `connect`. @p prepare sets a new `library` up. */
 int client_connect(brant_connection *connection, struct client *client, bool keeps_session,
 		   void (*prepare)(struct client *client));
-/* These three return 0, or a negative errno with the connection lost or failed. */
+/* These four return 0, or a negative errno with the connection lost or failed. */
 int client_check(struct client *client, int library_rc);
 int client_read(struct client *client);
 /* Write all that the library has queued, with a ping if one is due. */
 int client_write(struct client *client);
+/* In its place, keep the connection alive and write nothing that is queued. */
+int client_ping(struct client *client);
 
 /* Lose the connection or fail the stream, as the broker's reason deserves. */
 void client_refused(struct client *client, int reason, const char *what);

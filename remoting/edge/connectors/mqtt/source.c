@@ -1,7 +1,7 @@
 /*
  * A subscription in a persistent session. The library queues a PUBACK for each message as it reads
  * it, and can only write its whole queue. It may therefore write only while every message that it
- * has read is handled. So it reads in rounds. No ping can go during one, so rounds are kept short.
+ * has read is handled. So it reads in rounds, and during one it pings past the library.
  */
 #include "client.h"
 
@@ -21,7 +21,6 @@ struct mqtt_source {
 	unsigned unhandled; /* Messages whose PUBACKs are queued, and must not go yet. */
 	unsigned queued;    /* PUBACKs, of handled messages too. */
 	unsigned round_max;
-	uint64_t round_began_ns;
 	uint64_t generation; /* The receipt, since a PUBACK means nothing on a later connection. */
 };
 
@@ -30,24 +29,10 @@ static unsigned window_of(const struct mqtt_source *self)
 	return brant_connection_limits(self->client.connection)->window;
 }
 
-static uint64_t now_ns(const struct mqtt_source *self)
-{
-	return brant_now(brant_connection_ctx(self->client.connection));
-}
-
-/* Whether the round has lasted over this many eighths of the keep-alive. */
-static bool has_lasted(const struct mqtt_source *self, unsigned eighths)
-{
-	return self->queued &&
-	       now_ns(self) - self->round_began_ns >
-		       BRANT_SECONDS(self->client.options.keep_alive_s) / 8 * eighths;
-}
-
+/* Rounds begin small, since a stream that ends in one is sent all of it again. */
 static void end_round(struct mqtt_source *self)
 {
-	if (has_lasted(self, 3))
-		self->round_max = MAX(self->round_max / 2, 1);
-	else if (self->queued >= self->round_max && !has_lasted(self, 1))
+	if (self->queued >= self->round_max)
 		self->round_max = MIN(self->round_max * 2, window_of(self));
 	self->queued = 0;
 }
@@ -62,8 +47,6 @@ static void on_message(struct mosquitto *library, void *state,
 	struct letter *letter;
 
 	(void)library;
-	if (!self->queued)
-		self->round_began_ns = now_ns(self);
 	self->unhandled += message->qos > 0;
 	self->queued += message->qos > 0;
 	if (is_too_large) {
@@ -134,7 +117,7 @@ static int source_read(brant_connection *connection, void *state, brant_item *el
 	struct mqtt_source *self = state;
 	struct letter *letter;
 
-	if (!self->first && self->queued < self->round_max && !has_lasted(self, 1)) {
+	if (!self->first && self->queued < self->round_max) {
 		int rc = client_read(&self->client);
 
 		if (rc < 0)
@@ -161,8 +144,9 @@ static int source_acknowledge(brant_connection *connection, void *state, const b
 	for (size_t i = 0; i < count; i++)
 		self->unhandled -= receipts[i].size &&
 				   !memcmp(receipts[i].data, &self->generation, sizeof(uint64_t));
-	if (!self->unhandled && client_write(&self->client) == 0 &&
-	    !mosquitto_want_write(self->client.library))
+	if (self->unhandled)
+		client_ping(&self->client);
+	else if (client_write(&self->client) == 0 && !self->client.has_unsent)
 		end_round(self);
 	return (int)count;
 }
