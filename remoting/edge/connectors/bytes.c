@@ -1,10 +1,38 @@
 #include "bytes.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define CHUNK_BYTES (64 << 10)
+#define UTF8_MARK "\xef\xbb\xbf"
+#define LINE_EXTRA_BYTES 4 /* What a line may lose: the mark, and a CR. */
+
+static bool starts_with(const char *bytes, size_t size, const char *start)
+{
+	return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
+}
+
+static bool is_utf16(const struct reader *reader)
+{
+	return starts_with(reader->bytes, reader->end, "\xff\xfe") ||
+	       starts_with(reader->bytes, reader->end, "\xfe\xff");
+}
+
+/* Move `*offset` past a line, and leave of it what brant_flow_lines() would. */
+static void trim_line(brant_item *line, bool has_end, uint64_t *offset)
+{
+	bool has_mark = !*offset && starts_with(line->data, line->size, UTF8_MARK);
+
+	*offset += line->size + has_end;
+	if (has_end && line->size && ((const char *)line->data)[line->size - 1] == '\r')
+		line->size--;
+	if (has_mark) {
+		line->data = (const char *)line->data + strlen(UTF8_MARK);
+		line->size -= strlen(UTF8_MARK);
+	}
+}
 
 static void take(struct reader *reader, brant_item *element, size_t size, size_t skipped)
 {
@@ -60,7 +88,7 @@ int reader_next(brant_connection *connection, struct reader *reader, int descrip
 		ssize_t size;
 		int rc;
 
-		if (reader->end - reader->start > max_bytes)
+		if (reader->end - reader->start > max_bytes + LINE_EXTRA_BYTES)
 			return brant_connection_fail(connection, -EMSGSIZE,
 						     "a line is over the limit of %zu bytes",
 						     max_bytes);
@@ -72,17 +100,24 @@ int reader_next(brant_connection *connection, struct reader *reader, int descrip
 		if (size <= 0)
 			return size ? -errno : 0;
 		reader->end += size;
+		if (reader->lines && !*offset && is_utf16(reader))
+			return brant_connection_fail(connection, -EILSEQ,
+						     "the text is in UTF-16; convert it to UTF-8");
 	}
-	*offset += element->size + reader->lines;
+	if (reader->lines)
+		trim_line(element, true, offset);
+	else
+		*offset += element->size;
 	return 1;
 }
 
-bool reader_take_rest(struct reader *reader, brant_item *element)
+bool reader_take_rest(struct reader *reader, brant_item *element, uint64_t *offset)
 {
 	if (reader->start == reader->end)
 		return false;
 	take(reader, element, reader->end - reader->start, 0);
-	return true;
+	trim_line(element, false, offset);
+	return element->size;
 }
 
 void reader_clear(brant_connection *connection, struct reader *reader)

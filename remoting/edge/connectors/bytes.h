@@ -16,13 +16,13 @@ struct reader {
 };
 
 /*
- * Read the next element, and add the bytes that it took to `*offset`.
+ * Read the next element, and add the bytes that it took to `*offset`, which is 0 at the start.
  * @return 1; 0 at the end, where part of a line may be left; or a negative errno.
  */
 int reader_next(brant_connection *connection, struct reader *reader, int descriptor,
 		brant_item *element, uint64_t *offset);
 /* Make an element of the line that has no end. @return Whether there is one. */
-bool reader_take_rest(struct reader *reader, brant_item *element);
+bool reader_take_rest(struct reader *reader, brant_item *element, uint64_t *offset);
 void reader_clear(brant_connection *connection, struct reader *reader);
 
 /* How far the elements that a sink was offered have been written. */

@@ -7,6 +7,7 @@
 #include "options.h"
 
 #define BACKLOG_MAX_BYTES (4 << 20)
+#define TIMEOUT_NS BRANT_SECONDS(10)
 #define NEVER UINT64_MAX
 
 static uint64_t now_ns(const brant_connection *self)
@@ -154,6 +155,7 @@ size_t backlog_offer(brant_connection *self, offer_fn *hook, size_t count)
 	}
 	backlog_drop(self, done);
 	self->has_progressed = true;
+	self->give_up_ns = 0;
 	return done;
 }
 
@@ -201,6 +203,21 @@ bool connection_establish(brant_connection *self)
 		brant_connection_lost(self, -ETIMEDOUT, "it does not answer");
 	self->wake_ns = MIN(self->wake_ns, deadline_ns);
 	return false;
+}
+
+bool connection_gives_up(brant_connection *self)
+{
+	uint64_t timeout_ns = self->limits.connect_timeout_ns;
+
+	if (!self->give_up_ns)
+		self->give_up_ns =
+			later(now_ns(self), timeout_ns == NEVER ? TIMEOUT_NS : timeout_ns);
+	self->wake_ns = MIN(self->wake_ns, self->give_up_ns);
+	if (now_ns(self) < self->give_up_ns)
+		return false;
+	brant_log(brant_stage_ctx(self->stage), BRANT_WARNING,
+		  "%s: the stream is over, and it does not answer", self->label);
+	return true;
 }
 
 static void retry(brant_connection *self)
@@ -280,7 +297,7 @@ static brant_connector_limits with_defaults(brant_connector_limits limits)
 	limits.backoff_min_ns = limits.backoff_min_ns ?: BRANT_MS(100);
 	limits.backoff_max_ns =
 		limits.backoff_max_ns ?: MAX(limits.backoff_min_ns, BRANT_SECONDS(10));
-	limits.connect_timeout_ns = limits.connect_timeout_ns ?: BRANT_SECONDS(10);
+	limits.connect_timeout_ns = limits.connect_timeout_ns ?: TIMEOUT_NS;
 	return limits;
 }
 

@@ -47,6 +47,7 @@ struct brant_connection {
 	uint64_t acknowledged; /* Of a source. */
 	bool is_read_out;
 	bool has_failed;
+	uint64_t give_up_ns; /* Or 0, unless a stream that is over waits for the far side. */
 };
 
 /* Add a stage of @p type, which has @p input if it is a sink. */
@@ -60,6 +61,9 @@ void connection_stop(brant_stage *stage, void *state, const brant_stream_fault *
 void connection_begin_step(brant_connection *self, brant_stage *stage);
 bool connection_establish(brant_connection *self);
 void connection_finish_step(brant_connection *self);
+
+/* For a stream that is over but for the far side: whether that has done nothing for too long. */
+bool connection_gives_up(brant_connection *self);
 
 /* Note what a hook returned. @return Whether the connection is still good. */
 bool connection_check(brant_connection *self, int rc);

@@ -60,23 +60,38 @@ static int file_connect(brant_connection *connection, void *state)
 	return mends ? end_last_line(self->file, status.st_size) : 0;
 }
 
+/* On a full disk, take back the start of an element, unless another writer has come after it. */
+static void cut_back(int file, size_t part_bytes)
+{
+	off_t end = lseek(file, 0, SEEK_CUR);
+	struct stat status;
+
+	if (part_bytes && fstat(file, &status) == 0 && status.st_size == end)
+		(void)!ftruncate(file, end - (off_t)part_bytes);
+}
+
 static int file_write(brant_connection *connection, void *state, const brant_item *elements,
 		      size_t count)
 {
 	struct file_sink *self = state;
 	struct writer writer = { .lines = self->options.lines };
 	struct iovec pieces[WRITER_PIECES_MAX];
-	int used;
+	int used, error = 0;
 
 	while ((used = writer_gather(connection, &writer, elements, count, pieces)) > 0) {
 		ssize_t size = TEMP_FAILURE_RETRY(writev(self->file, pieces, used));
 
-		if (size < 0)
-			return -errno;
+		if (size < 0) {
+			error = -errno;
+			cut_back(self->file, writer.part_bytes);
+			break;
+		}
 		writer_advance(&writer, elements, count, size);
 	}
 	if (used < 0)
 		return used;
+	if (error)
+		brant_connection_fail(connection, error, "%s", strerror(-error));
 	if (writer.whole < count)
 		brant_connection_wake_in(connection, 0);
 	return writer.whole && fdatasync(self->file) < 0 ? -errno : (int)writer.whole;

@@ -126,10 +126,8 @@ static int reach_end(brant_connection *connection, struct file_source *self, bra
 		self->is_replaced = is_replaced(self);
 		return -EAGAIN;
 	}
-	if (reader_take_rest(&self->reader, element)) {
-		self->place.offset += element->size;
+	if (reader_take_rest(&self->reader, element, &self->place.offset))
 		return 1;
-	}
 	if (!self->follows)
 		return 0;
 	close(self->file);

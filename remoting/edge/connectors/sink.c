@@ -29,7 +29,8 @@ static bool take_elements(brant_connection *self)
 static void sink_step(brant_stage *stage, void *state)
 {
 	brant_connection *self = state;
-	bool has_more;
+	const brant_stream_fault *fault;
+	bool has_more, is_drained, gives_up;
 
 	connection_begin_step(self, stage);
 	has_more = take_elements(self);
@@ -38,17 +39,18 @@ static void sink_step(brant_stage *stage, void *state)
 		brant_connection_wake_in(self, 0);
 	brant_stage_hold(stage, 0, self->backlog.count);
 	brant_stage_pull(stage, 0, self->limits.window);
+	is_drained = !brant_stage_has_ended(stage) && brant_stage_is_drained(stage, 0);
+	fault = is_drained ? brant_stage_fault(stage, 0) : NULL;
+	gives_up = fault && (!self->backlog.count || connection_gives_up(self));
 	connection_finish_step(self);
 
-	if (!brant_stage_has_ended(stage) && brant_stage_is_drained(stage, 0)) {
-		const brant_stream_fault *fault = brant_stage_fault(stage, 0);
-
-		/* A failure does not wait for a peer that is away. Nothing held is confirmed. */
-		if (fault && (!self->backlog.count || self->phase == DOWN))
-			brant_stage_fail(stage, fault->error, "%s", fault->text);
-		else if (!self->backlog.count && self->has_connected)
-			brant_stage_complete(stage);
-	}
+	if (!is_drained || brant_stage_has_ended(stage))
+		return;
+	/* A failure does not wait for a peer that is away or stalled. Nothing held is confirmed. */
+	if (fault && (gives_up || self->phase == DOWN))
+		brant_stage_fail(stage, fault->error, "%s", fault->text);
+	else if (!self->backlog.count && self->has_connected)
+		brant_stage_complete(stage);
 }
 
 static const brant_stage_type sink = {

@@ -46,13 +46,16 @@ static void read_all(brant_connection *self)
 	}
 }
 
+static bool is_cut_short(const brant_connection *self)
+{
+	return self->has_failed || brant_stage_is_cancelled(self->stage, 0);
+}
+
 static bool is_finished(const brant_connection *self)
 {
-	bool is_given_up = self->has_failed || brant_stage_is_cancelled(self->stage, 0);
-
-	if (!self->is_read_out && !is_given_up)
+	if (!self->is_read_out && !is_cut_short(self))
 		return false;
-	if (!self->connector->acknowledge || (is_given_up && self->phase != UP))
+	if (!self->connector->acknowledge || (is_cut_short(self) && self->phase != UP))
 		return true;
 	return brant_stage_is_settled(self->stage, 0) && count_due(self) == 0;
 }
@@ -60,6 +63,7 @@ static bool is_finished(const brant_connection *self)
 static void source_step(brant_stage *stage, void *state)
 {
 	brant_connection *self = state;
+	bool gives_up;
 
 	connection_begin_step(self, stage);
 	if (!is_finished(self) && connection_establish(self)) {
@@ -69,8 +73,9 @@ static void source_step(brant_stage *stage, void *state)
 		if (self->verdict == FINE)
 			read_all(self);
 	}
+	gives_up = is_cut_short(self) && count_due(self) && connection_gives_up(self);
 	connection_finish_step(self);
-	if (!brant_stage_has_ended(stage) && is_finished(self))
+	if (!brant_stage_has_ended(stage) && (gives_up || is_finished(self)))
 		brant_stage_complete(stage);
 }
 

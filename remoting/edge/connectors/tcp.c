@@ -1,5 +1,6 @@
 /* A TCP connection as a source, as a sink, or as both. */
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/sockios.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -34,6 +35,7 @@ struct tcp {
 	brant_tcp_duplex *duplex;
 	bool follows;
 	struct reader reader;
+	uint64_t offset; /* Of the reader, in this connection. */
 	struct writer writer;
 	unsigned polls; /* Since the peer last acknowledged an element. */
 };
@@ -103,8 +105,7 @@ static int source_read(brant_connection *connection, void *state, brant_item *el
 		       brant_item *receipt)
 {
 	struct tcp *self = state;
-	uint64_t offset = 0;
-	int rc = reader_next(connection, &self->reader, self->dial.socket, element, &offset);
+	int rc = reader_next(connection, &self->reader, self->dial.socket, element, &self->offset);
 
 	(void)receipt;
 	if (rc == -EAGAIN)
@@ -113,7 +114,7 @@ static int source_read(brant_connection *connection, void *state, brant_item *el
 		return brant_connection_lost(connection, rc, "%s", strerror(-rc));
 	else if (rc == 0 && self->follows)
 		return brant_connection_lost(connection, -ECONNRESET, "the peer has closed");
-	return rc ?: reader_take_rest(&self->reader, element);
+	return rc ?: reader_take_rest(&self->reader, element, &self->offset);
 }
 
 static void source_close(brant_connection *connection, void *state, brant_closing reason)
@@ -124,6 +125,7 @@ static void source_close(brant_connection *connection, void *state, brant_closin
 		hand_over(self->duplex, -1);
 	dial_close(&self->dial, reason);
 	reader_clear(connection, &self->reader);
+	self->offset = 0;
 }
 
 static int sink_connect(brant_connection *connection, void *state)
@@ -164,6 +166,13 @@ static size_t count_arrived(const struct tcp *self, const brant_item *elements)
 	return arrived;
 }
 
+/* A peer that answers would stop reading, once nobody took its answers. */
+static void discard_answers(const struct tcp *self)
+{
+	if (!self->duplex)
+		(void)!recv(self->dial.socket, NULL, INT_MAX, MSG_TRUNC);
+}
+
 static int sink_write(brant_connection *connection, void *state, const brant_item *elements,
 		      size_t count)
 {
@@ -175,6 +184,7 @@ static int sink_write(brant_connection *connection, void *state, const brant_ite
 		return 0;
 	rc = dial_error(&self->dial) ?: send_more(connection, self, elements, count);
 	arrived = count_arrived(self, elements);
+	discard_answers(self);
 	self->writer.whole -= arrived;
 	self->polls = arrived ? 0 : self->polls + 1;
 	if (rc == -EAGAIN)

@@ -23,7 +23,8 @@ typedef struct brant_connector_limits {
 	size_t element_max_bytes; /* A larger one fails the stream: 1 MiB by default. */
 	uint64_t backoff_min_ns;  /* 100 ms by default. It doubles, plus up to a fifth at random. */
 	uint64_t backoff_max_ns;  /* 10 s by default. */
-	uint64_t connect_timeout_ns; /* For one attempt: 10 s by default. */
+	/* For one attempt, and for a peer that holds up a stream that is over: 10 s by default. */
+	uint64_t connect_timeout_ns;
 
 	uint64_t reserved[4];
 } brant_connector_limits;

@@ -10,9 +10,9 @@
 /** Only `path` is required. */
 typedef struct brant_file_source_options {
 	const char *path;
-	bool lines;   /* An item is a line without its "\n". By default, up to 64 KiB of bytes. */
-	bool follows; /* Wait for the file and for more, and go on with one that replaces it. */
-	uint64_t offset;         /* Where to begin, unless `offset_path` says. */
+	bool lines;      /* Items are as brant_flow_lines() makes them. By default, up to 64 KiB. */
+	bool follows;    /* Wait for the file and for more, and go on with one that replaces it. */
+	uint64_t offset; /* Where to begin, unless `offset_path` says. */
 	const char *offset_path; /* A file that keeps how far the stream has handled this one. */
 	brant_connector_limits limits;
 } brant_file_source_options;

@@ -47,8 +47,7 @@ BRANT_API brant_flow brant_source_postgresql_sized(brant_graph *graph,
 /** The first two are required. */
 typedef struct brant_postgresql_sink_options {
 	const char *url;
-	/* Runs for each element: with a row's values as $1, $2..., or with any other's text as $1.
-	 */
+	/* Runs for each element: with a row's values as $1, $2..., or else its text as $1. */
 	const char *statement;
 	brant_connector_limits limits;
 } brant_postgresql_sink_options;

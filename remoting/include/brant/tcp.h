@@ -13,8 +13,7 @@ typedef struct brant_tcp_options {
 	unsigned port;
 	bool listens; /* Wait there for a peer, instead of connecting. */
 	bool lines;   /* As for a file. */
-	/* A source goes on with the next connection. By default it ends, or fails, with its first.
-	 */
+	/* A source goes on with the next connection. By default its first is its last. */
 	bool follows;
 	brant_connector_limits limits;
 } brant_tcp_options;

@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 
 from support.hoses import Hose, end, lines_of
 from support.nodes import wait_for
@@ -86,3 +87,36 @@ def test_a_users_own_sink_is_offered_the_rest_again_and_keeps_its_secret(site):
     hose = Hose(site, lines_of(site, NUMBERS), end("print", hiccup=1500, secret="sesame"))
     assert hose.finish() == NUMBERS
     assert "the printer: a hiccup with ***; trying again" in hose.log()
+
+
+def test_lines_from_windows_are_the_same_lines_and_keep_their_offsets(site):
+    (site.folder / "in").write_bytes("\ufeffone\r\n\r\n\ufeff\r\nt\ro\r\n".encode())
+    source = end("file", path="in", lines=True, offset_path="offset", element_max_bytes=3)
+    for part in (source + ["take=2"], source):
+        Hose(site, part, end("file", path="out", lines=True, appends=True)).finish()
+    assert (site.folder / "out").read_bytes() == "one\n\n\ufeff\nt\ro\n".encode()
+    (site.folder / "wide").write_text("one\n", "utf-16")
+    assert Hose(site, end("file", path="wide", lines=True)).failure() == (
+        "EILSEQ: wide: the text is in UTF-16; convert it to UTF-8")
+
+
+def test_a_write_that_runs_out_of_room_leaves_whole_lines_and_loses_none(site):
+    source = end("file", path="in", lines=True, follows=True, offset_path="offset")
+    sink = end("file", path="out", lines=True, appends=True)
+    hose = Hose(site, source, sink, ["env", "--ignore-signal=XFSZ"])
+    wait_for((site.folder / "out").exists)
+    resource.prlimit(hose.process.pid, resource.RLIMIT_FSIZE, (5002, 5002))
+    (site.folder / "in").write_text("".join(f"{number}\n" for number in NUMBERS))
+    assert hose.failure().startswith("EFBIG")
+    assert (site.folder / "out").read_text().split() == NUMBERS[:1222]
+    Hose(site, end("file", path="in", lines=True, offset_path="offset"), sink).finish()
+    assert list(dict.fromkeys((site.folder / "out").read_text().split())) == NUMBERS
+
+
+def test_an_aborted_stream_does_not_wait_for_a_stalled_sink(site):
+    source = lines_of(site, "abc", follows=True, offset_path="offset", abort="switch")
+    hose = Hose(site, source, end("print", stall=1, connect_timeout_ns=50_000_000))
+    hose.await_log("stalled with 2")
+    (site.folder / "switch").write_text("now")
+    assert hose.failure() == "EINTR: aborted"
+    assert (site.folder / "offset").read_text().split()[:1] in ([], ["2"])

@@ -118,3 +118,11 @@ def test_what_no_attempt_would_mend_is_final(site, jobs):
         hose = Hose(site, pages(jobs, **options))
         assert hose.failure().startswith(name) and cause in hose.failure()
         assert not any(word in hose.log() for word in ("barley", password, "trying again"))
+
+
+def test_a_stream_that_is_over_does_not_wait_for_a_stalled_acknowledgement(site, jobs):
+    fill(jobs, 1, 3)
+    with jobs.transaction("SELECT FROM jobs FOR UPDATE"):
+        hose = Hose(site, queue(jobs, take=1, connect_timeout_ns=500_000_000))
+        assert hose.finish() == rows(1, 1)
+        assert "the stream is over" in hose.log()

@@ -124,3 +124,16 @@ def test_both_directions_of_one_connection_make_an_echo(site):
         assert stream.read() == data
         sender.join()
     hose.finish()
+
+
+def test_a_sink_is_not_held_up_by_a_peer_that_answers(site):
+    port = site.reserve_ports()
+    with (site.folder / "in").open("w") as zeros:
+        zeros.truncate(32 << 20)
+    with serve(port) as server:
+        hose = Hose(site, end("file", path="in", follows=True), tcp(port))
+        with server.accept()[0] as peer:
+            peer.settimeout(PATIENCE_S)
+            for _ in range(32 << 8):
+                peer.sendall(peer.recv(4096))
+            assert "trying again" not in hose.log()

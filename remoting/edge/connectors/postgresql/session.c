@@ -127,9 +127,7 @@ static void ignore_notice(void *state, const PGresult *notice)
 
 static int start(struct session *session)
 {
-	/* The user's string overrides what comes before it. A vanished server is noticed in a
-	 * minute.
-	 */
+	/* The user's string overrides what comes before it. */
 	const char *const keywords[] = { "fallback_application_name",
 					 "keepalives_idle",
 					 "keepalives_interval",
