@@ -27,11 +27,15 @@ collect_ignore = {
         "bench/test_bench.py", "bench/test_journal_bench.py", "mgmt/operation/test_peer_bench.py",
         "mgmt/sharding/test_shard_commands.py", "mgmt/test_cluster_lease.py",
         "mgmt/test_postgresql.py", "mgmt/test_tcp.py",
+        # Each connector is one actor, on a stream core that has its own tests of threads.
+        "remoting/connectors",
     ],
     # These are about threads, and the simulator takes the same code through the same steps.
     "address": [
         "bench/test_failover.py", "mgmt/test_cluster_life.py", "mgmt/test_cluster_sharding.py",
         "mgmt/test_two_nodes.py",
+        # Only a script runs.
+        "remoting/connectors/test_broker_package.py",
     ],
 }.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
 
