@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -17,6 +19,7 @@
 
 #define POLL_MIN_NS BRANT_MS(1)
 #define POLL_MAX_NS BRANT_MS(100)
+#define LISTENER_IDLE_NS BRANT_SECONDS(300)
 
 /* A source hands a copy of its descriptor to a sink, which may be on another thread. */
 struct brant_tcp_duplex {
@@ -34,6 +37,8 @@ struct tcp {
 	struct dial dial;
 	brant_tcp_duplex *duplex;
 	bool follows;
+	uint64_t idle_timeout_ns;
+	uint64_t waiting_since_ns; /* 0 while it has elements to give. */
 	struct reader reader;
 	uint64_t offset; /* Of the reader, in this connection. */
 	struct writer writer;
@@ -101,6 +106,27 @@ static int source_connect(brant_connection *connection, void *state)
 	return rc == 0 && self->duplex ? hand_over(self->duplex, self->dial.socket) : rc;
 }
 
+/* Silence counts only while the stream waits, since backpressure silences a peer too. */
+static int await_more(brant_connection *connection, struct tcp *self)
+{
+	uint64_t now_ns = brant_now(brant_connection_ctx(connection));
+	struct tcp_info info = { 0 };
+	socklen_t size = sizeof(info);
+	uint64_t idle_ns;
+
+	brant_connection_await(connection, self->dial.socket, BRANT_READABLE);
+	if (!self->idle_timeout_ns)
+		return -EAGAIN;
+	self->waiting_since_ns = self->waiting_since_ns ?: now_ns;
+	getsockopt(self->dial.socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+	idle_ns = MIN(now_ns - self->waiting_since_ns, BRANT_MS(info.tcpi_last_data_recv));
+	if (idle_ns >= self->idle_timeout_ns)
+		return (self->follows ? brant_connection_lost : brant_connection_fail)(
+			connection, -ETIMEDOUT, "the peer has been silent for too long");
+	brant_connection_wake_in(connection, self->idle_timeout_ns - idle_ns);
+	return -EAGAIN;
+}
+
 static int source_read(brant_connection *connection, void *state, brant_item *element,
 		       brant_item *receipt)
 {
@@ -109,10 +135,11 @@ static int source_read(brant_connection *connection, void *state, brant_item *el
 
 	(void)receipt;
 	if (rc == -EAGAIN)
-		brant_connection_await(connection, self->dial.socket, BRANT_READABLE);
-	else if (rc < 0 && self->follows)
+		return await_more(connection, self);
+	self->waiting_since_ns = 0;
+	if (rc < 0 && self->follows)
 		return brant_connection_lost(connection, rc, "%s", strerror(-rc));
-	else if (rc == 0 && self->follows)
+	if (rc == 0 && self->follows)
 		return brant_connection_lost(connection, -ECONNRESET, "the peer has closed");
 	return rc ?: reader_take_rest(&self->reader, element, &self->offset);
 }
@@ -125,7 +152,7 @@ static void source_close(brant_connection *connection, void *state, brant_closin
 		hand_over(self->duplex, -1);
 	dial_close(&self->dial, reason);
 	reader_clear(connection, &self->reader);
-	self->offset = 0;
+	self->offset = self->waiting_since_ns = 0;
 }
 
 static int sink_connect(brant_connection *connection, void *state)
@@ -252,6 +279,9 @@ static brant_flow add(brant_graph *graph, const brant_flow *input, const brant_t
 	self.dial = (struct dial){
 		.host = options->host, .listens = options->listens, .socket = -1, .listener = -1
 	};
+	self.idle_timeout_ns = options->idle_timeout_ns
+				       ?: options->listens && options->follows ? LISTENER_IDLE_NS
+									       : 0;
 	self.reader.lines = self.writer.lines = options->lines;
 	snprintf(self.dial.port, sizeof(self.dial.port), "%u", options->port);
 	snprintf(label, sizeof(label), "TCP at %s:%u", options->host, options->port);

@@ -15,6 +15,9 @@ typedef struct brant_tcp_options {
 	bool lines;   /* As for a file. */
 	/* A source goes on with the next connection. By default its first is its last. */
 	bool follows;
+	/* A source gives up a peer that is silent for so long: by default 5 minutes if it listens
+	 * and follows, and otherwise never. */
+	uint64_t idle_timeout_ns;
 	brant_connector_limits limits;
 } brant_tcp_options;
 

@@ -55,8 +55,9 @@ static brant_connector_limits limits(void)
 
 static brant_tcp_options tcp_options(void)
 {
-	return (brant_tcp_options){ TEXT(host),    NUMBER(port),    NUMBER(listens),
-				    NUMBER(lines), NUMBER(follows), .limits = limits() };
+	return (brant_tcp_options){ TEXT(host),        NUMBER(port),    NUMBER(listens),
+				    NUMBER(lines),     NUMBER(follows), NUMBER(idle_timeout_ns),
+				    .limits = limits() };
 }
 
 static brant_mqtt_options mqtt_options(void)

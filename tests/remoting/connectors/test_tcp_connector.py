@@ -64,6 +64,16 @@ def test_a_source_that_does_not_follow_fails_at_a_reset(site):
     assert hose.failure().startswith("ECONNRESET")
 
 
+def test_a_silent_peer_makes_way_for_the_next(site):
+    port = site.reserve_ports()
+    hose = Hose(site, tcp(port, listens=True, follows=True, lines=True, idle_timeout_ns=10**8))
+    with call(port) as silent, call(port) as talker:
+        talker.sendall(b"heard\n")
+        hose.await_lines(1)
+        assert silent.recv(1) == b""
+    assert "the peer has been silent for too long" in hose.log()
+
+
 def test_attempts_are_limited(site):
     port = site.reserve_ports()
     hose = Hose(site, lines_of(site, "a"), tcp(port, attempts=3))
