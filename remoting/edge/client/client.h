@@ -53,6 +53,7 @@ struct transfer {
 	curl_off_t progress; /* By then. */
 	char curl_text[CURL_ERROR_SIZE];
 
+	bool is_unanswered; /* It has gone out, and nothing has come back. */
 	uint32_t status;
 	size_t head_bytes;
 	bool is_in_head;

@@ -91,11 +91,30 @@ int exchange_aim(struct transfer *transfer, char **origin)
 		    : 0;
 }
 
+static bool may_repeat(const char *method)
+{
+	static const char *const idempotent[] = { "GET", "HEAD", "PUT", "DELETE", "OPTIONS" };
+
+	for (size_t i = 0; i < sizeof(idempotent) / sizeof(*idempotent); i++)
+		if (strcmp(method, idempotent[i]) == 0)
+			return true;
+	return false;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the signature. */
 static int note_connection(void *argument, char *far, char *near, int far_port, int near_port)
 {
+	struct transfer *transfer = argument;
+
 	(void)far, (void)near, (void)far_port, (void)near_port;
-	transfer_note_life(argument);
+	/* libcurl sends any request again if a reused connection closes without a word. */
+	if (transfer->is_unanswered && !may_repeat(transfer->request->bytes)) {
+		transfer_fail(transfer, -ECONNRESET,
+			      "the connection closed with no response; the server may have acted");
+		return CURL_PREREQFUNC_ABORT;
+	}
+	transfer->is_unanswered = true;
+	transfer_note_life(transfer);
 	return CURL_PREREQFUNC_OK;
 }
 

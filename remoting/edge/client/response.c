@@ -95,6 +95,7 @@ static int take_line(struct transfer *transfer, const char *line, size_t size)
 		return 0;
 	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
 	transfer->status = status;
+	transfer->is_unanswered = false;
 	transfer->headers.size = 0;
 	transfer->is_in_head = true;
 	return 0;

@@ -1,9 +1,9 @@
 /*
  * An HTTP/1.1 client: an actor on BRANT_IO with a pool of connections. Link with brant-http-client.
  *
- *	brant_fetch(ctx, client, &(brant_fetch_options){ .url = "https://example.org/users",
- *							 .path = BRANT_TEXTS(name), .tag = 7 },
- *NULL);
+ *	brant_fetch_options request = { .url = "https://example.org", .path = BRANT_TEXTS(name) };
+ *
+ *	brant_fetch(ctx, client, &request, NULL);
  *	...
  *	const struct brant_fetched *fetched = BRANT_AS(msg, brant_fetched);
  *
@@ -127,8 +127,7 @@ BRANT_API int brant_fetch_wait_sized(brant_ctx *ctx, brant_ref client,
  */
 BRANT_API int brant_fetch_cancel(brant_ctx *ctx, brant_ref client, uint64_t tag);
 
-/** The first header called @p name, in any case, or NULL. Thread: any. Borrowed like the message.
- */
+/** The first header called @p name, in any case, or NULL. Thread: any. It is borrowed. */
 BRANT_API const char *brant_fetched_header(const struct brant_fetched *fetched, const char *name);
 /** Step to the next header, or to the first if `*value` is NULL. @return false after the last. */
 BRANT_API bool brant_fetched_next_header(const struct brant_fetched *fetched, const char **name,

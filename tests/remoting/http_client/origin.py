@@ -77,6 +77,14 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(CANNED[name])
         self.close_connection = True
 
+    def serve_drop(self, _):
+        """Hang up on a connection's later requests, as a server does whose idle time is up."""
+        list(self.parts())
+        self.close_connection = hasattr(self, "has_served")
+        if not self.close_connection:
+            self.has_served = True
+            self.answer("fresh")
+
     def serve_connection(self, _):
         self.answer(self.number)
 

@@ -6,7 +6,12 @@
 
 #include "tests/remoting/http_client/scene.h"
 
+/* Only a plain build measures memory. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define LARGE_BYTES MIB(16)
+#else
 #define LARGE_BYTES MIB(128)
+#endif
 #define PERIOD 251
 
 static uint8_t pattern[KIB(100) + PERIOD];

@@ -151,3 +151,16 @@ TEST(a_stuck_look_up_holds_up_nothing_even_when_it_is_cancelled)
 	sem_post(&scene_lookup_may_end);
 	scene_close(&scene);
 }
+
+TEST(only_an_idempotent_request_is_sent_again_when_a_reused_connection_closes)
+{
+	struct scene scene;
+
+	scene_open(&scene, NULL, (brant_http_client_options){ 0 });
+	CHECK_TEXT(BODY(&scene, AT("drop"), .method = "POST"), "fresh");
+	CHECK_TEXT(BODY(&scene, AT("drop")), "fresh");
+	CHECK_TEXT(BODY(&scene, AT("drop"), .method = "PUT"), "fresh");
+	CHECK_EQUAL(FETCH(&scene, AT("drop"), .body = "pay", .body_size = 3), -ECONNRESET);
+	CHECK_TEXT(BODY(&scene, AT("drop"), .method = "POST"), "fresh");
+	scene_close(&scene);
+}
