@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import socket
 import ssl
@@ -83,6 +84,9 @@ class Server:
 
     def curl(self, target, *options, **more):
         return self.site.run(*self.curl_command(target, *options), **more)
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.node.process.pid}/fd"))
 
     def memory_kib(self, kind="VmRSS"):
         status = Path(f"/proc/{self.node.process.pid}/status").read_text()

@@ -27,6 +27,7 @@ static void answer_early(struct connection *connection, const void *body, size_t
 	bytes_free(&text);
 	pipe_abandon(&exchange->upload);
 	pipe_abandon(&exchange->download);
+	exchange->is_unframed = false;
 	connection->phase = PHASE_DOOMED;
 	connection_resume(connection);
 }
@@ -144,6 +145,10 @@ static bool take_response(struct connection *connection, const struct brant_http
 		MHD_destroy_response(response);
 		return false;
 	}
+	/* libmicrohttpd 0.9.75 would send a last chunk, which spoils the next response. */
+	if (!body.data && !given->stream_bytes &&
+	    (connection->exchange.is_head || given->status == MHD_HTTP_NOT_MODIFIED))
+		MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
 	settle(connection, given->status, response, body);
 	if (!body.data && connection->phase == PHASE_WAITING)
 		connection_resume(connection);

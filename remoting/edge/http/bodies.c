@@ -11,6 +11,7 @@ struct pipe {
 	struct connection *connection; /* NULL once the exchange is done with it. */
 	struct poked stage;
 	struct bytes bytes;
+	uint64_t length;    /* Of a response, if it was stated. */
 	size_t item_offset; /* How much of the stage's first item has been taken. */
 	bool has_stage;
 	bool has_ended; /* Its writer has written all. */
@@ -192,9 +193,14 @@ static ssize_t download_read(void *context, uint64_t position, char *room, size_
 	struct connection *connection = context;
 	struct pipe *pipe = connection->exchange.download;
 
-	(void)position;
 	if (!pipe || connection->phase != PHASE_SENDING)
 		return MHD_CONTENT_READER_END_WITH_ERROR;
+	if (pipe->length && position + pipe->bytes.size > pipe->length)
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+	/* The last byte waits for the stream's end, since it tells the client that all went well.
+	 */
+	if (pipe->length && position + pipe->bytes.size == pipe->length && !pipe->has_ended)
+		size = MIN(size, pipe->bytes.size - 1);
 	size = MIN(size, pipe->bytes.size);
 	if (size) {
 		memcpy(room, bytes_data(&pipe->bytes), size);
@@ -215,10 +221,13 @@ struct MHD_Response *download_start(struct connection *connection, brant_ref off
 {
 	brant_graph *graph = brant_graph_create(connection->server->ctx);
 	brant_flow flow = source_of(graph, offer);
+	struct exchange *exchange = &connection->exchange;
 
-	add_pipe(graph, &download_type, &flow, connection, &connection->exchange.download);
+	add_pipe(graph, &download_type, &flow, connection, &exchange->download);
 	if (run_here(graph, connection->self.actor, 0) < 0)
 		return NULL;
+	exchange->download->length = length;
+	exchange->is_unframed = exchange->is_http_1_0 && !length;
 	return MHD_create_response_from_callback(length ?: MHD_SIZE_UNKNOWN, BLOCK_BYTES,
 						 download_read, connection, NULL);
 }

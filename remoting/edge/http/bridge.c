@@ -8,6 +8,13 @@
 
 #include "state.h"
 
+static uint32_t code_of(const brant_stream_fault *fault)
+{
+	if (!fault)
+		return WSLAY_CODE_NORMAL_CLOSURE;
+	return fault->error == -ENOBUFS ? CODE_TRY_AGAIN_LATER : WSLAY_CODE_INTERNAL_SERVER_ERROR;
+}
+
 static void incoming_step(brant_stage *stage, void *state)
 {
 	struct connection *connection = *(struct connection **)state;
@@ -53,7 +60,7 @@ static void incoming_stop(brant_stage *stage, void *state, const brant_stream_fa
 	connection->socket.source.actor = BRANT_NOBODY;
 	bytes_free(&connection->socket.inbox);
 	if (fault)
-		socket_close(connection, WSLAY_CODE_INTERNAL_SERVER_ERROR, "");
+		socket_close(connection, code_of(fault), "");
 	poke(connection->server->ctx, &connection->self);
 }
 
@@ -106,8 +113,7 @@ static void outgoing_stop(brant_stage *stage, void *state, const brant_stream_fa
 
 	(void)stage;
 	connection->socket.sink.actor = BRANT_NOBODY;
-	socket_close(connection,
-		     fault ? WSLAY_CODE_INTERNAL_SERVER_ERROR : WSLAY_CODE_NORMAL_CLOSURE, "");
+	socket_close(connection, code_of(fault), "");
 	poke(connection->server->ctx, &connection->self);
 }
 

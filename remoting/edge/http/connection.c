@@ -8,8 +8,6 @@
 
 #include "state.h"
 
-/* So many past the limit are told why, and the rest are just closed. */
-#define SURPLUS_MAX 64
 /* A client that only shut its sending side looks like one that left, so it gets this long. */
 #define HANGUP_GRACE_NS BRANT_MS(200)
 /* A streamed body may take any time, so the ticks time its handler instead. */
@@ -54,12 +52,15 @@ void connection_resume(struct connection *connection)
 		MHD_resume_connection(connection->mhd);
 	connection->is_suspended = false;
 	connection->progress_ns = brant_now(connection->server->ctx);
-	poke(connection->server->ctx, &connection->server->self);
+	engine_wake(connection->server, connection->engine);
 }
 
 void connection_drop(struct connection *connection)
 {
-	shutdown(connection->descriptor, SHUT_RDWR);
+	if (connection->exchange.is_unframed)
+		wire_reset(connection);
+	else
+		shutdown(connection->descriptor, SHUT_RDWR);
 	connection->phase = PHASE_DOOMED;
 	connection_resume(connection);
 }
@@ -219,6 +220,7 @@ void connection_notice(void *context, struct MHD_Connection *mhd, void **slot,
 
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		server->arriving->mhd = mhd;
+		server->arriving->engine->connection_count++;
 		if (server->key)
 			server->arriving->tls =
 				MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)
@@ -227,6 +229,8 @@ void connection_notice(void *context, struct MHD_Connection *mhd, void **slot,
 		return;
 	}
 	connection->mhd = NULL;
+	connection->engine->connection_count--;
+	connection->engine = NULL;
 	exchange_reset(&connection->exchange);
 	bytes_free(&connection->exchange.target);
 	bytes_free(&connection->exchange.request);
@@ -251,23 +255,20 @@ static void name_peer(struct connection *connection, const struct sockaddr *addr
 }
 
 void connection_open(struct server *server, int descriptor, const struct sockaddr *address,
-		     socklen_t size)
+		     socklen_t size, bool is_surplus)
 {
-	uint64_t limit = server->options.connections_max;
-	bool is_surplus = server->connection_count >= limit;
-	struct connection *connection = NULL;
+	struct connection *connection = calloc(1, sizeof(*connection));
 	struct epoll_event hangup = { .events = EPOLLRDHUP | EPOLLET };
 	brant_spawn_options options = { .state = &connection,
 					.placement = BRANT_PLACE_HERE,
 					.supervision = &no_restarts };
 
-	if (!is_surplus || server->connection_count - limit < SURPLUS_MAX)
-		connection = calloc(1, sizeof(*connection));
 	if (!connection) {
 		close(descriptor);
 		return;
 	}
 	connection->server = server;
+	connection->engine = engine_choose(server);
 	connection->descriptor = descriptor;
 	connection->is_surplus = is_surplus;
 	connection_advance(connection, PHASE_HEADERS);
@@ -276,11 +277,13 @@ void connection_open(struct server *server, int descriptor, const struct sockadd
 	server->connection_count++;
 
 	server->arriving = hangup.data.ptr = connection;
-	MHD_add_connection(server->daemon, descriptor, address, size);
+	MHD_add_connection(connection->engine->daemon, descriptor, address, size);
 	server->arriving = NULL;
 	if (!connection->mhd)
 		connection_free(connection);
-	else if (epoll_ctl(server->hangups, EPOLL_CTL_ADD, descriptor, &hangup) < 0 ||
-		 brant_spawn(server->ctx, &connection_type, &options, &connection->self.actor) < 0)
+	else if (epoll_ctl(server->hangups, EPOLL_CTL_ADD, descriptor, &hangup) < 0)
 		connection_drop(connection);
+	else if (!is_surplus)
+		/* One that has no actor refuses its request. */
+		brant_spawn(server->ctx, &connection_type, &options, &connection->self.actor);
 }

@@ -1,6 +1,6 @@
 libbrant_http = shared_library('brant-http',
-  'answer.c', 'bodies.c', 'bridge.c', 'connection.c', 'frames.c', 'messages.c', 'request.c',
-  'routes.c', 'server.c', 'setup.c', 'socket.c', 'text.c', 'upgrade.c', 'wire.c',
+  'answer.c', 'bodies.c', 'bridge.c', 'connection.c', 'engine.c', 'frames.c', 'messages.c',
+  'request.c', 'routes.c', 'server.c', 'setup.c', 'socket.c', 'text.c', 'upgrade.c', 'wire.c',
   dependencies: [brant, dependency('libmicrohttpd', version: '>= 0.9.75'), dependency('gnutls'),
     cc.find_library('wslay')],
   gnu_symbol_visibility: 'hidden',

@@ -12,6 +12,7 @@
 
 struct survey {
 	struct bytes *request;
+	unsigned hosts;
 	unsigned lengths;
 	unsigned encodings;
 	uint64_t length;
@@ -53,9 +54,10 @@ void request_end(void *server, struct MHD_Connection *mhd, void **context,
 
 	(void)server;
 	(void)mhd;
-	(void)code;
 	if (!connection)
 		return;
+	if (connection->exchange.is_unframed && code != MHD_REQUEST_TERMINATED_COMPLETED_OK)
+		wire_reset(connection);
 	exchange_reset(&connection->exchange);
 	if (connection->phase < PHASE_DOOMED)
 		connection_advance(connection, PHASE_IDLE);
@@ -94,10 +96,17 @@ static enum MHD_Result add_header(void *context, enum MHD_ValueKind kind, const 
 				  const char *value)
 {
 	struct survey *survey = context;
+	size_t size = value ? strlen(value) : 0;
 
 	(void)kind;
+	/* libmicrohttpd 0.9.75 joins a folded line to the name, in a copy that lies further on. */
+	survey->is_malformed |= value && (uintptr_t)value < (uintptr_t)name;
 	value = value ?: "";
-	add_field(survey->request, BRANT_HTTP_HEADER, name, value);
+	while (size && (value[size - 1] == ' ' || value[size - 1] == '\t'))
+		size--;
+	add_name(survey->request, BRANT_HTTP_HEADER, name);
+	bytes_add(survey->request, value, size);
+	bytes_add(survey->request, "", 1);
 	survey->is_malformed |= !text_is_token(name, strlen(name)) || strchr(value, '\r');
 	if (strcasecmp(name, "Content-Length") == 0) {
 		survey->lengths++;
@@ -107,6 +116,8 @@ static enum MHD_Result add_header(void *context, enum MHD_ValueKind kind, const 
 		survey->is_chunked = strcasecmp(value, "chunked") == 0;
 	} else if (strcasecmp(name, "Upgrade") == 0) {
 		survey->has_upgrade = true;
+	} else if (strcasecmp(name, "Host") == 0) {
+		survey->is_malformed |= ++survey->hosts > 1;
 	}
 	return MHD_YES;
 }
@@ -124,7 +135,15 @@ static const char *path_of(const char *target)
 
 	if (!scheme_end)
 		return target;
-	return strchr(scheme_end + 3, '/') ?: "/";
+	target = scheme_end + 3 + strcspn(scheme_end + 3, "/?");
+	return *target ? target : "/";
+}
+
+static bool has_controls(const char *text)
+{
+	while ((unsigned char)*text >= ' ' && *text != 0x7f)
+		text++;
+	return *text;
 }
 
 static bool find_route(struct connection *connection, const char *method)
@@ -138,8 +157,10 @@ static bool find_route(struct connection *connection, const char *method)
 	add_field(request, BRANT_HTTP_LINE, "target", target);
 	add_field(request, BRANT_HTTP_LINE, "peer", connection->peer);
 	add_name(request, BRANT_HTTP_LINE, "path");
-	if (*path != '/' || !bytes_add_decoded(request, path, size, false) ||
-	    !add_query(request, path + size))
+	if (!text_is_token(method, strlen(method)))
+		return refuse(connection, MHD_HTTP_BAD_REQUEST, "the method is malformed");
+	if (*path != '/' || has_controls(target) ||
+	    !bytes_add_decoded(request, path, size, false) || !add_query(request, path + size))
 		return refuse(connection, MHD_HTTP_BAD_REQUEST,
 			      "the path or the query is malformed");
 	exchange->route =
@@ -181,6 +202,10 @@ static bool admit(struct connection *connection, const struct survey *survey)
 	if (connection->is_surplus)
 		return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 			      "the server has too many connections");
+	if (brant_is_nobody(connection->self.actor)) {
+		answer_failure(connection, BRANT_REASON_OVER_BUDGET);
+		return false;
+	}
 	if (info && info->header_size > connection->server->options.header_max_bytes)
 		return refuse(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
 			      "the request's headers are too large");
@@ -205,7 +230,7 @@ static void hand_over(struct connection *connection)
 	struct exchange *exchange = &connection->exchange;
 
 	bytes_add(&exchange->request, "", 1);
-	if (exchange->request.has_failed) {
+	if (exchange->request.has_failed || !try_poke(connection->server->ctx, &connection->self)) {
 		answer_failure(connection, BRANT_REASON_OVER_BUDGET);
 		return;
 	}
@@ -216,7 +241,6 @@ static void hand_over(struct connection *connection)
 		.is_secure = connection->server->key,
 	};
 	exchange->is_ready = true;
-	poke(connection->server->ctx, &connection->self);
 }
 
 static void take_headers(struct connection *connection, const char *method, const char *version)
@@ -225,6 +249,7 @@ static void take_headers(struct connection *connection, const char *method, cons
 	struct survey survey = { .request = &exchange->request };
 
 	exchange->is_head = strcmp(method, "HEAD") == 0;
+	exchange->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
 	bytes_extend(&exchange->request, sizeof(struct brant_http_request));
 	MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, add_header, &survey);
 	if (!admit(connection, &survey))

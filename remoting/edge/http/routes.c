@@ -47,6 +47,9 @@ static const char *route_fault(const brant_http_route *route)
 {
 	const char *at = route->methods ?: "";
 
+	for (size_t i = 0; i < sizeof(route->reserved) / sizeof(*route->reserved); i++)
+		if (route->reserved[i])
+			return "has an option that needs a newer Brant";
 	if (!brant_is_nobody(route->to) + !!route->path + !!route->entity != 1)
 		return "needs exactly one of to, path and entity";
 	if (route->path && *route->path != '/' && !strstr(route->path, "://"))

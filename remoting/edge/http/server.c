@@ -1,6 +1,7 @@
 /* The server's actor. */
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -8,37 +9,15 @@
 #define TICK_NS BRANT_MS(100)
 #define TICK_TAG 1
 #define BATCH 64
+/* So many past the limit are told why, and the rest are just closed. */
+#define SURPLUS_MAX 64
+/* Descriptors that clients leave for the rest of the node, unless that is over a quarter. */
+#define RESERVE_MAX 256
 
-static int descriptor_of(struct MHD_Daemon *daemon)
-{
-	return MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-}
-
-static void run(struct server *server)
-{
-	MHD_UNSIGNED_LONG_LONG wait_ms;
-
-	server->runs++;
-	MHD_run(server->daemon);
-	if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES && wait_ms == 0)
-		poke(server->ctx, &server->self);
-}
-
-static void start_ticking(struct server *server)
-{
-	const brant_letter tick = { BRANT_BODY(http_tick, 0), .tag = TICK_TAG, .delay_ns = TICK_NS,
-				    .period_ns = TICK_NS };
-
-	server->is_ticking = server->is_ticking || brant_schedule(server->ctx, &tick) == 0;
-}
-
-/* The listener would stay readable, so it rests until the next tick. */
-static void rest(struct server *server, int cause)
+static void warn(struct server *server, int cause)
 {
 	uint64_t now_ns = brant_now(server->ctx);
 
-	if (server->is_ticking)
-		brant_watch_io(server->ctx, server->listener, 0);
 	if (server->warned_ns && now_ns - server->warned_ns < BRANT_SECONDS(60))
 		return;
 	server->warned_ns = now_ns;
@@ -46,22 +25,57 @@ static void rest(struct server *server, int cause)
 		  strerror(cause), cause == EMFILE ? "; raise `ulimit -n`" : "");
 }
 
+static void admit(struct server *server, int descriptor, const struct sockaddr *address,
+		  socklen_t size)
+{
+	struct rlimit files = { .rlim_cur = RLIM_INFINITY };
+	uint64_t count = server->connection_count, limit = server->options.connections_max;
+	uint64_t reserve, left;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	reserve = MIN(files.rlim_cur / 4, RESERVE_MAX);
+	/* A new descriptor is the lowest that was free. */
+	left = files.rlim_cur - descriptor;
+	if (left <= reserve)
+		warn(server, EMFILE);
+	if (left <= reserve - reserve / 4 || (count >= limit && count - limit >= SURPLUS_MAX))
+		close(descriptor);
+	else
+		connection_open(server, descriptor, address, size,
+				left <= reserve || count >= limit);
+}
+
 static void accept_some(struct server *server)
 {
-	start_ticking(server);
 	for (unsigned i = 0; i < BATCH; i++) {
 		struct sockaddr_storage address;
 		socklen_t size = sizeof(address);
 		int descriptor = accept4(server->listener, (struct sockaddr *)&address, &size,
 					 SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-		if (descriptor < 0) {
-			if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR)
-				rest(server, errno);
-			return;
+		if (descriptor >= 0) {
+			admit(server, descriptor, (struct sockaddr *)&address, size);
+			continue;
 		}
-		connection_open(server, descriptor, (struct sockaddr *)&address, size);
+		if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
+			warn(server, errno);
+			/* The listener would stay readable, so it rests until the next tick. */
+			brant_watch_io(server->ctx, server->listener, BRANT_IO_FAILED);
+		}
+		return;
 	}
+}
+
+static void note_readiness(struct server *server, int descriptor)
+{
+	struct engine *engine;
+
+	LIST_FOREACH(engine, &server->engines, link)
+		if (engine->descriptor == descriptor)
+			break;
+	/* Behind the answers that wait, so that one run serves them too. */
+	if (engine && !engine_wake(server, engine))
+		engines_run(server);
 }
 
 static void note_hangups(struct server *server)
@@ -87,11 +101,7 @@ static void tick(struct server *server)
 		brant_watch_io(server->ctx, server->listener, BRANT_READABLE);
 	LIST_FOREACH(connection, &server->speaking, link)
 		connection_check_time(connection, now_ns);
-	if (LIST_EMPTY(&server->speaking)) {
-		brant_cancel(server->ctx, TICK_TAG);
-		server->is_ticking = false;
-	}
-	run(server);
+	engines_tick(server);
 }
 
 static void stop_accepting(struct server *server)
@@ -106,7 +116,7 @@ static void stop_accepting(struct server *server)
 void server_check_finished(struct server *server)
 {
 	if (server->is_finishing && !server->connection_count)
-		poke(server->ctx, &server->self);
+		try_poke(server->ctx, &server->self);
 }
 
 static void leave(struct server *server, brant_leave_phase phase)
@@ -134,11 +144,10 @@ static void server_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	} else if (ready && ready->descriptor == server->hangups) {
 		note_hangups(server);
 	} else if (ready) {
-		/* Behind the answers that wait, so that one run serves them too. */
-		poke(ctx, &server->self);
+		note_readiness(server, ready->descriptor);
 	} else if (msg->type == BRANT_ID(http_poke)) {
 		server->self.is_due = false;
-		run(server);
+		engines_run(server);
 	} else if (msg->type == BRANT_ID(http_tick)) {
 		tick(server);
 	} else if (leaving) {
@@ -154,19 +163,21 @@ static void server_stop(brant_ctx *ctx, void *state)
 {
 	struct server *server = *(struct server **)state;
 	struct connection *connection, *next;
+	struct engine *engine;
 
 	server->self.actor = BRANT_NOBODY;
 	stop_accepting(server);
 	brant_watch_io(ctx, server->hangups, 0);
-	brant_watch_io(ctx, descriptor_of(server->daemon), 0);
-	/* These are left by actors that never started. The daemon may not stop while any waits. */
+	/* These are left by actors that never started. A daemon may not stop while any waits. */
 	LIST_FOREACH(connection, &server->speaking, link)
 		connection_drop(connection);
 	LIST_FOREACH(connection, &server->others, link)
 		socket_end(connection);
-	MHD_run(server->daemon);
-	MHD_stop_daemon(server->daemon);
-	server->daemon = NULL;
+	LIST_FOREACH(engine, &server->engines, link) {
+		brant_watch_io(ctx, engine->descriptor, 0);
+		MHD_run(engine->daemon);
+	}
+	engines_free(server);
 	for (connection = LIST_FIRST(&server->others); connection; connection = next) {
 		next = LIST_NEXT(connection, link);
 		connection_free(connection);
@@ -177,11 +188,15 @@ static void server_stop(brant_ctx *ctx, void *state)
 static int server_start(brant_ctx *ctx, void *state)
 {
 	struct server *server = *(struct server **)state;
-	int rc = brant_watch_io(ctx, descriptor_of(server->daemon), BRANT_READABLE);
+	/* It ticks even with no client, since a spent budget would refuse a new timer. */
+	int rc = brant_schedule(ctx, &(brant_letter){ BRANT_BODY(http_tick, 0), .tag = TICK_TAG,
+						      .delay_ns = TICK_NS, .period_ns = TICK_NS });
+	struct engine *engine;
 
 	server->ctx = ctx;
 	server->self = (struct poked){ brant_self(ctx), false };
-	server->is_ticking = false;
+	LIST_FOREACH(engine, &server->engines, link)
+		rc = rc ?: brant_watch_io(ctx, engine->descriptor, BRANT_READABLE);
 	rc = rc ?: brant_watch_io(ctx, server->hangups, BRANT_READABLE);
 	rc = rc ?: brant_on_leave(ctx, BRANT_LEAVE_STOP_ACCEPTING);
 	rc = rc ?: brant_on_leave(ctx, BRANT_LEAVE_FINISH_REQUESTS);

@@ -14,7 +14,6 @@
 #include "state.h"
 
 #define PEM_MAX_BYTES (1 << 20)
-#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define LIMIT_MAX_BYTES (1U << 30)
 
 static int settle_limits(brant_http_options *options, brant_error *error)
@@ -136,51 +135,17 @@ static int listen_on(struct server *server, const char *text, brant_error *error
 					 : "");
 }
 
-static size_t leave_escaped(void *unused, struct MHD_Connection *mhd, char *text)
+static int start_engine(struct server *server, brant_error *error)
 {
-	(void)unused;
-	(void)mhd;
-	return strlen(text);
-}
-
-static int start_daemon(struct server *server, brant_error *error)
-{
-	const brant_http_options *options = &server->options;
-	/* It times only a client that has stopped reading. The server's own ticks do the rest. */
-	uint64_t patience_ns = MAX(options->idle_timeout_ns, options->header_timeout_ns);
-	/* For both sides' headers and their index. Each request pays for clearing all of it. */
-	size_t pool_bytes = options->header_max_bytes + MAX(options->header_max_bytes / 4, 4096) +
-			    BRANT_HTTP_ANSWER_HEADERS_MAX;
-	struct MHD_OptionItem items[] = {
-		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, pool_bytes, NULL },
-		{ MHD_OPTION_CONNECTION_LIMIT, INT32_MAX, NULL },
-		{ MHD_OPTION_CONNECTION_TIMEOUT, patience_ns / BRANT_SECONDS(1) + 2, NULL },
-		{ MHD_OPTION_STRICT_FOR_CLIENT, 1, NULL },
-		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connection_notice, server },
-		{ MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)request_begin, server },
-		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_end, server },
-		{ MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped, NULL },
-		{ server->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, server->key },
-		{ MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate },
-		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
-		{ MHD_OPTION_END, 0, NULL },
-	};
-	unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-			 MHD_ALLOW_UPGRADE | (server->key ? MHD_USE_TLS : 0);
-
 	server->hangups = epoll_create1(EPOLL_CLOEXEC);
-	if (server->hangups >= 0)
-		server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_step, server,
-						  MHD_OPTION_ARRAY, items, MHD_OPTION_END);
-	if (server->daemon)
+	if (server->hangups >= 0 && engine_create(server))
 		return 0;
 	return explain(error, -EIO, "libmicrohttpd cannot start: %s", strerror(errno));
 }
 
 void server_free(struct server *server)
 {
-	if (server->daemon)
-		MHD_stop_daemon(server->daemon);
+	engines_free(server);
 	if (server->listener >= 0)
 		close(server->listener);
 	if (server->hangups >= 0)
@@ -202,7 +167,7 @@ static int launch(brant_ctx *ctx, struct server *server, brant_ref *ref, brant_e
 	rc = rc ?: routes_copy(&server->routes, options, error);
 	rc = rc ?: load_tls(server, error);
 	rc = rc ?: listen_on(server, options->listen, error);
-	rc = rc ?: start_daemon(server, error);
+	rc = rc ?: start_engine(server, error);
 	if (rc < 0)
 		return rc;
 	rc = brant_spawn(ctx, &server_type,

@@ -55,7 +55,7 @@ void socket_end(struct connection *connection)
 	brant_watch_io(server->ctx, connection->descriptor, 0);
 	if (connection->tls) {
 		MHD_resume_connection(connection->mhd);
-		poke(server->ctx, &server->self);
+		engine_wake(server, connection->engine);
 	} else {
 		close(connection->descriptor);
 	}
@@ -150,8 +150,7 @@ void socket_deliver(struct connection *connection, struct brant_ws_message *mess
 			return;
 		message->tag = size;
 		bytes_add(&socket->inbox, message, size);
-		rc = socket->inbox.has_failed ? -ENOBUFS : 0;
-		poke(ctx, &socket->source);
+		rc = socket->inbox.has_failed || !try_poke(ctx, &socket->source) ? -ENOBUFS : 0;
 	} else {
 		message->tag = socket->tag;
 		rc = brant_tell(ctx, socket->handler, BRANT_ID(brant_ws_message), message, size);
@@ -159,7 +158,7 @@ void socket_deliver(struct connection *connection, struct brant_ws_message *mess
 	if (rc == -EMSGSIZE)
 		socket_close(connection, WSLAY_CODE_MESSAGE_TOO_BIG, "the message is too large");
 	else if (rc < 0)
-		socket_close(connection, 1013, "the server is overloaded");
+		socket_close(connection, CODE_TRY_AGAIN_LATER, "the server is overloaded");
 }
 
 static void note_progress(struct connection *connection)
@@ -207,8 +206,7 @@ static void serve(struct connection *connection, unsigned events)
 		flush(connection);
 	if (connection->descriptor < 0 || events == BRANT_WRITABLE)
 		return;
-	/* Before the read, so that a congested handler gets nothing more from any of its sockets.
-	 */
+	/* Before the read, so that none of a congested handler's sockets sends it more. */
 	if (events == BRANT_READABLE && !socket->close_code && !brant_is_nobody(socket->handler) &&
 	    !brant_has_room(ctx, socket->handler) && brant_await_room(ctx, socket->handler) == 0)
 		socket->is_paused = true;
@@ -232,7 +230,7 @@ static void open_socket(struct connection *connection)
 	if (socket->close_code)
 		report_closed(connection, socket->close_code, "");
 	if (rc < 0 || socket->early.has_failed)
-		socket_close(connection, 1013, "the server is overloaded");
+		socket_close(connection, CODE_TRY_AGAIN_LATER, "the server is overloaded");
 	if (socket->early.size)
 		frames_read(connection, (uint8_t *)bytes_data(&socket->early), socket->early.size);
 	bytes_free(&socket->early);
@@ -285,7 +283,7 @@ void socket_attend(struct connection *connection)
 		if (brant_is_nobody(socket->handler))
 			poke(ctx, &socket->sink);
 		else if (BRANT_TELL(ctx, socket->handler, brant_ws_drained, socket->tag) < 0)
-			socket_close(connection, 1013, "the server is overloaded");
+			socket_close(connection, CODE_TRY_AGAIN_LATER, "the server is overloaded");
 	}
 	if (socket->close_code)
 		wind_down(connection);

@@ -25,6 +25,7 @@
 #define LINGER_NS BRANT_SECONDS(2)
 #define PEER_MAX (INET6_ADDRSTRLEN + sizeof("[]:65535"))
 #define ACCEPT_KEY_SIZE 29
+#define CODE_TRY_AGAIN_LATER 1013
 
 BRANT_EMPTY_MESSAGE(http_poke, 0x370);
 BRANT_EMPTY_MESSAGE(http_tick, 0x371);
@@ -34,11 +35,30 @@ struct poked {
 	bool is_due;
 };
 
+/** @return false if the memory budget refused. */
+static inline bool try_poke(brant_ctx *ctx, struct poked *poked)
+{
+	if (poked->is_due || brant_is_nobody(poked->actor))
+		return true;
+	poked->is_due = BRANT_TELL(ctx, poked->actor, http_poke, 0) == 0;
+	return poked->is_due;
+}
+
+/** One that cannot be woken is stopped, or it might wait for ever. */
 static inline void poke(brant_ctx *ctx, struct poked *poked)
 {
-	if (!poked->is_due && !brant_is_nobody(poked->actor))
-		poked->is_due = BRANT_TELL(ctx, poked->actor, http_poke, 0) == 0;
+	if (!try_poke(ctx, poked))
+		brant_stop(ctx, poked->actor);
 }
+
+/* One of libmicrohttpd's daemons. */
+struct engine {
+	LIST_ENTRY(engine) link;
+	struct MHD_Daemon *daemon;
+	int descriptor;
+	unsigned connection_count;
+	bool is_due;
+};
 
 LIST_HEAD(connections, connection);
 
@@ -50,9 +70,9 @@ struct server {
 	char *certificate; /* NULL without TLS. */
 	char *key;
 
-	struct MHD_Daemon *daemon;
-	int listener; /* -1 once it accepts no more. */
-	int hangups;  /* An epoll set, since libmicrohttpd is deaf to connections that wait. */
+	LIST_HEAD(, engine) engines; /* The first one stays. */
+	int listener;                /* -1 once it accepts no more. */
+	int hangups; /* An epoll set, since libmicrohttpd is deaf to connections that wait. */
 	uint64_t runs;
 	uint64_t warned_ns;
 
@@ -60,7 +80,6 @@ struct server {
 	struct connections others;   /* WebSockets, and those that have closed. */
 	uint64_t connection_count;
 	struct connection *arriving; /* For the callback of MHD_add_connection(). */
-	bool is_ticking;
 	bool is_finishing;
 
 	struct reader *spare_reader;
@@ -87,6 +106,8 @@ struct exchange {
 	uint64_t body_bytes;
 	uint64_t waits_from_run;
 	bool is_head;
+	bool is_http_1_0;
+	bool is_unframed;     /* Only the close will end the response's body. */
 	bool repeats_headers; /* After a suspension there, their callback comes again. */
 	bool is_ready;        /* For the connection's actor to ask. */
 	bool was_asked;
@@ -129,6 +150,7 @@ struct connection {
 	struct server *server;
 	struct poked self;          /* Nobody once it has stopped. */
 	struct MHD_Connection *mhd; /* NULL once libmicrohttpd has let go. */
+	struct engine *engine;      /* That of `mhd`. */
 	gnutls_session_t tls;       /* libmicrohttpd's, or NULL. */
 	int descriptor;
 	enum phase phase;
@@ -152,15 +174,28 @@ static inline void connection_advance(struct connection *connection, enum phase 
 /* setup.c */
 void server_free(struct server *server);
 
+/* engine.c */
+/** @return NULL with errno. */
+struct engine *engine_create(struct server *server);
+/** As the server's actor: the engine for one more connection. */
+struct engine *engine_choose(struct server *server);
+/** Have it run soon. @return false if the memory budget leaves that to the next tick. */
+bool engine_wake(struct server *server, struct engine *engine);
+/** As the server's actor: run those that are due. */
+void engines_run(struct server *server);
+/** As the server's actor: run them all, for their timeouts, and free those that are spare. */
+void engines_tick(struct server *server);
+void engines_free(struct server *server);
+
 /* server.c */
 extern const brant_actor_type server_type;
 /** A connection has gone. */
 void server_check_finished(struct server *server);
 
 /* connection.c */
-/** Ownership: it takes @p descriptor. */
+/** With @p is_surplus it only gets a 503. Ownership: it takes @p descriptor. */
 void connection_open(struct server *server, int descriptor, const struct sockaddr *address,
-		     socklen_t size);
+		     socklen_t size, bool is_surplus);
 void connection_notice(void *context, struct MHD_Connection *mhd, void **slot,
 		       enum MHD_ConnectionNotificationCode code);
 /** Only inside a callback of libmicrohttpd. */
@@ -213,6 +248,8 @@ ssize_t wire_write(const struct connection *connection, const void *data, size_t
 ssize_t wire_read(const struct connection *connection, void *room, size_t size);
 /** Send no more. */
 void wire_shut(const struct connection *connection);
+/** End it so that the client sees a failure, and not the end of the data. */
+void wire_reset(const struct connection *connection);
 /** With the empty line after them. */
 void wire_print_headers(struct bytes *text, struct MHD_Response *response);
 

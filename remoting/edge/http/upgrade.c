@@ -63,7 +63,7 @@ static void become_socket(struct connection *connection, int descriptor)
 	if (brant_is_nobody(connection->self.actor))
 		socket_end(connection);
 	poke(server->ctx, &connection->self);
-	poke(server->ctx, &server->self);
+	engine_wake(server, connection->engine);
 }
 
 /* It goes on with a copy of the descriptor, so that libmicrohttpd frees its buffers. */

@@ -45,6 +45,15 @@ void wire_shut(const struct connection *connection)
 	shutdown(connection->descriptor, SHUT_WR);
 }
 
+void wire_reset(const struct connection *connection)
+{
+	/* See connect(2). The descriptor stays open, for libmicrohttpd to close. */
+	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+
+	if (connect(connection->descriptor, &nowhere, sizeof(nowhere)) < 0)
+		shutdown(connection->descriptor, SHUT_RDWR);
+}
+
 static enum MHD_Result print_header(void *text, enum MHD_ValueKind kind, const char *name,
 				    const char *value)
 {

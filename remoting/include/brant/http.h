@@ -1,6 +1,7 @@
 /*
- * An HTTP/1.1 server whose routes lead to actors. Link with libbrant-http. A request is one
- *message, and its sender takes one answer, from any actor on any node, now or later:
+ * An HTTP/1.1 server whose routes lead to actors. Link with libbrant-http.
+ *
+ * A request is one message, and its sender takes one answer, from any actor on any node:
  *
  *	if (msg->type == BRANT_ID(brant_http_request))
  *		brant_http_respond(ctx, msg->sender, .text = brant_http_param(msg, "name"));
@@ -32,7 +33,7 @@ typedef struct brant_http_route {
 	uint64_t body_max_bytes; /* Instead of the server's. */
 	uint64_t timeout_ns;     /* Instead of the server's. */
 
-	const void *reserved[4];
+	const void *reserved[4]; /* Zero. */
 } brant_http_route;
 
 /** Zero means the default. docs/http.md says what happens at each limit. */
@@ -100,8 +101,8 @@ BRANT_MESSAGE(brant_http_request, 0x360, BRANT_TAIL(brant_http_request, data));
 
 /* The numbers are on the wire. */
 typedef enum brant_http_part {
-	BRANT_HTTP_LINE =
-		1, /* "method", "path", "target" as it was sent, and the client's "peer". */
+	/* "method", "path", "target" as it was sent, and the client's "peer". */
+	BRANT_HTTP_LINE = 1,
 	BRANT_HTTP_PARAM,
 	BRANT_HTTP_QUERY,
 	BRANT_HTTP_HEADER,

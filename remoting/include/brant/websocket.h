@@ -20,12 +20,11 @@
 struct brant_ws_accept {
 	brant_ref handler; /* If it stops, the socket closes with 1011. */
 	uint64_t tag;      /* Comes with all that the handler is told. */
-	/* Items, a message each. The end of `outgoing` closes with 1000, and its failure with 1011.
-	 */
-	brant_ref incoming; /* From brant_source_offer(). Any close but 1000, 1001 or 1005 fails it.
-			     */
-	brant_ref outgoing; /* From brant_sink_offer(). */
-	char protocol[64];  /* Optional: one that the client's Sec-WebSocket-Protocol lists. */
+	/* From brant_source_offer(), of items. Any close but 1000, 1001 or 1005 fails it. */
+	brant_ref incoming;
+	/* From brant_sink_offer(). Its end closes with 1000, and its failure with 1011. */
+	brant_ref outgoing;
+	char protocol[64]; /* Optional: one that the client's Sec-WebSocket-Protocol lists. */
 };
 BRANT_MESSAGE(brant_ws_accept, 0x362);
 
@@ -76,11 +75,10 @@ BRANT_MESSAGE(brant_ws_close, 0x367,
 	      BRANT_FIELDS(BRANT_FIELD(brant_ws_close, code),
 			   BRANT_ARRAY_FIELD(brant_ws_close, reason)));
 
-/** A handler on another node watches the socket too, since a lost node sends nothing. */
+/** A lost node or a spent budget sends nothing, so a handler that must know watches the socket. */
 struct brant_ws_closed {
 	uint64_t tag;
-	uint32_t code; /* Of the side that closed first; 1005 for none, and 1006 if it was cut off.
-			*/
+	uint32_t code; /* Of the side that closed first; 1005 for none, and 1006 for a cut. */
 	char reason[124];
 };
 BRANT_MESSAGE(brant_ws_closed, 0x368,

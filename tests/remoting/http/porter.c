@@ -72,6 +72,8 @@ static void stream(brant_ctx *ctx, const brant_msg *msg, const struct brant_http
 	brant_ref in = BRANT_NOBODY, out;
 	brant_flow flow;
 
+	if (request->tag == BROKEN && request->wants_websocket)
+		brant_sink_ignore(brant_source_offer(graph, &in, BRANT_ITEMS, NULL));
 	if (request->tag == PIPE)
 		flow = brant_source_offer(graph, &in, BRANT_ITEMS, NULL);
 	else if (request->tag == MIRROR)
@@ -81,7 +83,7 @@ static void stream(brant_ctx *ctx, const brant_msg *msg, const struct brant_http
 				       &(brant_stage_options){ .size = BRANT_ITEMS });
 	brant_sink_offer(flow, &out, NULL);
 	brant_graph_run(graph, &(brant_run_options){ .notify = brant_self(ctx) }, NULL);
-	if (request->tag == PIPE)
+	if (!brant_is_nobody(in))
 		BRANT_REPLY(ctx, brant_ws_accept, .incoming = in, .outgoing = out);
 	else
 		brant_http_respond(
@@ -186,6 +188,26 @@ static void hear(brant_ctx *ctx, struct porter *self, const brant_msg *msg)
 	}
 }
 
+/* Spend the whole budget, with what is spare on this thread, until the file `wake` appears. */
+static void hoard_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	(void)state;
+	if (msg->type == BRANT_ID(brant_http_request)) {
+		brant_schedule(ctx, &(brant_letter){ BRANT_BODY(brant_ws_drain, 0),
+						     .delay_ns = BRANT_MS(10),
+						     .period_ns = BRANT_MS(10) });
+		return;
+	}
+	for (size_t size = 1 << 20; size; size = size * 7 / 8)
+		while (brant_alloc(ctx, size))
+			;
+	fclose(fopen("spent", "w"));
+	if (access("wake", F_OK) == 0)
+		brant_stop(ctx, brant_self(ctx));
+}
+
+static const brant_actor_type hoard_type = { .name = "hoard", .receive = hoard_receive };
+
 static void porter_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	struct porter *self = state;
@@ -231,13 +253,16 @@ static int porter_start(brant_ctx *ctx)
 		{ "GET", "/pipe", .path = path, .tag = PIPE },
 		{ "GET", "/beside", .path = "/user/beside", .tag = SOCKET },
 		{ "GET", "/slow", .path = "/user/slow", .tag = SOCKET },
+		{ "GET", "/hoard", .path = "/user/hoard" },
 		{ "GET", "/missing", .path = "/user/missing" },
 		{ 0 },
 	};
 	const brant_spawn_options spawns[] = { { .name = "porter" },
 					       { .name = "beside", .dispatcher = BRANT_IO },
 					       { .name = "slow", .dispatcher = BRANT_PINNED } };
-	int rc = 0;
+	int rc = brant_spawn(ctx, &hoard_type,
+			     &(brant_spawn_options){ .name = "hoard", .dispatcher = BRANT_IO },
+			     NULL);
 
 	for (size_t i = 0; i < 3 && rc == 0; i++)
 		rc = brant_spawn(ctx, &porter_type, &spawns[i], NULL);

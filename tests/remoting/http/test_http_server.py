@@ -26,7 +26,7 @@ def last_response(client):
 def test_a_request_is_routed_and_read(site):
     server = Server(site).start()
     status, _, body = server.ask("/sh%6fw/a%2Fb/and/Zo%C3%AB+?x=1+2&&flag&x=%26%3D", "PUT",
-                                 headers="X-Name: one\r\nX-Name: two\r\n", body=b"a\0b")
+                                 headers="X-Name: one \r\nX-Name: two\r\n", body=b"a\0b")
     lines = body.decode().split("\n")
     assert status == 200
     assert [line for line in lines if line[0] in "PQH"] == [
@@ -43,8 +43,10 @@ def test_a_request_is_routed_and_read(site):
 
     status, headers, _ = server.ask("/show/a/and/b", "DELETE")
     assert (status, headers["Allow"]) == (405, "GET, HEAD, PUT, POST")
+    assert server.ask("/refuse", "G\rT")[0] == 400
     assert server.ask("/counts")[1]["Content-Type"] == "application/json"
     for target, status, words in [
+            ("/show/\x1b", 400, b"malformed"), ("http://here?/show/", 400, b"malformed"),
             ("/show", 404, b"no route"), ("/hold/", 404, b"no route"),
             ("/show/%zz", 400, b"malformed"), ("/show/%00", 400, b"malformed"),
             ("/show/?a=%4", 400, b"malformed"), ("/missing", 503, b"no_such_path"),
@@ -54,6 +56,7 @@ def test_a_request_is_routed_and_read(site):
         assert response[0] == status and words in response[2], (target, response)
     for headers, status in [("Content-Length: 0\r\nContent-Length: 1\r\n", 400),
                             ("Content-Length: 1\r\n" + CHUNKED, 400),
+                            ("Content-Lengt: 0\r\n h\r\n", 400), ("Host: there\r\n", 400),
                             ("Transfer-Encoding: gzip\r\n", 501)]:
         assert last_response(server.send("/show/", "POST", headers))[0] == status
 
@@ -105,6 +108,11 @@ def test_streams_end_in_every_way(site):
     # Neither a failure nor a shortfall may pass for a whole body.
     assert server.curl("/broken").returncode == 18
     assert server.curl("/mirror?length=4", "-d", "abc").returncode == 18
+    assert server.curl("/mirror?length=2", "-d", "abc").returncode == 18
+    assert server.curl("/broken?length=4").returncode == 18
+    assert server.curl("/broken", "--http1.0").returncode == 56
+    with server.send("/broken", "HEAD") as client, client.makefile("rb") as reader:
+        assert read_response(reader, False)[0] == 200 and reader.read() == b""
     endless = {"headers": CHUNKED, "body": chunk(b"x" * 1000)}
     assert last_response(server.send("/refuse", "POST", **endless))[::2] == (403, b"no")
     assert last_response(server.send("/late", "POST", body=b"x"))[0] == 504

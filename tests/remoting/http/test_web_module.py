@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import signal
 import subprocess
 
 import pytest
@@ -67,8 +68,12 @@ def test_clients_that_stall_or_vanish_leave_nothing_behind(site):
 
 def test_wrk_meets_no_error(site):
     server = Server(site, "web").start()
-    report = site.run("wrk", "-t1", "-c32", "-d1s", "--timeout", "30s",
-                      server.url + "/hello").stdout.decode()
+    wrk = subprocess.Popen(["wrk", "-t1", "-c32", "-d30s", "--timeout", "30s",
+                            server.url + "/hello"], stdout=subprocess.PIPE, text=True)
+    site.clients.append(wrk)
+    wait_for(lambda: server.node.query("ledger")["handled"] > 5000)
+    wrk.send_signal(signal.SIGINT)
+    report = wrk.communicate()[0]
     assert "Socket errors" not in report and "Non-2xx" not in report, report
     requests = int(re.search(r"(\d+) requests in", report)[1])
     assert 0 < 2 * requests <= server.node.settled_ledger()["handled"]

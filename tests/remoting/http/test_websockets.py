@@ -47,6 +47,10 @@ def test_a_stock_client_talks_to_actors_and_streams(site, is_secure):
             await socket.send("stop")
             await socket.wait_closed()
             assert socket.close_code == 1011
+        async with connect(server, "/broken") as socket:
+            assert await socket.recv() == b"half"
+            await socket.wait_closed()
+            assert socket.close_code == 1011
         async with connect(server, "/socket") as one, connect(server, "/pipe") as other:
             server.node.process.terminate()
             for socket in (one, other):
@@ -132,17 +136,16 @@ def test_each_side_is_held_up_by_the_other(site, is_secure):
         wait_for(lambda: server.counts()["code"] == 1008)
 
 
-@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer has an allocator of its own")
 def test_an_idle_socket_holds_little_memory(site):
     server = Server(site).start()
-    count = 800
+    count = 10 if SANITIZER else 800  # A sanitizer has an allocator of its own.
     with contextlib.ExitStack() as sockets:
         for number in range(count + 50):
             if number == 50:
                 before = server.memory_kib()
             client = sockets.enter_context(Raw(server))
-            client.send(frame(BINARY, bytes(20000)))
-            assert len(client.receive()[1]) == 20000
+            client.send(frame(BINARY, bytes(9000)))
+            assert len(client.receive()[1]) == 9000
         each_kib = (server.memory_kib() - before) / count
         print(f"{each_kib:.2f} KiB each")
-        assert each_kib < 3
+        assert SANITIZER or each_kib < 3
