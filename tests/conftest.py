@@ -29,6 +29,10 @@ collect_ignore = {
         "mgmt/test_postgresql.py", "mgmt/test_tcp.py",
         # Each connector is one actor, on a stream core that has its own tests of threads.
         "remoting/connectors",
+        # The server has one thread, whose traffic with lcores test_web_module.py covers.
+        "remoting/http/test_http_server.py", "remoting/http/test_http_shortages.py",
+        "remoting/http/test_websockets.py", "remoting/http_client/test_fetch_example.py",
+        "bench/test_http_bench.py",
     ],
     # These are about threads, and the simulator takes the same code through the same steps.
     "address": [
@@ -36,6 +40,8 @@ collect_ignore = {
         "mgmt/test_two_nodes.py",
         # Only a script runs.
         "remoting/connectors/test_broker_package.py",
+        # Load that the module's own tests repeat.
+        "bench/test_http_bench.py",
     ],
 }.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
 

@@ -74,7 +74,8 @@ def start(cleanup: contextlib.ExitStack) -> list[Contender]:
 def compare(contenders: list[Contender], options: argparse.Namespace) -> None:
     for each in contenders:
         each.await_greeting()
-        each.load(options.connections, 1)  # So that Node has compiled its code.
+        if options.warm_up:
+            each.load(options.connections, options.warm_up)
     for _ in range(options.rounds):
         for each in contenders:
             rate, cost_us = each.load(options.connections, options.seconds)
@@ -93,9 +94,11 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=3, help="the length of one run of wrk")
+    parser.add_argument("--warm-up", type=int, default=3,
+                        help="seconds of load that do not count, in which Node compiles its code")
     options = parser.parse_args()
-    if min(vars(options).values()) < 1:
-        parser.error("every number must be at least 1")
+    if min(options.connections, options.rounds, options.seconds, options.warm_up + 1) < 1:
+        parser.error("--warm-up must be at least 0, and every other number at least 1")
     for program, package in PACKAGES.items():
         if not shutil.which(program):
             sys.exit(f"brant-http-bench: it needs {program}; run ./run packages {package}")

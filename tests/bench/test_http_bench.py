@@ -5,14 +5,13 @@ import shutil
 
 import pytest
 
-from support.nodes import BUILD, SANITIZER
+from support.nodes import BUILD
 
 
-@pytest.mark.skipif(bool(SANITIZER) or not shutil.which("node"),
-                    reason="needs a plain build, and Node")
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_it_prints_both_rates_and_their_ratio(site):
     result = site.run(BUILD / "bench/http/brant-http-bench", "--rounds", "1", "--seconds", "1",
-                      "--connections", "1")
+                      "--connections", "1", "--warm-up", "0")
     assert result.returncode == 0, result.stderr
     text = result.stdout.decode().replace(",", "")
     ours, theirs = (int(re.search(rf"{name} +(\d+)", text)[1]) for name in ("Brant", "Node"))

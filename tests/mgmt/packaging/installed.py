@@ -11,6 +11,7 @@ import pytest
 
 from support.installs import build_and_load, succeed
 from support.nodes import ROOT, run, wait_for
+from support.serving import Server
 from test_two_nodes import (
     Pair, test_lines_come_back_unchanged_and_in_order_and_the_ledgers_balance as run_the_job)
 
@@ -74,6 +75,21 @@ def test_the_package_runs_the_two_node_job(site, package, link):
 
 def test_a_module_builds_against_the_package_and_loads(site, package):
     build_and_load(site, PKG_CONFIG)
+
+
+@pytest.mark.parametrize("is_prefix", [False, True])
+def test_http_is_installed(site, package, is_prefix):
+    if is_prefix:
+        site.programs = PREFIX / "bin"
+        site.environment["PKG_CONFIG_PATH"] = str(next(PREFIX.rglob("brant.pc")).parent)
+    succeed(site, "sh", "-c",
+            f"cc -shared -fPIC -o porter.so {ROOT}/tests/remoting/http/porter.c -Wl,-z,defs "
+            "-include brant/http_client.h -Wl,--no-as-needed "
+            "$(pkg-config --cflags --libs brant-http brant-http-client) "
+            "-Wl,-rpath,$(pkg-config --variable=libdir brant)")
+    web = Server(site, "web").start()
+    assert web.ask("/hello")[2] == b"Hello, world!\n"
+    assert Server(site, "./porter.so", node=site.node("own")).start().ask("/show/")[0] == 200
 
 
 def test_the_package_is_stripped_and_names_the_drivers_that_dpdk_loads(site, package):
