@@ -22,7 +22,8 @@ def flood(node, path):
 @pytest.mark.parametrize("names", ["a", "abc"])
 def test_nodes_that_all_stop_store_every_tell_that_any_accepted(site, database, names):
     nodes = Cluster(site, names, "--module", "counter", "--journal", database.url,
-                    "--set", f"shutdown.timeout={PATIENCE_S}s").form()
+                    "--set", f"shutdown.timeout={PATIENCE_S}s",
+                    "--set", f"persistence.timeout={PATIENCE_S}s").form()
     for path in PATHS:
         nodes[0].ask(path, "add", amount=0)
     with database.transaction("LOCK brant_events"):

@@ -16,6 +16,7 @@ def status_on(client, target):
 
 def test_a_crowd_waits_and_leaves_nothing_behind(site):
     server = Server(site).start()
+    server.counts()  # The io thread opens a descriptor of its own, perhaps after `ready`.
     at_rest = server.descriptors()
     with contextlib.ExitStack() as stack:
         crowd = [stack.enter_context(server.connect()) for _ in range(300)]
@@ -59,6 +60,7 @@ def test_clients_leave_descriptors_for_the_node(site):
 
 def test_a_spent_budget_refuses_clients_and_strands_none(site):
     server = Server(site, timeout="5m").start("--set", "memory.budget=8MiB")
+    server.counts()  # The io thread opens a descriptor of its own, perhaps after `ready`.
     at_rest = server.descriptors()
     with Raw(server) as plain, Raw(server, "/pipe") as piped, server.connect() as kept:
         for client in plain, piped:
