@@ -2,3 +2,4 @@
 subdir('client')
 subdir('http')
 subdir('connectors')
+subdir('push')

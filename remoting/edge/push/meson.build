@@ -1,0 +1,18 @@
+# The parsers need nothing of a running node, so the tests and the fuzzer build them in.
+push_parser_sources = files('packets.c')
+
+push_sources = push_parser_sources
+# The connection tier.
+
+# The session tier and the calls of business logic.
+
+libbrant_push = shared_library('brant-push', push_sources,
+  dependencies: [brant_http, libcrypto],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true, install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN')
+brant_push = declare_dependency(link_with: libbrant_push, dependencies: brant_http)
+
+import('pkgconfig').generate(name: 'brant-push', version: meson.project_version(),
+  description: 'A clustered Socket.IO service for Brant', requires: 'brant-http',
+  libraries: ['-L${libdir}', '-lbrant-push'])
