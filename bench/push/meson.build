@@ -1,0 +1,4 @@
+import('fs').copyfile('compare.py', 'brant-push-bench')
+foreach file : ['load.js', 'server.js', '../demo/demo.py', '../demo/interrupts.py']
+  import('fs').copyfile(file)
+endforeach
