@@ -9,11 +9,19 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
+_Static_assert(offsetof(struct brant_http_begun, data) == offsetof(struct brant_http_request, data),
+	       "an announcement is read as a request with no body");
+
+static const struct brant_http_request *request_of(const brant_msg *msg)
+{
+	return BRANT_AS(msg, brant_http_request) ?: (const void *)BRANT_AS(msg, brant_http_begun);
+}
+
 /* Anyone can send this type, so its sizes are not trusted. @return Where its body is, or NULL. */
 static const char *body_of(const brant_msg *msg)
 {
-	const struct brant_http_request *request = BRANT_AS(msg, brant_http_request);
-	size_t size = request ? BRANT_TAIL_COUNT(msg, brant_http_request) : 0;
+	const struct brant_http_request *request = request_of(msg);
+	size_t size = request ? msg->size - offsetof(struct brant_http_request, data) : 0;
 
 	if (!request || size <= request->body_size || request->data[size - 1])
 		return NULL;
@@ -26,8 +34,7 @@ bool brant_http_next(const brant_msg *msg, brant_http_part part, brant_http_fiel
 
 	if (!end)
 		return false;
-	at = field->value ? strchr(field->value, '\0') + 1
-			  : (const char *)BRANT_AS(msg, brant_http_request)->data;
+	at = field->value ? strchr(field->value, '\0') + 1 : (const char *)request_of(msg)->data;
 	while (at < end) {
 		const char *value = strchr(at + 1, '\0') + 1;
 
@@ -56,8 +63,7 @@ brant_bytes brant_http_body(const brant_msg *msg)
 {
 	const char *body = body_of(msg);
 
-	return body ? (brant_bytes){ body, BRANT_AS(msg, brant_http_request)->body_size }
-		    : (brant_bytes){ "", 0 };
+	return body ? (brant_bytes){ body, request_of(msg)->body_size } : (brant_bytes){ "", 0 };
 }
 
 static int add_header(struct brant_http_response *response, const char *name, const char *value)

@@ -1,4 +1,5 @@
 /* From libmicrohttpd's callbacks to a request's message. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -243,6 +244,26 @@ static void hand_over(struct connection *connection)
 	exchange->is_ready = true;
 }
 
+static void announce(struct connection *connection)
+{
+	struct bytes *request = &connection->exchange.request;
+	size_t head = sizeof(struct brant_http_begun);
+	int rc;
+
+	/* For the NUL that follows a body. */
+	bytes_add(request, "", 1);
+	rc = request->has_failed ? -ENOBUFS
+				 : brant_send(connection->server->ctx,
+					      &(brant_letter){ .to = connection->exchange.route->to,
+							       BRANT_BODY(brant_http_begun,
+									  connection->self.actor),
+							       .tail = bytes_data(request) + head,
+							       .tail_size = request->size - head });
+	request->size -= !request->has_failed;
+	if (rc < 0)
+		answer_failure(connection, BRANT_REASON_OVER_BUDGET);
+}
+
 static void take_headers(struct connection *connection, const char *method, const char *version)
 {
 	struct exchange *exchange = &connection->exchange;
@@ -270,6 +291,8 @@ static void take_headers(struct connection *connection, const char *method, cons
 		connection_suspend(connection);
 		exchange->repeats_headers = true;
 		hand_over(connection);
+	} else if (exchange->route->announces_body && connection->phase == PHASE_BODY) {
+		announce(connection);
 	}
 }
 

@@ -52,6 +52,8 @@ static const char *route_fault(const brant_http_route *route)
 			return "has an option that needs a newer Brant";
 	if (!brant_is_nobody(route->to) + !!route->path + !!route->entity != 1)
 		return "needs exactly one of to, path and entity";
+	if (route->announces_body && (brant_is_nobody(route->to) || route->streams_body))
+		return "can announce a body only with to, and not a streamed one";
 	if (route->path && *route->path != '/' && !strstr(route->path, "://"))
 		return "needs a path from the root, such as /user/desk";
 	if (route->entity && (!*route->entity || strchr(route->entity, '/') ||

@@ -239,8 +239,8 @@ static void open_socket(struct connection *connection)
 static void watch(struct connection *connection)
 {
 	struct socket *socket = &connection->socket;
-	bool is_held = socket->is_paused || socket->output.size >= WINDOW_BYTES ||
-		       socket->inbox.size >= WINDOW_BYTES;
+	bool is_held = socket->is_paused || socket->is_held ||
+		       socket->output.size >= WINDOW_BYTES || socket->inbox.size >= WINDOW_BYTES;
 	/* Failures are reported whatever is asked for, and asking for them keeps the watch. */
 	unsigned events = BRANT_IO_FAILED | (socket->output.size ? BRANT_WRITABLE : 0) |
 			  (is_held && !socket->close_code ? 0 : BRANT_READABLE);
@@ -300,7 +300,8 @@ static void check_time(struct connection *connection)
 	uint64_t idle_ns = connection->server->options.idle_timeout_ns, quiet_ns;
 
 	/* While it is we who do not read, silence says nothing of the client. */
-	if (!socket->close_code && (socket->is_paused || socket->inbox.size >= WINDOW_BYTES))
+	if (!socket->close_code &&
+	    (socket->is_paused || socket->is_held || socket->inbox.size >= WINDOW_BYTES))
 		note_progress(connection);
 	quiet_ns = brant_now(ctx) - connection->progress_ns;
 	if (socket->close_code) {
@@ -339,6 +340,7 @@ static bool obey(struct connection *connection, const brant_msg *msg)
 {
 	const struct brant_ws_message *message = BRANT_AS(msg, brant_ws_message);
 	const struct brant_ws_close *order = BRANT_AS(msg, brant_ws_close);
+	const struct brant_ws_hold *hold = BRANT_AS(msg, brant_ws_hold);
 
 	if (message)
 		return !connection->socket.close_code &&
@@ -346,6 +348,8 @@ static bool obey(struct connection *connection, const brant_msg *msg)
 					   BRANT_TAIL_COUNT(msg, brant_ws_message));
 	if (order)
 		close_as_told(connection, order);
+	else if (hold)
+		connection->socket.is_held = hold->is_held;
 	else if (msg->type == BRANT_ID(brant_ws_drain))
 		connection->socket.wants_drained = true;
 	else

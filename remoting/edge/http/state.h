@@ -137,6 +137,7 @@ struct socket {
 
 	bool is_accepted;
 	bool is_open;
+	bool is_held; /* By its handler. */
 	bool is_paused;
 	bool wants_drained;
 	bool was_pinged;

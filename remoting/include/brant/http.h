@@ -30,6 +30,7 @@ typedef struct brant_http_route {
 
 	uint64_t tag;            /* For the request. */
 	bool streams_body;       /* The request comes at once, and its body as a stream. */
+	bool announces_body;     /* `brant_http_begun` comes before a body. Only with `to`. */
 	uint64_t body_max_bytes; /* Instead of the server's. */
 	uint64_t timeout_ns;     /* Instead of the server's. */
 
@@ -98,6 +99,17 @@ struct brant_http_request {
 	uint8_t data[]; /* For the calls below. */
 };
 BRANT_MESSAGE(brant_http_request, 0x360, BRANT_TAIL(brant_http_request, data));
+
+/**
+ * With `announces_body`: the headers of a request have come, and its body is on its way. The calls
+ * below read it like the request, which follows unless the client fails. It takes no answer.
+ */
+struct brant_http_begun {
+	brant_ref connection;
+	uint64_t reserved[4];
+	uint8_t data[];
+};
+BRANT_MESSAGE(brant_http_begun, 0x36a, BRANT_TAIL(brant_http_begun, data));
 
 /* The numbers are on the wire. */
 typedef enum brant_http_part {

@@ -66,6 +66,15 @@ struct brant_ws_drained {
 };
 BRANT_MESSAGE(brant_ws_drained, 0x366, BRANT_FIELDS(BRANT_FIELD(brant_ws_drained, tag)));
 
+/**
+ * Stops reading from the client, or goes on, for a handler whose own receiver is congested. What
+ * has been read still comes. A socket that is held does not count its client as silent.
+ */
+struct brant_ws_hold {
+	bool is_held;
+};
+BRANT_MESSAGE(brant_ws_hold, 0x369, BRANT_FIELDS(BRANT_FIELD(brant_ws_hold, is_held)));
+
 /** Closes a socket, behind the messages before it. */
 struct brant_ws_close {
 	uint32_t code;    /* 1000 by default. One that may not be sent becomes 1011. */
