@@ -403,6 +403,11 @@ void system_read_status(brant_system *system, struct system_status *status)
 	}
 }
 
+brant_texts brant_system_roles(const brant_system *system)
+{
+	return (brant_texts){ system->config.roles, system->config.role_count };
+}
+
 const char *brant_system_name(const brant_system *system)
 {
 	return system->name;

@@ -118,6 +118,8 @@ struct system_config {
 	bool peers_may_stop;          /* Whether other nodes may stop and kill this one's actors. */
 	const char *const *spawnable; /* The actor types that they may spawn. Borrowed. */
 	unsigned spawnable_count;
+	const char *const *roles; /* Borrowed. */
+	unsigned role_count;
 	unsigned wards_max; /* Actors that were spawned here by type name. */
 	struct log *log;    /* Borrowed; NULL discards. */
 	/* With a clock the system has no threads: its owner calls system_step() and moves time. */

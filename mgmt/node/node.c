@@ -106,6 +106,8 @@ static int create_system(brant_node *node, brant_error *error)
 		.peers_may_stop = config->remoting.allow_stop,
 		.spawnable = (const char *const *)config->remoting.allow_spawn.items,
 		.spawnable_count = config->remoting.allow_spawn.count,
+		.roles = (const char *const *)config->roles.items,
+		.role_count = config->roles.count,
 		.log = node->log,
 		.clock = node->platform->clock,
 		.driver = node->platform->driver,

@@ -6,6 +6,8 @@
 
 /** The node's name. Thread: any. Ownership: the system's. */
 BRANT_API const char *brant_system_name(const brant_system *system);
+/** The node's `roles`, even before it is a member. Thread: any. Ownership: the system's. */
+BRANT_API brant_texts brant_system_roles(const brant_system *system);
 /** The number of lcores. Thread: any. */
 BRANT_API unsigned brant_system_lcores(const brant_system *system);
 
