@@ -2,7 +2,10 @@
 push_parser_sources = files('packets.c')
 
 push_sources = push_parser_sources
-# The connection tier.
+# The connection tier, which only the module needs.
+push_gateway_sources = files('clients.c', 'gateway.c', 'identity.c', 'links.c', 'polling.c',
+  'requests.c', 'sockets.c', 'tables.c')
+push_include = include_directories('.')
 
 # The session tier and the calls of business logic.
 

@@ -35,8 +35,8 @@ static const char *take_attachments(struct cursor *cursor, struct packet *packet
 	bool has_digits = is_digit(cursor);
 	uint64_t count;
 
-	if (!take_number(cursor, PACKET_ATTACHMENTS_MAX, &count))
-		return "a packet has at most " TEXT_OF(PACKET_ATTACHMENTS_MAX) " attachments";
+	if (!take_number(cursor, BRANT_PUSH_ATTACHMENTS_MAX, &count))
+		return "a packet has at most " TEXT_OF(BRANT_PUSH_ATTACHMENTS_MAX) " attachments";
 	if (!has_digits || !take(cursor, '-'))
 		return "a binary packet must count its attachments";
 	packet->attachments = count;
@@ -51,8 +51,8 @@ static const char *take_namespace(struct cursor *cursor, struct packet *packet)
 	packet->space = cursor->at;
 	packet->space_size = (comma ?: cursor->end) - cursor->at;
 	cursor->at = comma ? comma + 1 : cursor->end;
-	if (packet->space_size > PACKET_NAMESPACE_MAX)
-		return "a namespace has at most " TEXT_OF(PACKET_NAMESPACE_MAX) " bytes";
+	if (packet->space_size > BRANT_PUSH_NAMESPACE_MAX)
+		return "a namespace has at most " TEXT_OF(BRANT_PUSH_NAMESPACE_MAX) " bytes";
 	return memchr(packet->space, '\0', packet->space_size) ? "a namespace has no NUL" : NULL;
 }
 

@@ -5,15 +5,13 @@
 #ifndef PUSH_PACKETS_H
 #define PUSH_PACKETS_H
 
-#include <brant/json.h>
+#include <brant/push.h>
 
-#define PACKET_SEPARATOR '\x1e' /* Between the packets of one HTTP body. */
-#define PACKET_NAMESPACE_MAX 128
-#define PACKET_ATTACHMENTS_MAX 64
+#define PACKET_SEPARATOR '\x1e'           /* Between the packets of one HTTP body. */
 #define PACKET_ID_MAX 9007199254740991ULL /* The largest that JavaScript counts exactly. */
 #define PACKET_NO_ID UINT64_MAX
 /* Of all that comes before a packet's JSON. */
-#define PACKET_HEAD_MAX (PACKET_NAMESPACE_MAX + 48)
+#define PACKET_HEAD_MAX (BRANT_PUSH_NAMESPACE_MAX + 48)
 
 enum engine_type {
 	ENGINE_OPEN = '0',
