@@ -1,5 +1,4 @@
 /* From libmicrohttpd's callbacks to a request's message. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -247,20 +246,15 @@ static void hand_over(struct connection *connection)
 static void announce(struct connection *connection)
 {
 	struct bytes *request = &connection->exchange.request;
-	size_t head = sizeof(struct brant_http_begun);
-	int rc;
+	brant_letter letter = { .to = connection->exchange.route->to,
+				BRANT_BODY(brant_http_begun,
+					   .connection = connection->self.actor) };
 
 	/* For the NUL that follows a body. */
 	bytes_add(request, "", 1);
-	rc = request->has_failed ? -ENOBUFS
-				 : brant_send(connection->server->ctx,
-					      &(brant_letter){ .to = connection->exchange.route->to,
-							       BRANT_BODY(brant_http_begun,
-									  connection->self.actor),
-							       .tail = bytes_data(request) + head,
-							       .tail_size = request->size - head });
-	request->size -= !request->has_failed;
-	if (rc < 0)
+	letter.tail = bytes_data(request) + letter.size;
+	letter.tail_size = request->size-- - letter.size;
+	if (request->has_failed || brant_send(connection->server->ctx, &letter) < 0)
 		answer_failure(connection, BRANT_REASON_OVER_BUDGET);
 }
 
