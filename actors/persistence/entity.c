@@ -265,6 +265,14 @@ uint64_t brant_sequence(const brant_ctx *ctx)
 	return entity ? entity->sequence : 0;
 }
 
+bool brant_journal_is_shared(const brant_ctx *ctx)
+{
+	struct journal_status status;
+
+	journal_read_status(brant_system_of(ctx), &status);
+	return status.backend && status.backend->is_shared;
+}
+
 brant_bytes brant_persistence_id(const brant_ctx *ctx)
 {
 	const struct entity *entity = entity_of_caller(ctx);

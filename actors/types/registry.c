@@ -133,7 +133,7 @@ static int type_check(const brant_message_type *type, const char *module, brant_
 	if (!type || !type->name || !*type->name)
 		return error_set(error, -EINVAL, "module %s has a message type without a name",
 				 module);
-	if (type->id < BRANT_FIRST_USER_ID && !is_built_in(type))
+	if (type->id < BRANT_FIRST_USER_ID && !is_built_in(type) && !brant_is_service_id(type->id))
 		return error_set(error, -EINVAL,
 				 "message type %s of module %s has the id %#x, which is reserved; "
 				 "choose one from %#x up",

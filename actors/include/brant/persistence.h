@@ -148,6 +148,9 @@ BRANT_API uint64_t brant_sequence(const brant_ctx *ctx);
 /** The calling actor's id in the journal, which lasts as long as its state; or an empty one. */
 BRANT_API brant_bytes brant_persistence_id(const brant_ctx *ctx);
 
+/** Whether the node has a journal that other nodes can use too. Any caller may ask. */
+BRANT_API bool brant_journal_is_shared(const brant_ctx *ctx);
+
 /* For BRANT_PERSISTENT alone. */
 BRANT_API int brant_persistent_start_(brant_ctx *ctx, void *state);
 BRANT_API void brant_persistent_receive_(brant_ctx *ctx, void *state, const brant_msg *msg);

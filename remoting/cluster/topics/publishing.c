@@ -70,6 +70,37 @@ int brant_topic_send_sized(brant_ctx *ctx, brant_reach reach, const char *name,
 	return rc;
 }
 
+static bool is_wanted(brant_ctx *ctx, const char *topic, const char *group)
+{
+	const struct topics *topics = topics_of(host_of(ctx)->system);
+	size_t size = topic ? strnlen(topic, BRANT_TOPIC_NAME_MAX + 1) : 0;
+	size_t group_size = group ? strnlen(group, BRANT_TOPIC_NAME_MAX + 1) : 0;
+	const struct topic_bulletin *bulletin;
+	struct topic_key key;
+	bool entered, is_held;
+
+	if (!topics || !size || MAX(size, group_size) > BRANT_TOPIC_NAME_MAX)
+		return false;
+	topic_key_make(&key, TOPIC_KIND_TOPIC, topic, size);
+	if (group)
+		topic_key_add_group(&key, group, group_size);
+	entered = rcu_enter();
+	bulletin = table_find(topics->registry.bulletins, key.bytes, key.size);
+	is_held = bulletin && bulletin->count;
+	rcu_leave(entered);
+	return is_held;
+}
+
+bool brant_topic_has_subscribers(brant_ctx *ctx, const char *topic)
+{
+	return is_wanted(ctx, topic, NULL);
+}
+
+bool brant_topic_has_members(brant_ctx *ctx, const char *topic, const char *group)
+{
+	return group && *group && is_wanted(ctx, topic, group);
+}
+
 bool brant_topic_has_room(brant_ctx *ctx, brant_reach reach, const char *name)
 {
 	char path[TOPIC_PATH_MAX];

@@ -104,7 +104,7 @@ static inline const struct topics_config *topics_settings(const struct host *hos
 /** A subscriber would take one of Brant's own notices or commands for real. */
 static inline bool topics_can_publish(uint32_t type)
 {
-	return type >= BRANT_FIRST_USER_ID || type == BRANT_JSON;
+	return type >= BRANT_FIRST_USER_ID || type == BRANT_JSON || brant_is_service_id(type);
 }
 
 /* state.c */

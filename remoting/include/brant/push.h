@@ -38,7 +38,7 @@
 #define BRANT_PUSH_ID_SIZE 20        /* Characters in a device's id. */
 #define BRANT_PUSH_NAMESPACE_MAX 100 /* Bytes of UTF-8, from its '/' on, with no comma. */
 #define BRANT_PUSH_ROOM_MAX 128      /* Bytes of UTF-8. */
-#define BRANT_PUSH_ATTACHMENTS_MAX 32
+#define BRANT_PUSH_ATTACHMENTS_MAX 64
 
 /**
  * Make the calling actor a handler of the namespace @p nsp, such as "/", until it stops. A device
@@ -133,7 +133,10 @@ typedef struct brant_push_packet {
 	const char *except; /* but for this device. */
 
 	uint64_t tag; /* If not 0, the calling actor gets one outcome with it. */
-	/* If not 0, ask one device to acknowledge within this time. The outcome has its answer. */
+	/*
+	 * If not 0, ask one device to acknowledge within this time; the outcome has its answer. It
+	 * needs a tag. Only a device's latest 256 such events can be answered.
+	 */
 	uint64_t ack_timeout_ns;
 } brant_push_packet;
 
@@ -147,7 +150,7 @@ typedef struct brant_push_packet {
  * An outcome's `error` is 0 once the session or the room has it, durably if recovery is on; or
  *   -ENOENT     there is no such device
  *   -ENOTCONN   it was to acknowledge, and has no connection
- *   -ENOSPC     it is in `push.rooms` rooms, or owes 64 acknowledgements
+ *   -ENOSPC     it is in `push.rooms` rooms already
  *   -ETIMEDOUT  nobody knows, after `push.emit_timeout` or `ack_timeout_ns`
  */
 #define brant_push_emit(ctx, ...) brant_push_emit_sized(ctx, BRANT_PUSH_PACKET_(__VA_ARGS__))

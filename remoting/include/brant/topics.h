@@ -122,6 +122,14 @@ BRANT_API int brant_topic_send_sized(brant_ctx *ctx, brant_reach reach, const ch
 	brant_topic_send(ctx, BRANT_TO_TOPIC, topic, __VA_ARGS__)
 
 /**
+ * Whether this node knows of anybody who would get a publication with BRANT_TO_TOPIC. It is one
+ * look-up on the calling thread, so a publisher can spare itself a message that nobody wants.
+ */
+BRANT_API bool brant_topic_has_subscribers(brant_ctx *ctx, const char *topic);
+/** The same for the members of one of its groups. */
+BRANT_API bool brant_topic_has_members(brant_ctx *ctx, const char *topic, const char *group);
+
+/**
  * As brant_has_room() and brant_await_room(), for all who would get such a publication; the target
  * of `brant_room` is nobody. A subscriber or a node that has taken nothing for `topics.patience`
  * holds up no publisher. Its copies past `topics.backlog` are dead letters: `lagging`.
