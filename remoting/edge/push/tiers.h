@@ -26,7 +26,7 @@
 #include <brant/sharding.h>
 
 #define PUSH_MODULE "push"
-#define PUSH_DEVICES "/sharded/push-device/" /* And then the sid. */
+#define PUSH_DEVICES "/sharded/push_device/" /* And then the sid. */
 
 /* BRANT_PUSH_ID_SIZE characters of base64url, and a NUL. The rest is zeros. */
 #define PUSH_SID_ROOM 24
@@ -173,7 +173,8 @@ struct push_report {
 
 /* Send it to one handler of the namespace. @return As a send, or -ENOENT if there is none. */
 int push_knock(brant_ctx *ctx, const struct push_report *report);
-/* Send it to @p handler, and to the namespace's topic if that has subscribers. @return As a send.
+/* Send it to @p handler (any, for nobody), and to the namespace's topic if that has subscribers.
+ * @return As a send.
  */
 int push_report(brant_ctx *ctx, brant_ref handler, const struct push_report *report);
 
@@ -215,6 +216,7 @@ struct push_sessions {
 	/* From push_sessions_start() on. */
 	brant_entity_type devices;
 	brant_entity_type room_type;
+	uint64_t node; /* Tells this node from every other. */
 	brant_ref courier;
 	brant_ref roster;
 	atomic_bool is_started;
