@@ -21,3 +21,10 @@ leveldb_module = shared_module('leveldb', 'leveldb/database.c', 'leveldb/folder.
 shared_module('web', 'web.c', name_prefix: '', dependencies: [brant_http, libcrypto],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant',
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..')
+
+# The tiers are not exported, so it has the library's objects. All their state is the module's.
+shared_module('push', 'push/module.c', 'push/echo.c', push_gateway_sources,
+  objects: libbrant_push.extract_all_objects(recursive: false),
+  name_prefix: '', dependencies: [brant_http, libcrypto], include_directories: push_include,
+  gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant',
+  install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..')
