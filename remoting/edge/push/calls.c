@@ -178,7 +178,7 @@ static int send_straight(brant_ctx *ctx, const brant_push_event *event,
 				    .body = content->body };
 	struct draft draft;
 
-	if (draft_open(ctx, &draft, sizeof(head) + content->size) < 0)
+	if (draft_begin(ctx, &draft, sizeof(head) + content->size) < 0)
 		return -ENOBUFS;
 	draft_add(&draft, &head, sizeof(head));
 	add_content(&draft, content);
@@ -210,7 +210,7 @@ static int send_order(brant_ctx *ctx, struct push_order head, const char *device
 	memcpy(head.device, device, strlen(device));
 	head.names_size = strlen(room) + strlen(nsp) + 2;
 	size = sizeof(head) + head.names_size + (content ? content->size : 0);
-	rc = reserve(sessions, size) ? draft_open(ctx, &draft, size) : -EAGAIN;
+	rc = reserve(sessions, size) ? draft_begin(ctx, &draft, size) : -EAGAIN;
 	if (rc == 0) {
 		draft_add(&draft, &head, sizeof(head));
 		draft_add(&draft, room, strlen(room) + 1);
@@ -297,7 +297,7 @@ static int judge(brant_ctx *ctx, const brant_push_event *knock, const char *reas
 
 	if (!knock || knock->kind != BRANT_PUSH_KNOCK || (reason && !is_text(reason)))
 		return -EINVAL;
-	if (draft_open(ctx, &draft, sizeof(head) + (reason ? quoted_size(reason) : 0)) < 0)
+	if (draft_begin(ctx, &draft, sizeof(head) + (reason ? quoted_size(reason) : 0)) < 0)
 		return -ENOBUFS;
 	head.link = link_of(knock);
 	draft_add(&draft, &head, sizeof(head));

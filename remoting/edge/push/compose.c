@@ -5,7 +5,7 @@
 
 #include "packets.h"
 
-int draft_open(brant_ctx *ctx, struct draft *draft, size_t size)
+int draft_begin(brant_ctx *ctx, struct draft *draft, size_t size)
 {
 	draft->buffer = NULL;
 	draft->begin = draft->small;
@@ -29,7 +29,7 @@ brant_letter draft_letter(struct draft *draft, uint32_t type)
 	return (brant_letter){ .type = type, .buffer = draft->buffer };
 }
 
-void draft_close(brant_ctx *ctx, struct draft *draft)
+void draft_end(brant_ctx *ctx, struct draft *draft)
 {
 	if (draft->buffer)
 		brant_buffer_release(ctx, draft->buffer);
@@ -45,7 +45,7 @@ int draft_send(brant_ctx *ctx, struct draft *draft, brant_ref to, uint32_t type)
 	letter = draft_letter(draft, type);
 	letter.to = to;
 	rc = brant_send(ctx, &letter);
-	draft_close(ctx, draft);
+	draft_end(ctx, draft);
 	return rc;
 }
 

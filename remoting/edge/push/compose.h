@@ -17,10 +17,10 @@ struct draft {
 };
 
 /** Make room for @p size bytes. @return 0 or -ENOBUFS. */
-int draft_open(brant_ctx *ctx, struct draft *draft, size_t size);
+int draft_begin(brant_ctx *ctx, struct draft *draft, size_t size);
 /** Zero what was not written, and give the letter for it. Its address is the caller's to fill. */
 brant_letter draft_letter(struct draft *draft, uint32_t type);
-void draft_close(brant_ctx *ctx, struct draft *draft);
+void draft_end(brant_ctx *ctx, struct draft *draft);
 /** Send it and close it. @return As a send. */
 int draft_send(brant_ctx *ctx, struct draft *draft, brant_ref to, uint32_t type);
 

@@ -145,12 +145,12 @@ bool device_change(brant_ctx *ctx, struct push_device *self, struct push_change 
 
 	if (self->is_durable)
 		return persist_change(ctx, &change, data) == 0;
-	rc = draft_open(ctx, &draft, sizeof(change) + data.size);
+	rc = draft_begin(ctx, &draft, sizeof(change) + data.size);
 	if (rc == 0) {
 		draft_add(&draft, &change, sizeof(change));
 		draft_add(&draft, data.data, data.size);
 		rc = device_apply(ctx, self, (const void *)draft.begin, data.size);
-		draft_close(ctx, &draft);
+		draft_end(ctx, &draft);
 	}
 	/* Its gateway then closes the connection, which is better than a silent gap. */
 	if (rc < 0)
@@ -240,7 +240,7 @@ void device_describe(brant_ctx *ctx, const struct push_device *self, brant_ref t
 		quoted_size(self->nsp);
 	for (uint32_t i = 1; i < facts->seat_count; i++)
 		size += quoted_size(self->seats[i].room) + (i > 1);
-	if (draft_open(ctx, &draft, size) < 0)
+	if (draft_begin(ctx, &draft, size) < 0)
 		return;
 	draft_add_text(&draft, "{\"id\":");
 	draft_add_quoted(&draft, sid);

@@ -83,9 +83,10 @@ static int compose(brant_ctx *ctx, struct draft *draft, const struct push_report
 
 	if (report->attachment_count > BRANT_PUSH_ATTACHMENTS_MAX)
 		return -E2BIG;
-	if (draft_open(ctx, draft,
-		       sizeof(*head) + nsp_size + strlen(reason) + report->json.size + 8 +
-			       attachments_size(report->attachments, report->attachment_count)) < 0)
+	if (draft_begin(ctx, draft,
+			sizeof(*head) + nsp_size + strlen(reason) + report->json.size + 8 +
+				attachments_size(report->attachments, report->attachment_count)) <
+	    0)
 		return -ENOBUFS;
 	head = (struct report_head *)draft->at;
 	*head = (struct report_head){ .gateway = brant_self(ctx),
@@ -238,7 +239,7 @@ static int dispatch(brant_ctx *ctx, brant_ref handler, const struct push_report 
 		return draft_send(ctx, &draft, handler, BRANT_ID(brant_push_message));
 	letter = draft_letter(&draft, BRANT_ID(brant_push_message));
 	rc = offer(ctx, report->nsp, &letter);
-	draft_close(ctx, &draft);
+	draft_end(ctx, &draft);
 	return rc;
 }
 

@@ -79,7 +79,7 @@ static void send_page(brant_ctx *ctx, struct lister *self)
 	else
 		snprintf(end, sizeof(end), "],\"next\":null,\"silent\":%u}", self->silent);
 	brant_stop(ctx, brant_self(ctx));
-	if (draft_open(ctx, &draft, strlen("{\"sessions\":[") + size + strlen(end)) < 0)
+	if (draft_begin(ctx, &draft, strlen("{\"sessions\":[") + size + strlen(end)) < 0)
 		return;
 	draft_add_text(&draft, "{\"sessions\":[");
 	for (unsigned i = 0; i < count; i++) {
