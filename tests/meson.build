@@ -59,7 +59,7 @@ subdir('fuzz')
 one_thread = ['client', 'delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
   'sharding', 'sim', 'stream_stages', 'tree']
 one_thread += ['config', 'link_cpus', 'link_frame', 'link_tcp', 'link_udp', 'member_store', 'sections',
-  'seeds', 'trace_story']
+  'push_packets', 'seeds', 'trace_story']
 has_threads_too = ['sim_leave', 'sim_member_events']
 
 foreach name, sources : unit_tests

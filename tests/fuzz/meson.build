@@ -9,6 +9,7 @@ fuzz_targets += {'delivery': []}
 fuzz_targets += {'placement': []}
 fuzz_targets += {'gossip': []}
 fuzz_targets += {'topics': []}
+fuzz_targets += {'push': push_parser_sources}
 fuzz_targets += {'data_types': []}
 fuzz_targets += {'replicator': files('../remoting/data/replicas.c', '../mgmt/sim/cheap_keys.c')}
 

@@ -6,7 +6,7 @@
 #define BIND_TIMEOUT_NS BRANT_SECONDS(4)
 #define BIND_PAUSE_NS BRANT_MS(200)
 #define UNBIND_RETRIES 5
-#define QUESTIONS_MAX 64 /* That a session may owe from an earlier connection. */
+#define QUESTIONS_MAX 256 /* That a session may owe from an earlier connection. */
 
 struct path {
 	char text[sizeof(PUSH_DEVICES) + PUSH_SID_ROOM];
