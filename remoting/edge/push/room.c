@@ -23,6 +23,7 @@ struct push_room {
 	/* These are not stored. */
 	uint64_t beat_ns;
 	uint64_t swept; /* The last post at the last sweep. */
+	bool is_leaving;
 };
 
 static void name_into(const brant_ctx *ctx, char room[PUSH_ROOM_ROOM])
@@ -113,7 +114,7 @@ static void sweep(brant_ctx *ctx, struct push_room *self)
 			(brant_bytes){ 0 });
 	if (self->swept == self->backlog.counts.last) {
 		brant_snapshot(ctx);
-		brant_passivate(ctx);
+		self->is_leaving = brant_passivate(ctx) == 0;
 	}
 	self->swept = self->backlog.counts.last;
 	set_alarm(ctx, TAG_SWEEP, sessions_of(ctx)->recovery_time_ns);
@@ -150,7 +151,10 @@ static void room_decide(brant_ctx *ctx, const void *state, const brant_msg *msg)
 	const struct push_order *order = order_of(msg);
 	struct push_room *self = (struct push_room *)state;
 
-	if (order) {
+	if (order && self->is_leaving) {
+		/* For the next instance, as this one would neither repeat its extent nor sweep. */
+		brant_stash(ctx);
+	} else if (order) {
 		if (admit(ctx, self, order))
 			keep_post(ctx, self, order, order_bytes(msg, order));
 	} else if (fetch && !brant_is_nobody(msg->sender)) {

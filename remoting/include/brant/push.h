@@ -145,7 +145,8 @@ typedef struct brant_push_packet {
 /**
  * brant_push_emit(ctx, .device = id, .name = "news", .json = "[1,2]") is sent until the session
  * tier has it, and takes effect once. One node's orders for one device, or for one room, keep their
- * order, and an emit to a room waits for that node's earlier joins and leaves of it.
+ * order, and an emit to a room waits for that node's earlier joins and leaves of it. An order that
+ * has had no outcome may be lost if the caller's own node dies.
  *
  * An outcome's `error` is 0 once the session or the room has it, durably if recovery is on; or
  *   -ENOENT     there is no such device

@@ -110,7 +110,8 @@ typedef enum brant_reach {
  * brant_topic_send(ctx, reach, name, letter) publishes a letter, which needs no address, to a topic
  * or a registered path. With nobody to get it, it is a dead letter: `no_subscribers`. An attached
  * thread waits for room.
- * @return As brant_send(); -EINVAL for a type below BRANT_FIRST_USER_ID, other than BRANT_JSON.
+ * @return As brant_send(); -EINVAL for a type below BRANT_FIRST_USER_ID, other than BRANT_JSON
+ *         or a service's.
  */
 #define brant_topic_send(ctx, reach, name, ...) \
 	brant_topic_send_sized(ctx, reach, name, __VA_ARGS__, sizeof(brant_letter))

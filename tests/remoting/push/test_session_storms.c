@@ -5,7 +5,7 @@
 #include "tests/remoting/push/stand_in.h"
 
 #define HOSTS 3
-#define STRIKES 4
+#define STRIKES 6
 
 static unsigned emitted;
 
@@ -99,6 +99,16 @@ static void upset_the_journal(unsigned host)
 	brant_sim_set_journal(machine, NULL, NULL);
 }
 
+/* A long cut has the node removed. That would end the emitter, so only a host suffers one. */
+static void cut_the_data_of(unsigned node)
+{
+	brant_sim_node *machine = fleet.nodes[node].machine;
+
+	brant_sim_set_link(fleet.sim, machine, NULL, &(brant_sim_link){ .data_loss = 1 }, NULL);
+	emit_for(roll(node < GATEWAYS ? 3 : 40));
+	brant_sim_set_link(fleet.sim, machine, NULL, NULL, NULL);
+}
+
 static void strike(unsigned kind)
 {
 	unsigned host = GATEWAYS + roll(HOSTS);
@@ -107,6 +117,11 @@ static void strike(unsigned kind)
 		kill_a_gateway();
 	} else if (kind == 1) {
 		upset_the_journal(host);
+	} else if (kind == 4) {
+		cut_the_data_of(roll(GATEWAYS + HOSTS));
+	} else if (kind == 5) {
+		brant_sim_pause(fleet.nodes[host].machine, roll(BRANT_SECONDS(2)));
+		emit_for(4);
 	} else {
 		if (kind == 2)
 			fleet_crash(host);

@@ -322,3 +322,18 @@ TEST(a_session_expires_even_after_a_crash_and_gives_its_journal_space_back)
 	CU_ASSERT(!strstr(list("", 0), ann->sid) && bob->link && !bob->binding);
 	fleet_end();
 }
+
+TEST(with_recovery_off_a_lost_node_of_either_tier_ends_the_session_openly)
+{
+	begin(modes[0]);
+	fleet_crash(B);
+	fleet_run(BRANT_SECONDS(10));
+	CHECK_TEXT(town.told, "(b: its connection's node is lost)");
+	fleet_start(B, "push.gateway=2");
+	REQUIRE(fleet_converge(BRANT_SECONDS(30)) != TIME_NEVER);
+	fleet_crash(C);
+	fleet_start(C, "");
+	fleet_run(BRANT_SECONDS(15));
+	CHECK_EQUAL(ann->error, -ENOENT);
+	fleet_end();
+}
