@@ -43,6 +43,7 @@ brantctl_sources = files(
   'brantctl/monitor_commands.c',
   'brantctl/node_commands.c',
   'brantctl/terminal.c',
+  'brantctl/push_commands.c',
   'brantctl/remedies.c',
   'brantctl/shard_commands.c',
   'brantctl/story.c',

@@ -18,6 +18,7 @@
 	X(cluster) \
 	X(message) \
 	X(topic) \
+	X(push) \
 	X(trace) \
 	X(shard) \
 	X(data) \

@@ -22,9 +22,12 @@ shared_module('web', 'web.c', name_prefix: '', dependencies: [brant_http, libcry
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant',
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..')
 
+subdir('push')
 # The tiers are not exported, so it has the library's objects. All their state is the module's.
-shared_module('push', 'push/module.c', 'push/echo.c', push_gateway_sources,
+shared_module('push', 'push/module.c', 'push/chat.c', 'push/echo.c', 'push/operator.c',
+  push_gateway_sources,
   objects: libbrant_push.extract_all_objects(recursive: false),
-  name_prefix: '', dependencies: [brant_http, libcrypto], include_directories: push_include,
+  name_prefix: '', dependencies: [brant_http, libcrypto],
+  include_directories: [push_include, include_directories('push')],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant',
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..')

@@ -1,20 +1,24 @@
 /* The module `push`: its settings, and which tiers a node runs. */
 #include <brant/system.h>
 
+#include "chat.h"
 #include "echo.h"
 #include "gateway.h"
+#include "operator.h"
 
 #define DAY_NS BRANT_SECONDS(86400)
 
 enum example {
 	EXAMPLE_NONE,
 	EXAMPLE_ECHO,
+	EXAMPLE_CHAT,
 };
 
 struct push {
 	struct push_sessions sessions;
 	struct gateway_settings gateway;
 	unsigned example;
+	const char *client_file;
 };
 
 /* A node with no role is in both tiers. */
@@ -31,12 +35,16 @@ static bool is_in_tier(brant_ctx *ctx, const char *role)
 static int push_start(brant_ctx *ctx)
 {
 	const struct push *push = brant_module_state(ctx, PUSH_MODULE);
-	int rc = push_sessions_start(ctx, is_in_tier(ctx, "session"));
+	bool has_gateway = is_in_tier(ctx, "connection");
+	bool has_chat = has_gateway && push->example == EXAMPLE_CHAT;
+	int rc = push_sessions_start(ctx, is_in_tier(ctx, "session")) ?: operator_start(ctx);
 
 	if (rc == 0 && push->example == EXAMPLE_ECHO)
 		rc = echo_start(ctx);
-	if (rc == 0 && is_in_tier(ctx, "connection"))
-		rc = gateway_start(ctx, &push->gateway, NULL);
+	if (rc == 0 && has_chat)
+		rc = chat_start(ctx, push->client_file);
+	if (rc == 0 && has_gateway)
+		rc = gateway_start(ctx, &push->gateway, has_chat ? chat_routes : NULL);
 	return rc;
 }
 
@@ -77,7 +85,8 @@ static const brant_setting push_settings[] = {
 		.max = 128 << 20),
 	GATEWAY(namespaces_max, COUNT, "max_namespaces", .number = 16, .min = 1, .max = 256),
 	BRANT_SETTING(struct push, example, CHOICE, "example",
-		      .words = (const char *const[]){ "none", "echo", NULL }),
+		      .words = (const char *const[]){ "none", "echo", "chat", NULL }),
+	BRANT_SETTING(struct push, client_file, PATH, "client_file"),
 	PUSH_SESSION_SETTINGS,
 	{ 0 },
 };
