@@ -12,7 +12,11 @@ pytest.register_assert_rewrite("support.installs", "support.machine", "support.n
 
 from support.nodes import SANITIZER, Site  # noqa: E402
 
-# The plain build runs every test, and one sanitizer or both run each of them again.
+# Too costly for either sanitizer: five nodes, a browser and a benchmark.
+PUSH_CROWDS = ["remoting/push/test_push_failover.py", "remoting/push/test_chat.py",
+               "bench/test_push_bench.py"]
+
+# The plain build runs every test, and one sanitizer or both run each of the others again.
 # BRANT_SANITIZE_ALL=1 leaves none of these out.
 collect_ignore = {
     "thread": [
@@ -33,6 +37,8 @@ collect_ignore = {
         "remoting/http/test_http_server.py", "remoting/http/test_http_shortages.py",
         "remoting/http/test_websockets.py", "remoting/http_client/test_fetch_example.py",
         "bench/test_http_bench.py",
+        # Most of their time goes on Node.
+        "remoting/push/test_stock_client.py", *PUSH_CROWDS,
     ],
     # These are about threads, and the simulator takes the same code through the same steps.
     "address": [
@@ -41,7 +47,7 @@ collect_ignore = {
         # Only a script runs.
         "remoting/connectors/test_broker_package.py",
         # Load that the module's own tests repeat.
-        "bench/test_http_bench.py",
+        "bench/test_http_bench.py", *PUSH_CROWDS,
     ],
 }.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
 

@@ -5,3 +5,5 @@ unit_tests += {
 unit_tests += {'push_packets': files('test_packets.c') + push_parser_sources}
 shared_module('doorman', 'doorman.c', name_prefix: '', dependencies: brant_push,
   gnu_symbol_visibility: 'hidden')
+shared_module('concierge', 'concierge.c', name_prefix: '', dependencies: brant_push,
+  gnu_symbol_visibility: 'hidden')
