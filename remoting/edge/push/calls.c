@@ -5,8 +5,6 @@
 #include "compose.h"
 #include "packets.h"
 
-#define BODY_MAX_BYTES (1U << 30)
-
 /* A packet that has been checked. */
 struct content {
 	brant_push_packet given;
@@ -123,7 +121,7 @@ static int check_attachments(const brant_push_packet *given)
 	for (size_t i = 0; i < given->attachment_count; i++) {
 		if (given->attachments[i].size && !given->attachments[i].data)
 			return -EINVAL;
-		if (given->attachments[i].size > BODY_MAX_BYTES)
+		if (given->attachments[i].size > BRANT_PUSH_PACKET_MAX)
 			return -EMSGSIZE;
 	}
 	return 0;
@@ -152,7 +150,7 @@ static int read_content(struct content *content, const brant_push_packet *packet
 	json_size += 2 + (has_name ? quoted_size(given->name) + (json_size != 0) : 0);
 	content->body = (struct push_body){ json_size, given->attachment_count };
 	content->size = json_size + attachments_size(given->attachments, given->attachment_count);
-	return content->size > BODY_MAX_BYTES ? -EMSGSIZE : 0;
+	return content->size > BRANT_PUSH_PACKET_MAX ? -EMSGSIZE : 0;
 }
 
 static void add_content(struct draft *draft, const struct content *content)

@@ -18,6 +18,7 @@ struct seat {
 	char *room;
 	/* These are not stored. */
 	uint64_t known; /* The last post that it has heard of. */
+	uint64_t asked; /* The cursor at the last fetch. */
 	bool is_subscribed;
 	bool is_fetching;
 };

@@ -28,6 +28,7 @@ struct push_order {
 	uint32_t verb;
 	uint32_t names_size;
 	struct push_body body;
+	uint8_t spare[96]; /* So that a body that fits in an order also fits in a post. */
 	char data[];
 };
 BRANT_MESSAGE(push_order, 0x410, BRANT_TAIL(push_order, data));
@@ -49,6 +50,7 @@ struct push_post {
 	uint8_t data[];
 };
 BRANT_MESSAGE(push_post, 0x412, BRANT_TAIL(push_post, data));
+_Static_assert(sizeof(struct push_post) <= sizeof(struct push_order), "an order is the largest");
 
 /* A device asks a room for some of the posts after this one. `push_extent` follows them. */
 struct push_fetch {

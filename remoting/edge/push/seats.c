@@ -26,6 +26,7 @@ static void fetch(brant_ctx *ctx, const struct push_device *self, struct seat *s
 	char path[ROOM_ADDRESS_SIZE];
 
 	seat->is_fetching = true;
+	seat->asked = seat->cursor;
 	brant_send(ctx,
 		   &(brant_letter){ .path = room_address(path, PUSH_ROOMS, self->nsp, seat->room),
 				    BRANT_BODY(push_fetch, .after = seat->cursor) });
@@ -111,8 +112,10 @@ static void take_extent(brant_ctx *ctx, struct push_device *self, const struct p
 
 	if (!seat)
 		return;
+	/* A fetch that has brought nothing is left to the alarm, or it might be repeated at once.
+	 */
 	if (extent->is_answer)
-		seat->is_fetching = false;
+		seat->is_fetching = seat->cursor == seat->asked && seat->cursor < extent->last;
 	if (seat->cursor != SEAT_UNPLACED) {
 		if (extent->is_answer && seat->cursor < extent->dropped)
 			device_end(ctx, self, PUSH_BROKEN, "it has missed more than a room keeps");

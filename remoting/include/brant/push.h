@@ -39,6 +39,7 @@
 #define BRANT_PUSH_NAMESPACE_MAX 100 /* Bytes of UTF-8, from its '/' on, with no comma. */
 #define BRANT_PUSH_ROOM_MAX 128      /* Bytes of UTF-8. */
 #define BRANT_PUSH_ATTACHMENTS_MAX 64
+#define BRANT_PUSH_PACKET_MAX (15 << 20) /* Bytes of JSON and attachments. Past it, -EMSGSIZE. */
 
 /**
  * Make the calling actor a handler of the namespace @p nsp, such as "/", until it stops. A device

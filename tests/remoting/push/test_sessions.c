@@ -337,3 +337,18 @@ TEST(with_recovery_off_a_lost_node_of_either_tier_ends_the_session_openly)
 	CHECK_EQUAL(ann->error, -ENOENT);
 	fleet_end();
 }
+
+TEST(the_largest_emit_that_a_call_takes_reaches_a_room)
+{
+	static char text[64 << 10];
+	size_t size = sizeof(text) - 1;
+
+	begin("limits.message_size=64KiB");
+	memset(text, 'x', size);
+	while (brant_push_emit(first_ctx(), .name = "all", .json = "[1]", .attachment_count = 1,
+			       .attachments = &(brant_bytes){ text, size }) == -EMSGSIZE)
+		size--;
+	fleet_run(BRANT_MS(100));
+	CU_ASSERT(size > sizeof(text) - 256 && ann->all == 1 && bob->all == 1);
+	fleet_end();
+}
