@@ -41,11 +41,27 @@ static void report_closed(struct connection *connection, uint32_t code, const ch
 	poke(ctx, &socket->sink);
 }
 
+/* As in write_frame(), the watch reports a failure. */
+static void uncork(struct connection *connection)
+{
+	struct bytes *output = &connection->socket.output;
+	ssize_t written = 0;
+
+	if (connection->socket.is_corked && output->size && connection->descriptor >= 0)
+		written = wire_write(connection, bytes_data(output), output->size);
+	connection->socket.is_corked = false;
+	if (written > 0)
+		bytes_drop(output, written);
+	if (!output->size && !output->has_failed)
+		bytes_free(output);
+}
+
 void socket_end(struct connection *connection)
 {
 	struct socket *socket = &connection->socket;
 	struct server *server = connection->server;
 
+	uncork(connection);
 	if (!socket->close_code)
 		report_closed(connection, WSLAY_CODE_ABNORMAL_CLOSURE, "");
 	reader_free(&socket->reader);
@@ -100,7 +116,7 @@ void socket_send(struct connection *connection, uint8_t opcode, const void *data
 	if (connection->socket.close_code)
 		return;
 	data = data ?: "";
-	if (!output->size && is_writable(connection))
+	if (!output->size && !connection->socket.is_corked && is_writable(connection))
 		written = write_frame(connection, frame, header_size, data, size);
 	if (written < header_size)
 		bytes_add(output, frame + written, header_size - written);
@@ -121,6 +137,20 @@ void socket_close(struct connection *connection, uint32_t code, const char *reas
 	report_closed(connection, code, reason);
 }
 
+/*
+ * Small messages that are in the actor's mail together share one write, at a poke behind them. The
+ * answer to a lone message is likely to be alone too, and is spared that.
+ */
+static void cork(struct connection *connection, size_t size)
+{
+	struct socket *socket = &connection->socket;
+
+	if (socket->unanswered != 1 && size < SMALL_FRAME_BYTES && !socket->output.size &&
+	    is_writable(connection))
+		socket->is_corked = try_poke(connection->server->ctx, &connection->self);
+	socket->unanswered = 0;
+}
+
 bool socket_send_message(struct connection *connection, uint32_t kind, const void *data,
 			 size_t size)
 {
@@ -132,6 +162,7 @@ bool socket_send_message(struct connection *connection, uint32_t kind, const voi
 	    backlog + size > connection->server->options.backlog_max_bytes)
 		socket_close(connection, WSLAY_CODE_POLICY_VIOLATION,
 			     "the client reads too slowly");
+	cork(connection, size);
 	socket_send(connection, kind == BRANT_WS_TEXT ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, data,
 		    size);
 	return true;
@@ -145,6 +176,7 @@ void socket_deliver(struct connection *connection, struct brant_ws_message *mess
 
 	if (socket->close_code)
 		return;
+	socket->unanswered++;
 	if (brant_is_nobody(socket->handler)) {
 		if (brant_is_nobody(socket->source.actor))
 			return;
@@ -191,6 +223,7 @@ static void read_once(struct connection *connection)
 	if (size < 0) {
 		socket_end(connection);
 	} else if (size > 0 && !socket->is_deaf) {
+		socket->unanswered = 0;
 		if (!socket->close_code)
 			note_progress(connection);
 		frames_read(connection, server->input, size);
@@ -242,7 +275,8 @@ static void watch(struct connection *connection)
 	bool is_held = socket->is_paused || socket->is_held ||
 		       socket->output.size >= WINDOW_BYTES || socket->inbox.size >= WINDOW_BYTES;
 	/* Failures are reported whatever is asked for, and asking for them keeps the watch. */
-	unsigned events = BRANT_IO_FAILED | (socket->output.size ? BRANT_WRITABLE : 0) |
+	unsigned events = BRANT_IO_FAILED |
+			  (socket->output.size && !socket->is_corked ? BRANT_WRITABLE : 0) |
 			  (is_held && !socket->close_code ? 0 : BRANT_READABLE);
 
 	if (events != socket->events &&
@@ -276,6 +310,9 @@ void socket_attend(struct connection *connection)
 		open_socket(connection);
 	if (connection->server->is_finishing)
 		socket_close(connection, WSLAY_CODE_GOING_AWAY, "the server is stopping");
+	if (socket->is_corked &&
+	    (!connection->self.is_due || socket->close_code || socket->output.size >= WINDOW_BYTES))
+		uncork(connection);
 	if (socket->output.has_failed || connection->descriptor < 0)
 		socket_end(connection);
 	if (socket->wants_drained && socket->output.size < WINDOW_BYTES && !socket->close_code) {

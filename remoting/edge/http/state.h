@@ -137,7 +137,9 @@ struct socket {
 
 	bool is_accepted;
 	bool is_open;
-	bool is_held; /* By its handler. */
+	bool is_corked;      /* `output` waits for a poke, and not for the client. */
+	unsigned unanswered; /* Messages in the last read, until one is sent. */
+	bool is_held;        /* By its handler. */
 	bool is_paused;
 	bool wants_drained;
 	bool was_pinged;
