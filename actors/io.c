@@ -16,6 +16,9 @@
 #include "actors/tie.h"
 
 #define READY_PER_PASS_MAX 256
+#define LOOK_EVERY_NS BRANT_US(200)
+#define CENSUS_NS BRANT_MS(2)
+#define CROWD_MIN 32 /* Descriptors that were ready in one census. */
 #define ALWAYS_REPORTED (EPOLLHUP | EPOLLERR)
 
 /* The serial tells a watch from an earlier one of the same descriptor. */
@@ -33,11 +36,17 @@ struct io_watch {
 	uint32_t wanted; /* In epoll's bits, like the next. */
 	uint32_t ready;  /* Not 0 while a notice waits. */
 	bool is_muted;
+	uint16_t census; /* The last that counted it. */
 };
 
 struct io_set {
 	int epoll;
 	uint32_t watches_made;
+	uint64_t next_look_ns;
+	uint64_t census_ends_ns;
+	uint16_t census;
+	unsigned active;
+	bool was_crowded;
 	size_t count;
 	size_t capacity;
 	struct io_watch **by_descriptor;
@@ -217,6 +226,8 @@ static void report(struct host *host, union watch_id id, uint32_t bits)
 
 	if (!watch)
 		return;
+	host->io->active += watch->census != host->io->census;
+	watch->census = host->io->census;
 	is_waiting = watch->ready;
 	watch->ready |= bits;
 	if (!is_waiting) {
@@ -234,13 +245,47 @@ static void report(struct host *host, union watch_id id, uint32_t bits)
 	}
 }
 
+/*
+ * A wake costs as much as serving a message. So while many descriptors are active, a thread naps
+ * and serves what has gathered. A few that take turns, as in a dialogue, still wake it at once.
+ */
+static bool is_crowded(struct io_set *set, uint64_t now_ns)
+{
+	if (now_ns >= set->census_ends_ns) {
+		set->was_crowded =
+			set->active >= CROWD_MIN && now_ns < set->census_ends_ns + CENSUS_NS;
+		set->census_ends_ns = now_ns + CENSUS_NS;
+		set->census++;
+		set->active = 0;
+	}
+	return set->was_crowded;
+}
+
+/* A thread that sleeps when idle learns there of what is ready. A busy one looks by the clock. */
+static bool is_look_due(struct host *host)
+{
+	uint64_t now_ns = host->worker.now_ns;
+
+	if (is_crowded(host->io, now_ns)) {
+		host->stage.wake_fd = -1;
+		host->stage.nap_max_ns = LOOK_EVERY_NS;
+	}
+	if (!host->stage.is_readable && now_ns < host->io->next_look_ns)
+		return false;
+	host->stage.is_readable = false;
+	host->io->next_look_ns = now_ns + LOOK_EVERY_NS;
+	return true;
+}
+
 unsigned io_poll(struct host *host)
 {
 	struct epoll_event events[READY_PER_PASS_MAX];
 	int count;
 
 	host->stage.wake_fd = host->is_fenced ? -1 : host->io->epoll;
-	if (host->is_fenced || !host->io->count)
+	host->stage.nap_max_ns = 0;
+	if (host->is_fenced || !host->io->count ||
+	    (host->kind == HOST_THREAD && !is_look_due(host)))
 		return 0;
 	count = epoll_wait(host->io->epoll, events, READY_PER_PASS_MAX, 0);
 	for (int i = 0; i < count; i++)

@@ -74,13 +74,14 @@ static void full_barrier(struct worker *worker)
 #endif
 }
 
-uint64_t worker_doze(struct worker *worker)
+static uint64_t doze(struct worker *worker, bool may_be_woken)
 {
 	uint64_t wait_ns;
 	eventfd_t wakes;
 
-	if (worker->wake_fd >= 0)
+	if (worker->wake_fd >= 0 && may_be_woken)
 		eventfd_read(worker->wake_fd, &wakes);
+	worker->was_woken = false;
 	atomic_store_explicit(&worker->sleeping, true, memory_order_relaxed);
 	full_barrier(worker); /* Pairs with worker_wake(). */
 	if (worker_pass(worker)) {
@@ -96,6 +97,11 @@ uint64_t worker_doze(struct worker *worker)
 	return wait_ns;
 }
 
+uint64_t worker_doze(struct worker *worker)
+{
+	return doze(worker, true);
+}
+
 void worker_sleep(struct worker *worker, uint64_t timeout_ns)
 {
 	struct pollfd fds[1 + WORKER_STAGES_MAX] = { { .fd = worker->wake_fd, .events = POLLIN } };
@@ -106,6 +112,9 @@ void worker_sleep(struct worker *worker, uint64_t timeout_ns)
 	if (timeout_ns)
 		ppoll(fds, 1 + worker->stage_count, timeout_ns == TIME_NEVER ? NULL : &timeout,
 		      NULL);
+	worker->was_woken = fds[0].revents;
+	for (unsigned i = 0; i < worker->stage_count; i++)
+		worker->stages[i]->is_readable |= fds[1 + i].revents != 0;
 	atomic_store_explicit(&worker->sleeping, false, memory_order_relaxed);
 }
 
@@ -142,7 +151,8 @@ static bool is_stopping(struct worker *worker)
 static void rest(struct worker *worker, bool in_rcu)
 {
 	for (;;) {
-		uint64_t wait_ns = worker_doze(worker);
+		/* A wake that is left unread only ends the next sleep at once. */
+		uint64_t wait_ns = doze(worker, worker->was_woken);
 
 		if (!worker->was_idle || is_stopping(worker))
 			return;

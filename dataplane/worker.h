@@ -24,6 +24,7 @@ struct stage {
 	int wake_fd; /* Readable when `poll` has work, or -1. */
 	uint64_t
 		nap_max_ns; /* The longest sleep that the stage allows, or 0. It may change this. */
+	bool is_readable;   /* A sleep found its `wake_fd` so. The stage clears it. */
 };
 
 /** Tells whoever runs a node's simulated workers that one of them has work. */
@@ -35,6 +36,7 @@ struct worker {
 	/* Written by the worker's thread. */
 	uint64_t now_ns; /* When this pass began. Other threads may load it atomically. */
 	bool was_idle;   /* The last pass did nothing, so a costly poll delays nobody. */
+	bool was_woken;  /* The last sleep found `wake_fd` readable. */
 	struct timers timers;
 	struct pool pool;
 	struct counter passes;
