@@ -92,6 +92,14 @@ def test_http_is_installed(site, package, is_prefix):
     assert Server(site, "./porter.so", node=site.node("own")).start().ask("/show/")[0] == 200
 
 
+def test_push_and_the_connectors_are_installed(site, package):
+    succeed(site, "sh", "-c",
+            f"cc -shared -fPIC -o concierge.so {ROOT}/tests/remoting/push/concierge.c -Wl,-z,defs "
+            "-include brant/mqtt.h -include brant/postgresql.h -Wl,--no-as-needed "
+            "$(pkg-config --cflags --libs brant-push brant-mqtt brant-postgresql)")
+    assert Server(site, "push").start().ask("/socket.io/?EIO=4&transport=polling")[2][:2] == b"0{"
+
+
 def test_the_package_is_stripped_and_names_the_drivers_that_dpdk_loads(site, package):
     needs = succeed(site, "dpkg-deb", "--field", PACKAGE, "Depends")
     assert all(name in needs for name in ("librte-eal", "librte-mempool-ring", "librte-net-memif"))
