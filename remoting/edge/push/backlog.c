@@ -3,6 +3,9 @@
 #include <errno.h>
 
 #define RING_MIN 4
+/* A room's one copy must last its members through a failover, though their clients stay connected.
+ */
+#define ROOM_WINDOWS 16
 /* More couriers than a cluster has nodes. The longest silent is forgotten. */
 #define SENDERS_MAX 1024
 
@@ -43,6 +46,9 @@ static int append(brant_ctx *ctx, struct backlog *backlog, const struct kept *he
 {
 	struct kept *kept;
 
+	if ((head->kind != PUSH_EVENT && head->kind != PUSH_QUESTION) ||
+	    !is_body(head->body, data, head->size))
+		return -EBADMSG;
 	if (backlog->counts.count == backlog->capacity && grow(ctx, backlog) < 0)
 		return -ENOBUFS;
 	kept = brant_alloc(ctx, sizeof(*kept) + head->size);
@@ -60,13 +66,14 @@ int backlog_add(brant_ctx *ctx, struct backlog *backlog, const struct push_chang
 		size_t size, enum push_packet_kind kind)
 {
 	const struct push_sessions *limits = sessions_of(ctx);
+	uint64_t count_max = limits->undelivered * (backlog->is_of_room ? ROOM_WINDOWS : 1);
 	struct kept head = { .size = size, .kind = kind, .body = change->body };
 	int rc;
 
 	memcpy(head.except, change->except, sizeof(change->except));
 	rc = append(ctx, backlog, &head, change->data);
-	while (backlog->counts.count > 1 && (backlog->counts.count > limits->undelivered ||
-					     backlog->bytes > limits->undelivered_bytes))
+	while (backlog->counts.count > 1 &&
+	       (backlog->counts.count > count_max || backlog->bytes > limits->undelivered_bytes))
 		drop_oldest(ctx, backlog);
 	return rc;
 }
@@ -178,6 +185,9 @@ int backlog_load(brant_ctx *ctx, struct reader *reader, struct backlog *backlog)
 
 	if (rc < 0)
 		return rc;
+	if (counts.count > counts.last || counts.lost > counts.last - counts.count ||
+	    counts.sender_count > SENDERS_MAX)
+		return -EBADMSG;
 	rc = reader_copy(ctx, reader, &backlog->senders,
 			 counts.sender_count * sizeof(struct sender));
 	backlog->counts = (struct backlog_counts){ counts.last - counts.count, counts.lost, 0,

@@ -58,8 +58,17 @@ struct backlog {
 	uint64_t bytes;
 	struct kept **ring; /* Indexed by number. */
 	uint32_t capacity;
+	bool is_of_room;
 	struct sender *senders; /* The latest first. */
 };
+
+/*
+ * These are stored as they lie in memory, as version 0 of the events and snapshots. A change to
+ * one, or to the numbers of the kinds, needs a higher version and a way to read this one.
+ */
+_Static_assert(sizeof(struct push_change) == 64 && sizeof(struct kept) == 40 &&
+		       sizeof(struct sender) == 24 && sizeof(struct backlog_counts) == 24,
+	       "the stored layout");
 
 static inline uint64_t backlog_dropped(const struct backlog *backlog)
 {
@@ -71,7 +80,8 @@ static inline const struct kept *backlog_at(const struct backlog *backlog, uint6
 	return backlog->ring[number & (backlog->capacity - 1)];
 }
 
-/** Keep the packet of a change, and drop the oldest past the limits. @return 0 or -ENOBUFS. */
+/** Keep the packet of a change, and drop the oldest past the limits. @return 0, -ENOBUFS or
+ * -EBADMSG. */
 int backlog_add(brant_ctx *ctx, struct backlog *backlog, const struct push_change *change,
 		size_t size, enum push_packet_kind kind);
 void backlog_trim(brant_ctx *ctx, struct backlog *backlog, uint64_t through);

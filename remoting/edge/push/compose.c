@@ -147,6 +147,22 @@ int check_device(const char *device)
 		       : -EINVAL;
 }
 
+bool is_body(struct push_body body, const void *data, size_t size)
+{
+	brant_bytes attachments[BRANT_PUSH_ATTACHMENTS_MAX];
+
+	return body.json_size >= 2 && push_body_read(body, data, size, attachments);
+}
+
+static bool suits_its_verb(const struct push_order *order, brant_bytes bytes)
+{
+	if (order->verb == PUSH_EMIT || order->verb == PUSH_ASK || order->verb == PUSH_POST)
+		return is_body(order->body, bytes.data, bytes.size);
+	if (order->verb == PUSH_JOIN || order->verb == PUSH_LEAVE)
+		return *order->data && !bytes.size;
+	return order->verb == PUSH_DISMISS;
+}
+
 const struct push_order *order_of(const brant_msg *msg)
 {
 	const struct push_order *order = BRANT_AS(msg, push_order);
@@ -160,5 +176,5 @@ const struct push_order *order_of(const brant_msg *msg)
 	    order->names_size - room_size - 2 > BRANT_PUSH_NAMESPACE_MAX ||
 	    order->data[order->names_size - 1])
 		return NULL;
-	return order;
+	return suits_its_verb(order, order_bytes(msg, order)) ? order : NULL;
 }

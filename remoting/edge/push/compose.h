@@ -48,6 +48,15 @@ int check_namespace(const char *nsp);
 int check_room(const char *room);
 int check_device(const char *device);
 
+/* For what another node has sent, or the journal has kept. */
+static inline bool is_name(const char *text, size_t size, size_t max)
+{
+	return size && size <= max && !memchr(text, '\0', size);
+}
+
+/** Whether @p data is a body whose JSON has at least its brackets. */
+bool is_body(struct push_body body, const void *data, size_t size);
+
 /** @return NULL if @p msg is no sound order. */
 const struct push_order *order_of(const brant_msg *msg);
 

@@ -34,11 +34,12 @@ static void close_link(brant_ctx *ctx, const struct push_device *self, enum push
 /* With no cause the gateway is not told, and with no reason the logic is not. */
 void device_end(brant_ctx *ctx, struct push_device *self, enum push_cause cause, const char *reason)
 {
-	bool is_linked = self->facts.is_attached || !self->is_durable;
+	bool is_linked = cause && (self->facts.is_attached || !self->is_durable);
 
-	if (cause && is_linked)
+	if (is_linked)
 		close_link(ctx, self, cause);
-	else if (reason)
+	/* The gateway reports a displaced link as recoverable, and one in doubt perhaps never. */
+	if (reason && (!is_linked || cause == PUSH_DISPLACED || self->is_in_doubt))
 		push_report(ctx, BRANT_NOBODY,
 			    &(struct push_report){ .kind = BRANT_PUSH_EXPIRE,
 						   .sid = brant_entity_id(ctx, NULL),
@@ -94,6 +95,12 @@ static bool has_overflowed(const struct push_device *self)
 	return self->backlog.counts.lost > self->facts.left_at;
 }
 
+/* An unbind may have died with the last instance, and then no gateway will ever bind again. */
+static bool is_unattended(const struct push_device *self)
+{
+	return !self->facts.is_attached || self->is_in_doubt;
+}
+
 /* Do what the state now calls for. */
 static void device_settle(brant_ctx *ctx, const void *state, const brant_msg *msg)
 {
@@ -109,18 +116,18 @@ static void device_settle(brant_ctx *ctx, const void *state, const brant_msg *ms
 		enrol(ctx, self);
 	if (self->has_new_seats)
 		seats_subscribe(ctx, self);
-	if (!self->facts.is_attached) {
-		if (has_overflowed(self))
-			set_alarm(ctx, ALARM_EXPIRY, 0);
-		else if (!brant_is_scheduled(ctx, ALARM_EXPIRY))
-			set_alarm(ctx, ALARM_EXPIRY, sessions_of(ctx)->recovery_time_ns);
+	if (!self->facts.is_attached && has_overflowed(self))
+		set_alarm(ctx, ALARM_EXPIRY, 0);
+	else if (is_unattended(self) && !brant_is_scheduled(ctx, ALARM_EXPIRY))
+		set_alarm(ctx, ALARM_EXPIRY, sessions_of(ctx)->recovery_time_ns);
+	if (!self->facts.is_attached)
 		return;
-	}
 	watch_gateway(ctx, self, self->facts.gateway);
 	send_packets(ctx, self, self->sent);
 	if (!self->is_durable)
 		backlog_trim(ctx, &self->backlog, UINT64_MAX);
-	else if (self->backlog.counts.count && !brant_is_scheduled(ctx, ALARM_SWEEP))
+	else if ((self->backlog.counts.count || self->is_in_doubt) &&
+		 !brant_is_scheduled(ctx, ALARM_SWEEP))
 		set_alarm(ctx, ALARM_SWEEP, MIN(MARK_EVERY_NS, sessions_of(ctx)->recovery_time_ns));
 }
 
@@ -177,7 +184,7 @@ static void take_bind(brant_ctx *ctx, struct push_device *self, const brant_msg 
 	int error = judge_bind(self, bind, nsp_size);
 
 	if (!self->facts.seat_count && bind->binding == PUSH_BIND_NEW &&
-	    nsp_size <= BRANT_PUSH_NAMESPACE_MAX) {
+	    is_name(bind->nsp, nsp_size, BRANT_PUSH_NAMESPACE_MAX)) {
 		open_session(ctx, self, bind, nsp_size);
 		return;
 	}
@@ -200,6 +207,7 @@ static void take_bind(brant_ctx *ctx, struct push_device *self, const brant_msg 
 						    .kind = CHANGE_ATTACHED },
 			      (brant_bytes){ 0 });
 	brant_cancel(ctx, ALARM_EXPIRY);
+	self->is_in_doubt = false;
 	self->sent = MAX(bind->last, backlog_dropped(&self->backlog));
 	answer_bind(ctx, self, msg, self->sent, 0);
 }
@@ -287,7 +295,9 @@ static void take_order(brant_ctx *ctx, struct push_device *self, const brant_msg
 {
 	enum turn turn = backlog_turn(&self->backlog, order);
 
-	if (!self->facts.seat_count)
+	if (order->verb == PUSH_POST)
+		brant_unhandled(ctx);
+	else if (!self->facts.seat_count)
 		confirm(ctx, order, -ENOENT);
 	else if (turn != TURN_LATER && order->verb == PUSH_JOIN)
 		take_join(ctx, self, order, turn);
@@ -318,6 +328,10 @@ static void sweep(brant_ctx *ctx, struct push_device *self)
 {
 	if (!self->facts.is_attached)
 		return;
+	if (self->is_in_doubt) {
+		BRANT_TELL(ctx, self->facts.gateway, push_rebind, .link = self->facts.link);
+		return;
+	}
 	BRANT_TELL(ctx, self->facts.gateway, push_packet, .link = self->facts.link,
 		   .number = self->backlog.counts.last, .kind = PUSH_MARK);
 	if (self->swept_ns && brant_now(ctx) - self->swept_ns < sessions_of(ctx)->recovery_time_ns)
@@ -336,10 +350,11 @@ static void take_alarm(brant_ctx *ctx, struct push_device *self)
 		seats_fetch(ctx, self);
 	else if (brant_tag(ctx) == ALARM_SWEEP)
 		sweep(ctx, self);
-	else if (self->facts.seat_count && !self->facts.is_attached)
+	else if (self->facts.seat_count && is_unattended(self))
 		device_end(ctx, self, PUSH_BROKEN,
-			   has_overflowed(self) ? "too much was undelivered"
-						: "it did not come back");
+			   !self->facts.is_attached && has_overflowed(self)
+				   ? "too much was undelivered"
+				   : "it did not come back");
 }
 
 static void device_handle(brant_ctx *ctx, struct push_device *self, const brant_msg *msg)
@@ -385,7 +400,8 @@ static void durable_recovered(brant_ctx *ctx, const void *state)
 
 	self->is_durable = true;
 	self->sent = self->backlog.counts.last;
-	if (self->facts.is_attached)
+	self->is_in_doubt = self->facts.is_attached;
+	if (self->is_in_doubt)
 		BRANT_TELL(ctx, self->facts.gateway, push_rebind, .link = self->facts.link);
 	if (self->facts.seat_count) {
 		device_settle(ctx, self, NULL);

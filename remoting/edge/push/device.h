@@ -53,8 +53,12 @@ struct push_device {
 	bool is_durable;
 	bool is_enrolled;
 	bool is_leaving;
+	bool is_in_doubt; /* It has recovered as attached, and its gateway has yet to bind. */
 	bool has_new_seats;
 };
+
+_Static_assert(sizeof(struct device_facts) == 56 && sizeof(struct question) == 32,
+	       "the stored layout");
 
 enum device_alarm {
 	ALARM_EXPIRY = 1,

@@ -84,7 +84,8 @@ static void clear(brant_ctx *ctx, struct push_device *self)
 static int apply_to_seat(brant_ctx *ctx, struct push_device *self, const struct push_change *change,
 			 size_t size)
 {
-	if (change->detail >= self->facts.seat_count)
+	if (change->detail >= self->facts.seat_count ||
+	    (change->kind == CHANGE_LEFT && !change->detail))
 		return -EBADMSG;
 	if (change->kind == CHANGE_LEFT) {
 		remove_seat(ctx, self, change->detail);
@@ -112,6 +113,9 @@ int device_apply(brant_ctx *ctx, struct push_device *self, const struct push_cha
 		backlog_trim(ctx, backlog, change->detail);
 		return 0;
 	case CHANGE_OPENED:
+		if (self->facts.seat_count ||
+		    !is_name(change->data, size, BRANT_PUSH_NAMESPACE_MAX))
+			return -EBADMSG;
 		attach(self, change);
 		self->nsp = copy_text(ctx, change->data, size);
 		return self->nsp ? add_seat(ctx, self, "", 0, SEAT_UNPLACED) : -ENOBUFS;
@@ -126,6 +130,8 @@ int device_apply(brant_ctx *ctx, struct push_device *self, const struct push_cha
 		clear(ctx, self);
 		return 0;
 	case CHANGE_JOINED:
+		if (!self->facts.seat_count || !is_name(change->data, size, BRANT_PUSH_ROOM_MAX))
+			return -EBADMSG;
 		return backlog_note(ctx, backlog, change)
 			       ?: add_seat(ctx, self, change->data, size, SEAT_UNPLACED);
 	case CHANGE_LEFT:
@@ -200,7 +206,8 @@ int device_load(brant_ctx *ctx, void *state, uint32_t version, const void *data,
 	(void)version;
 	if (rc < 0 || !facts.seat_count)
 		return rc;
-	if (load_text(&reader, &text) < 0 || text.size > BRANT_PUSH_NAMESPACE_MAX)
+	if (facts.question_count > QUESTIONS_MAX || load_text(&reader, &text) < 0 ||
+	    !is_name(text.text, text.size, BRANT_PUSH_NAMESPACE_MAX))
 		return -EBADMSG;
 	self->nsp = copy_text(ctx, text.text, text.size);
 	rc = self->nsp ? 0 : -ENOBUFS;

@@ -24,6 +24,7 @@ struct push_room {
 	uint64_t beat_ns;
 	uint64_t swept; /* The last post at the last sweep. */
 	bool is_leaving;
+	bool is_held; /* It has stashed its orders until its members have room. */
 };
 
 static void name_into(const brant_ctx *ctx, char room[PUSH_ROOM_ROOM])
@@ -34,18 +35,25 @@ static void name_into(const brant_ctx *ctx, char room[PUSH_ROOM_ROOM])
 		memcpy(room, comma + 1, strnlen(comma + 1, BRANT_PUSH_ROOM_MAX));
 }
 
+#define TOPIC_SIZE (sizeof(ROOM_TOPICS) + BRANT_ENTITY_ID_MAX)
+
+static const char *topic_into(const brant_ctx *ctx, char topic[TOPIC_SIZE])
+{
+	stpcpy(stpcpy(topic, ROOM_TOPICS), brant_entity_id(ctx, NULL));
+	return topic;
+}
+
 /* To one device, or with nobody to all that are in the room. */
 static void hand_out(brant_ctx *ctx, brant_ref device, brant_letter letter)
 {
-	char topic[sizeof(ROOM_TOPICS) + BRANT_ENTITY_ID_MAX];
+	char topic[TOPIC_SIZE];
 
 	letter.to = device;
 	if (!brant_is_nobody(device)) {
 		brant_send(ctx, &letter);
 		return;
 	}
-	stpcpy(stpcpy(topic, ROOM_TOPICS), brant_entity_id(ctx, NULL));
-	if (brant_topic_has_subscribers(ctx, topic))
+	if (brant_topic_has_subscribers(ctx, topic_into(ctx, topic)))
 		brant_topic_publish(ctx, topic, &letter);
 }
 
@@ -120,14 +128,36 @@ static void sweep(brant_ctx *ctx, struct push_room *self)
 	set_alarm(ctx, TAG_SWEEP, sessions_of(ctx)->recovery_time_ns);
 }
 
-/* @return Whether the order is to be carried out. */
-static bool admit(brant_ctx *ctx, const struct push_room *self, const struct push_order *order)
+/* A room that ran ahead of its members would end their sessions. Couriers wait instead. */
+static bool must_hold(brant_ctx *ctx, struct push_room *self)
+{
+	char topic[TOPIC_SIZE];
+
+	if (!self->is_held && !brant_topic_has_room(ctx, BRANT_TO_TOPIC, topic_into(ctx, topic)))
+		self->is_held = brant_topic_await_room(ctx, BRANT_TO_TOPIC, topic) == 0;
+	return self->is_held;
+}
+
+static void release(brant_ctx *ctx, struct push_room *self)
+{
+	self->is_held = false;
+	brant_unstash_all(ctx);
+}
+
+/* @return Whether the order is to be carried out now. */
+static bool admit(brant_ctx *ctx, struct push_room *self, const struct push_order *order)
 {
 	enum turn turn = backlog_turn(&self->backlog, order);
 
-	if (turn == TURN_PAST)
+	if (order->verb != PUSH_POST)
+		brant_unhandled(ctx);
+	else if (turn == TURN_PAST)
 		confirm(ctx, order, 0);
-	return turn == TURN_NOW;
+	else if (must_hold(ctx, self))
+		brant_stash(ctx);
+	else
+		return turn == TURN_NOW;
+	return false;
 }
 
 static void keep_post(brant_ctx *ctx, struct push_room *self, const struct push_order *order,
@@ -159,6 +189,8 @@ static void room_decide(brant_ctx *ctx, const void *state, const brant_msg *msg)
 			keep_post(ctx, self, order, order_bytes(msg, order));
 	} else if (fetch && !brant_is_nobody(msg->sender)) {
 		serve_fetch(ctx, self, msg->sender, fetch->after);
+	} else if (BRANT_AS(msg, brant_room)) {
+		release(ctx, self);
 	} else if (!BRANT_AS(msg, push_alarm)) {
 		brant_unhandled(ctx);
 	} else if (brant_tag(ctx) == TAG_BEAT) {
@@ -173,6 +205,7 @@ static int room_apply(brant_ctx *ctx, void *state, const brant_msg *event)
 	const struct push_change *change = BRANT_AS(event, push_change);
 	struct backlog *backlog = &((struct push_room *)state)->backlog;
 
+	backlog->is_of_room = true;
 	if (change && change->kind == CHANGE_KEPT)
 		return backlog_note(ctx, backlog, change)
 			       ?: backlog_add(ctx, backlog, change,
@@ -219,7 +252,10 @@ static void fleeting_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 	struct push_change change;
 
 	if (!order) {
-		brant_unhandled(ctx);
+		if (BRANT_AS(msg, brant_room))
+			release(ctx, self);
+		else
+			brant_unhandled(ctx);
 		return;
 	}
 	change = change_for(order, CHANGE_NOTED);

@@ -150,7 +150,7 @@ bool seats_receive(brant_ctx *ctx, struct push_device *self, const brant_msg *ms
 	const struct push_extent *extent = BRANT_AS(msg, push_extent);
 	const struct push_post *post = BRANT_AS(msg, push_post);
 
-	if (post)
+	if (post && is_body(post->body, post->data, BRANT_TAIL_COUNT(msg, push_post)))
 		take_post(ctx, self, post, BRANT_TAIL_COUNT(msg, push_post));
 	else if (extent)
 		take_extent(ctx, self, extent);

@@ -94,6 +94,8 @@ static void count(struct phone *phone, unsigned *counter, brant_json json)
 	uint64_t number = 0;
 
 	brant_json_uint64(brant_json_at(json, 1), &number);
+	if (phone->is_late && !*counter)
+		*counter = number - 1;
 	if (number != ++*counter)
 		fleet_condemn("%s expects %u, and gets %.*s", phone->sid, *counter, (int)json.size,
 			      json.text);
@@ -280,7 +282,7 @@ void as_gateway(unsigned node, void (*deed)(brant_ctx *ctx))
 	fleet_run(BRANT_MS(50));
 }
 
-void phone_dial(struct phone *phone, unsigned node, enum push_binding binding)
+void phone_begin_dialling(struct phone *phone, unsigned node, enum push_binding binding)
 {
 	phone->node = node;
 	phone->link = ++town.links;
@@ -288,6 +290,11 @@ void phone_dial(struct phone *phone, unsigned node, enum push_binding binding)
 	phone->binding = binding;
 	phone->is_deaf = false;
 	REQUIRE(BRANT_TELL(ctx_of(node), town.gateways[node], dial, phone) == 0);
+}
+
+void phone_dial(struct phone *phone, unsigned node, enum push_binding binding)
+{
+	phone_begin_dialling(phone, node, binding);
 	fleet_run(BRANT_MS(20));
 }
 

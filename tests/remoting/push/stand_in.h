@@ -25,6 +25,7 @@ struct phone {
 	enum push_binding binding; /* 0 unless a bind is open. */
 	bool is_recoverable;
 	bool is_deaf; /* Its connection is dead, and nobody knows. */
+	bool is_late; /* It begins to count at whichever number comes first. */
 	int error;    /* Of its last bind. */
 	enum push_cause cause;
 	/* It counts ["own",N] and ["all",N], and fails the test unless each N is the next. */
@@ -53,6 +54,8 @@ void as_gateway(unsigned node, void (*deed)(brant_ctx *ctx));
 void handler_begin(unsigned node, void (*deed)(brant_ctx *ctx));
 
 void phone_dial(struct phone *phone, unsigned node, enum push_binding binding);
+/** As phone_dial(), but no time passes. */
+void phone_begin_dialling(struct phone *phone, unsigned node, enum push_binding binding);
 void phone_hang_up(struct phone *phone, bool is_final);
 /** Answer the question whose ack id is @p number. */
 void phone_answer(struct phone *phone, uint64_t number, const char *json);

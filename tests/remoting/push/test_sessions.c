@@ -271,6 +271,7 @@ TEST(a_client_that_would_miss_something_gets_no_session_back)
 	emit_numbered(1, 5);
 	phone_dial(ann, B, PUSH_BIND_RESUME);
 	CHECK_EQUAL(ann->error, -ERANGE);
+	CHECK_TAKEN(town.told, "(a: its offset is outside the window)");
 
 	phone_dial(ann, A, PUSH_BIND_NEW);
 	phone_hang_up(ann, false);
