@@ -389,9 +389,22 @@ static void durable_decide(brant_ctx *ctx, const void *state, const brant_msg *m
 static int durable_apply(brant_ctx *ctx, void *state, const brant_msg *event)
 {
 	const struct push_change *change = BRANT_AS(event, push_change);
+	int rc;
 
-	return change ? device_apply(ctx, state, change, BRANT_TAIL_COUNT(event, push_change))
-		      : -ENOMSG;
+	if (!change)
+		return -ENOMSG;
+	rc = device_apply(ctx, state, change, BRANT_TAIL_COUNT(event, push_change));
+	device_share(ctx, state);
+	return rc;
+}
+
+static int durable_load(brant_ctx *ctx, void *state, uint32_t version, const void *data,
+			size_t size)
+{
+	int rc = device_load(ctx, state, version, data, size);
+
+	device_share(ctx, state);
+	return rc;
 }
 
 static void durable_recovered(brant_ctx *ctx, const void *state)
@@ -421,7 +434,8 @@ static int durable_save(brant_ctx *ctx, const void *state)
 }
 
 BRANT_PERSISTENT(push_device, durable_decide, durable_apply, .recovered = durable_recovered,
-		 .save = durable_save, .load = device_load, BACKLOG_PERSISTENCE);
+		 .save = durable_save, .load = durable_load, .free = device_free,
+		 BACKLOG_PERSISTENCE);
 
 static void fleeting_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {

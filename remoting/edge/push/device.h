@@ -46,6 +46,7 @@ struct push_device {
 
 	/* These are not stored. */
 	brant_ref watched;
+	uint64_t charged_bytes; /* Its part of the node's `window_bytes`. */
 	uint64_t sent;
 	uint64_t swept;    /* The last packet at the last sweep, */
 	uint64_t swept_ns; /* and when that was. */
@@ -74,6 +75,10 @@ int device_load(brant_ctx *ctx, void *state, uint32_t version, const void *data,
 /** @return false if it has failed, and then nothing more is to be sent. */
 bool device_change(brant_ctx *ctx, struct push_device *self, struct push_change change,
 		   brant_bytes data);
+/** Count its window toward `push.undelivered_total`. Past that, cut it down to an equal share. */
+void device_share(brant_ctx *ctx, struct push_device *self);
+/** The `free` of a persistent one. */
+void device_free(brant_ctx *ctx, void *state);
 /** Reply with its row of the operator's list. */
 void device_describe(brant_ctx *ctx, const struct push_device *self, brant_ref to);
 

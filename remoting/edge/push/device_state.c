@@ -4,6 +4,9 @@
 
 #include "device.h"
 
+/* About what the ring and the allocator add to a packet. */
+#define KEPT_OVERHEAD_BYTES 32
+
 static char *copy_text(brant_ctx *ctx, const char *text, size_t size)
 {
 	char *copy = brant_alloc(ctx, size + 1);
@@ -141,6 +144,43 @@ int device_apply(brant_ctx *ctx, struct push_device *self, const struct push_cha
 	default:
 		return -ENOMSG;
 	}
+}
+
+static uint64_t window_bytes(const struct backlog *backlog)
+{
+	return backlog->bytes + backlog->counts.count * (sizeof(struct kept) + KEPT_OVERHEAD_BYTES);
+}
+
+static void charge(struct push_sessions *sessions, struct push_device *self, uint64_t bytes)
+{
+	if (!bytes != !self->charged_bytes)
+		atomic_fetch_add(&sessions->windows, bytes ? 1 : -1);
+	if (bytes != self->charged_bytes)
+		atomic_fetch_add(&sessions->window_bytes, bytes - self->charged_bytes);
+	self->charged_bytes = bytes;
+}
+
+/* Every member keeps its own copy of a post, so a large room could spend the memory budget. */
+void device_share(brant_ctx *ctx, struct push_device *self)
+{
+	struct push_sessions *sessions = sessions_of(ctx);
+	uint64_t total = sessions->undelivered_total_bytes;
+	struct backlog *backlog = &self->backlog;
+
+	charge(sessions, self, window_bytes(backlog));
+	while (backlog->counts.count > 1 && sessions->window_bytes > total &&
+	       self->charged_bytes > total / sessions->windows) {
+		backlog_trim(ctx, backlog, backlog_dropped(backlog) + 1);
+		charge(sessions, self, window_bytes(backlog));
+	}
+}
+
+void device_free(brant_ctx *ctx, void *state)
+{
+	struct push_sessions *sessions = sessions_of(ctx);
+
+	if (sessions)
+		charge(sessions, state, 0);
 }
 
 bool device_change(brant_ctx *ctx, struct push_device *self, struct push_change change,

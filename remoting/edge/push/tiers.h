@@ -209,6 +209,7 @@ struct push_sessions {
 	uint64_t rooms;
 	uint64_t undelivered;
 	uint64_t undelivered_bytes;
+	uint64_t undelivered_total_bytes;
 	uint64_t waiting;
 	uint64_t waiting_bytes;
 	uint64_t emit_timeout_ns;
@@ -222,6 +223,8 @@ struct push_sessions {
 	atomic_bool is_started;
 	atomic_uint_fast64_t orders;
 	atomic_uint_fast64_t order_bytes;
+	atomic_uint_fast64_t windows; /* Of devices, that hold packets. */
+	atomic_uint_fast64_t window_bytes;
 };
 
 #define PUSH_SETTING_(...) BRANT_SETTING(struct push_sessions, __VA_ARGS__)
@@ -237,6 +240,8 @@ struct push_sessions {
 			      .max = 1000000),                                                \
 		PUSH_SETTING_(undelivered_bytes, SIZE, "undelivered_size", .number = 4 << 20, \
 			      .min = 1024, .max = 128 << 20),                                 \
+		PUSH_SETTING_(undelivered_total_bytes, SIZE, "undelivered_total",             \
+			      .number = 256 << 20, .min = 1024),                              \
 		PUSH_SETTING_(waiting, COUNT, "waiting", .number = 100000, .min = 1),         \
 		PUSH_SETTING_(waiting_bytes, SIZE, "waiting_size", .number = 64 << 20,        \
 			      .min = 1024),                                                   \

@@ -97,6 +97,32 @@ TEST(connections_stay_up_though_a_room_runs_on_through_a_failover)
 	}
 }
 
+TEST(the_windows_of_a_node_share_one_limit)
+{
+	const struct push_sessions *sessions;
+
+	town_begin(1, 1, "push.undelivered_total=64KiB push.recovery_time=2s");
+	sessions = sessions_of(brant_sim_ctx(fleet.nodes[C].machine));
+	for (unsigned i = 0; i < PHONES; i++)
+		phone_dial(&town.phones[i], A, PUSH_BIND_NEW);
+	bob->is_deaf = true;
+	as_handler(A, emit_short_burst);
+	CHECK_EQUAL(ann->all, SHORT_BURST);
+	CU_ASSERT(sessions->window_bytes > 32 << 10 && sessions->window_bytes <= 128 << 10);
+	phone_dial(bob, B, PUSH_BIND_RESUME);
+	CHECK_EQUAL(bob->error, -ERANGE);
+
+	/* A restart gives its share back. */
+	brant_sim_set_journal(fleet.nodes[C].machine, &(brant_sim_journal){ .failure = 1 }, NULL);
+	brant_push_emit(first_ctx(), .device = ann->sid, .name = "news");
+	fleet_run(BRANT_MS(50));
+	brant_sim_set_journal(fleet.nodes[C].machine, NULL, NULL);
+	fleet_run(BRANT_SECONDS(10));
+	CHECK_TEXT(ann->heard, "[\"news\"]");
+	CHECK_EQUAL(sessions->windows + sessions->window_bytes, 0);
+	fleet_end();
+}
+
 TEST(a_session_whose_farewell_died_with_its_node_still_expires)
 {
 	town_begin(1, 1, "push.recovery_time=2s");
