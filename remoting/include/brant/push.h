@@ -23,7 +23,7 @@
  * Errors, beside those of a send, and after which nothing was sent:
  *   -EINVAL        a device, a namespace, a room or a name is malformed, or the name is reserved
  *   -ENAMETOOLONG  a namespace or a room is over its limit
- *   -EBADMSG       the arguments are no JSON array, or name an attachment that is not there
+ *   -EBADMSG       the arguments are no JSON array, or name an attachment past the last
  *   -E2BIG         there are too many attachments
  *   -EAGAIN        `push.waiting` orders, or `push.waiting_size` bytes, wait on this node
  *   -ENODEV        the module `push` does not run on this node
