@@ -11,6 +11,7 @@
 #include "tests/actors/puppet.h"
 
 #define WATCHED_MAX 15000
+#define CROWD 64
 
 struct watch_order {
 	int32_t descriptor;
@@ -121,6 +122,47 @@ TEST(the_io_thread_wakes_for_a_descriptor_and_refuses_what_it_cannot_watch)
 	CHECK_EQUAL(watch(&rig, first, bell, BRANT_READABLE), -ENOTSUP);
 	rig_close(&rig);
 	close(bell);
+}
+
+static void await_count(const struct sightings *seen, unsigned count)
+{
+	for (unsigned tries = 0; seen->count < count; tries++)
+		REQUIRE(tries < 600000 && usleep(100) == 0);
+}
+
+/* With a crowd the thread naps, deaf to its epoll set, and with a hog it never sleeps at all. */
+TEST(the_io_thread_misses_no_descriptor_in_a_crowd_after_one_or_beside_a_hog)
+{
+	struct sightings seen = { .drains = true }, hogged = { 0 };
+	int bells[CROWD], hog = eventfd(1, EFD_NONBLOCK);
+	unsigned rung = 0;
+	brant_ref actor;
+	struct rig rig;
+
+	rig_open_threads(&rig, (struct system_config){ 0 });
+	actor = spawn_watcher(&rig, BRANT_IO, &seen);
+	for (unsigned i = 0; i < CROWD; i++) {
+		bells[i] = eventfd(0, EFD_NONBLOCK);
+		REQUIRE(watch(&rig, actor, bells[i], BRANT_READABLE) == 0);
+	}
+	for (unsigned round = 1; round <= 100; round++) {
+		for (unsigned i = 0; i < CROWD; i++, rung++)
+			eventfd_write(bells[i], 1);
+		await_count(&seen, rung);
+		/* Pauses that end before, within and after the naps. */
+		usleep(round % 10 ? 0 : round * 80);
+		eventfd_write(bells[0], 1);
+		await_count(&seen, ++rung);
+	}
+	REQUIRE(watch(&rig, spawn_watcher(&rig, BRANT_IO, &hogged), hog, BRANT_READABLE) == 0);
+	await_count(&hogged, 10);
+	eventfd_write(bells[0], 1);
+	await_count(&seen, ++rung);
+	rig_close(&rig);
+	CHECK_EQUAL(seen.count, rung);
+	for (unsigned i = 0; i < CROWD; i++)
+		close(bells[i]);
+	close(hog);
 }
 
 TEST(a_notice_repeats_but_does_not_spin_while_it_waits_nor_outlast_its_watch)
