@@ -138,7 +138,8 @@ static brant_reason ask(brant_ctx *ctx, struct connection *connection)
 				.tag = connection->serial };
 	int rc = 0;
 
-	if (!(letter.path ? brant_path_has_room(ctx, letter.path) : brant_has_room(ctx, letter.to)))
+	if (!route->ignores_congestion &&
+	    !(letter.path ? brant_path_has_room(ctx, letter.path) : brant_has_room(ctx, letter.to)))
 		return BRANT_REASON_CONGESTED;
 	request->connection = brant_self(ctx);
 	if (route->streams_body)

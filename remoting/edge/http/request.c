@@ -219,12 +219,6 @@ static bool admit(struct connection *connection, const struct survey *survey)
 	return true;
 }
 
-static bool check_size(struct connection *connection, uint64_t size)
-{
-	return size <= connection->exchange.route->body_max_bytes ||
-	       refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the request's body is too large");
-}
-
 static void hand_over(struct connection *connection)
 {
 	struct exchange *exchange = &connection->exchange;
@@ -239,8 +233,30 @@ static void hand_over(struct connection *connection)
 		.body_size = exchange->body_bytes,
 		.wants_websocket = *exchange->accept_key,
 		.is_secure = connection->server->key,
+		.is_too_large = exchange->is_too_large,
 	};
 	exchange->is_ready = true;
+}
+
+/* Whether @p more bytes of body may come. A handler that follows uploads words its own refusal. */
+static bool check_size(struct connection *connection, uint64_t more)
+{
+	struct exchange *exchange = &connection->exchange;
+
+	if (!exchange->is_too_large &&
+	    more <= exchange->route->body_max_bytes - exchange->body_bytes)
+		return true;
+	if (!exchange->route->announces_body || exchange->response || exchange->request.has_failed)
+		return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE,
+			      "the request's body is too large");
+	if (!exchange->is_too_large) {
+		exchange->is_too_large = true;
+		exchange->request.size -= exchange->body_bytes;
+		exchange->body_bytes = 0;
+		connection_suspend(connection);
+		hand_over(connection);
+	}
+	return false;
 }
 
 static void announce(struct connection *connection)
@@ -271,8 +287,12 @@ static void take_headers(struct connection *connection, const char *method, cons
 		return;
 	connection_advance(connection,
 			   survey.length || survey.is_chunked ? PHASE_BODY : PHASE_WAITING);
-	if (!find_route(connection, method) || !check_size(connection, survey.length))
+	if (!find_route(connection, method))
 		return;
+	if (!check_size(connection, survey.length)) {
+		exchange->repeats_headers = exchange->is_too_large;
+		return;
+	}
 	if (exchange->request.has_failed) {
 		answer_failure(connection, BRANT_REASON_OVER_BUDGET);
 		return;
@@ -295,9 +315,9 @@ static void take_body(struct connection *connection, const char *data, size_t si
 	struct exchange *exchange = &connection->exchange;
 
 	connection_advance(connection, PHASE_BODY);
-	exchange->body_bytes += size;
-	if (!exchange->route || !check_size(connection, exchange->body_bytes))
+	if (!exchange->route || !check_size(connection, size))
 		return;
+	exchange->body_bytes += size;
 	if (exchange->route->streams_body)
 		upload_add(connection, data, size);
 	else

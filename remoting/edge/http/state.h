@@ -111,6 +111,7 @@ struct exchange {
 	bool repeats_headers; /* After a suspension there, their callback comes again. */
 	bool is_ready;        /* For the connection's actor to ask. */
 	bool was_asked;
+	bool is_too_large; /* Its handler is to refuse it. */
 
 	struct MHD_Response *response;
 	unsigned status;

@@ -31,6 +31,7 @@ typedef struct brant_http_route {
 	uint64_t tag;            /* For the request. */
 	bool streams_body;       /* The request comes at once, and its body as a stream. */
 	bool announces_body;     /* `brant_http_begun` comes before a body. Only with `to`. */
+	bool ignores_congestion; /* A congested target is asked all the same: no 503. */
 	uint64_t body_max_bytes; /* Instead of the server's. */
 	uint64_t timeout_ns;     /* Instead of the server's. */
 
@@ -95,7 +96,9 @@ struct brant_http_request {
 	uint32_t body_size;
 	bool wants_websocket; /* Then `brant_ws_accept` is an answer too. */
 	bool is_secure;
-	uint8_t reserved[2];
+	/* Only with `announces_body`: the body passed its limit and is left out. Answer 413. */
+	bool is_too_large;
+	uint8_t reserved[1];
 	uint8_t data[]; /* For the calls below. */
 };
 BRANT_MESSAGE(brant_http_request, 0x360, BRANT_TAIL(brant_http_request, data));
