@@ -168,12 +168,13 @@ static const brant_actor_type gateway_type = { .name = "push-gateway",
 static int serve(brant_ctx *ctx, const struct gateway_settings *settings, brant_ref gateway,
 		 const brant_http_route *more)
 {
-	brant_http_route routes[OWN_ROUTES + MORE_ROUTES_MAX + 1] = {
-		{ NULL, "/socket.io/", gateway, .announces_body = true },
-		{ NULL, "/socket.io", gateway, .announces_body = true },
-	};
+	/* Busy WebSockets keep the gateway congested, and a 503 would end a client that polls. */
+	const brant_http_route own = { NULL, "/socket.io/", gateway, .announces_body = true,
+				       .ignores_congestion = true };
+	brant_http_route routes[OWN_ROUTES + MORE_ROUTES_MAX + 1] = { own, own };
 	brant_http_options options = settings->http;
 
+	routes[1].pattern = "/socket.io";
 	for (size_t i = 0; more && i < MORE_ROUTES_MAX && more[i].pattern; i++)
 		routes[OWN_ROUTES + i] = more[i];
 	options.routes = routes;

@@ -88,6 +88,7 @@ struct device {
 	bool is_resuming;
 	bool is_recoverable;
 	uint8_t nsp_size;
+	uint8_t repeats;    /* CONNECTs that its own replaced before they were answered. */
 	uint64_t last;      /* The number of the last packet that it was sent. */
 	uint64_t questions; /* That it has not acknowledged. */
 
@@ -216,7 +217,8 @@ void socket_take_early(struct gateway *gateway, struct device *device);
 void socket_deliver(struct gateway *gateway, struct device *device, const brant_msg *msg);
 
 /* links.c: a device's handler and its entity. */
-void link_open(struct gateway *gateway, struct client *client, const struct packet *connect);
+void link_open(struct gateway *gateway, struct client *client, const struct packet *connect,
+	       uint8_t repeats);
 /** Free the device. @p is_final ends its session too. */
 void link_close(struct gateway *gateway, struct device *device, const char *reason, bool is_final);
 void link_bind(struct gateway *gateway, struct device *device);

@@ -147,7 +147,8 @@ static void knock(struct gateway *gateway, struct device *device)
 		client_shed(gateway, device->client);
 }
 
-void link_open(struct gateway *gateway, struct client *client, const struct packet *connect)
+void link_open(struct gateway *gateway, struct client *client, const struct packet *connect,
+	       uint8_t repeats)
 {
 	brant_ctx *ctx = gateway->ctx;
 	struct device *device;
@@ -167,7 +168,8 @@ void link_open(struct gateway *gateway, struct client *client, const struct pack
 		client_shed(gateway, client);
 		return;
 	}
-	*device = (struct device){ link, client, client->devices, .nsp_size = connect->space_size };
+	*device = (struct device){ link, client, client->devices, .nsp_size = connect->space_size,
+				   .repeats = repeats };
 	*(char *)mempcpy(device->nsp, connect->space, connect->space_size) = '\0';
 	client->devices = device;
 	gateway_await(gateway, DEADLINE_CONNECT, &device->connecting,

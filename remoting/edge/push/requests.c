@@ -171,6 +171,17 @@ static void serve(struct gateway *gateway, const brant_msg *msg, const char *ori
 		request_refuse(gateway, msg->sender, origin, "a session takes GET and POST");
 }
 
+/* Its packets are lost, so the session cannot go on. */
+static void refuse_body(struct gateway *gateway, const brant_msg *msg, const char *origin)
+{
+	static const char detail[] = "the body is larger than maxPayload";
+	struct client *client = client_find(gateway, brant_http_query(msg, "sid") ?: "");
+
+	if (client && client->polling)
+		client_end(gateway, client, "transport error", 1009, detail);
+	refuse(gateway, msg->sender, origin, 413, BAD_REQUEST, detail);
+}
+
 void request_take(struct gateway *gateway, const brant_msg *msg)
 {
 	const char *transport = brant_http_query(msg, "transport"), *origin;
@@ -178,6 +189,8 @@ void request_take(struct gateway *gateway, const brant_msg *msg)
 
 	if (!check_origin(gateway, msg, &origin))
 		refuse(gateway, msg->sender, NULL, 403, FORBIDDEN, "this origin is not allowed");
+	else if (BRANT_AS(msg, brant_http_request)->is_too_large)
+		refuse_body(gateway, msg, origin);
 	else if (is(brant_http_method(msg), "OPTIONS"))
 		answer_preflight(gateway, msg, origin);
 	else if (!is_websocket && !is(transport, "polling"))

@@ -3,6 +3,8 @@
 
 #include "gateway.h"
 
+#define UNANSWERED_CONNECTS_MAX 16
+
 static struct device *find_device(const struct client *client, const struct packet *packet)
 {
 	struct device *device = client->devices;
@@ -133,6 +135,22 @@ static void keep_early(struct gateway *gateway, struct device *device, brant_byt
 		client_shed(gateway, device->client);
 }
 
+/* A client that gives up before the answer does not say so. Each try waits at the handler. */
+static void connect_again(struct gateway *gateway, struct device *device,
+			  const struct packet *connect)
+{
+	struct client *client = device->client;
+	uint8_t repeats = device->repeats + 1;
+
+	if (repeats == UNANSWERED_CONNECTS_MAX) {
+		client_end(gateway, client, "forced server close", 1008,
+			   "too many CONNECTs were sent before one was answered");
+		return;
+	}
+	link_close(gateway, device, "", false);
+	link_open(gateway, client, connect, repeats);
+}
+
 static void take_packet(struct gateway *gateway, struct client *client, const struct packet *packet,
 			brant_bytes text, brant_bytes attachments)
 {
@@ -141,11 +159,10 @@ static void take_packet(struct gateway *gateway, struct client *client, const st
 
 	if (packet->type == PACKET_CONNECT && is_connected) {
 		client_reject(gateway, client, "that namespace is connected already");
+	} else if (packet->type == PACKET_CONNECT && device) {
+		connect_again(gateway, device, packet);
 	} else if (packet->type == PACKET_CONNECT) {
-		/* A client that gives up before the answer does not say so. */
-		if (device)
-			link_close(gateway, device, "", false);
-		link_open(gateway, client, packet);
+		link_open(gateway, client, packet, 0);
 	} else if (!device) {
 		if (!client->was_dismissed)
 			client_reject(gateway, client, "a namespace's first packet is CONNECT");

@@ -1,5 +1,6 @@
 """Engine.IO 4 and Socket.IO 5, packet by packet, and the gateway's limits."""
 
+import contextlib
 import json
 import select
 import tempfile
@@ -9,14 +10,16 @@ from pathlib import Path
 import pytest
 import websockets
 
-from support.engines import POLLING, SEPARATOR, WEBSOCKET, Poller, Socket, answer_on
+from support.engines import POLLING, SEPARATOR, WEBSOCKET, Closed, Poller, Socket, answer_on
 from support.nodes import BUILD, Site, wait_for
-from support.serving import TEXT, Raw, Server, frame
+from support.serving import TEXT, UPGRADE, Raw, Server, frame
 
 DOORMAN = BUILD / "tests/remoting/push/doorman.so"
 PAYLOAD_MAX = 100_000
 FRIEND = "https://friend.example"
 ALLOW = "Access-Control-Allow-"
+CHUNKED = "Transfer-Encoding: chunked\r\n"
+CHUNK = b"64\r\n" + b"6" * 100 + b"\r\n"
 
 
 def holders(count):
@@ -241,6 +244,25 @@ def test_packets_behind_a_connect_wait_for_its_answer(client):
     assert client.await_end() == []
 
 
+def test_unanswered_connects_cannot_pile_up_at_a_handler(client):
+    client.connect()
+    ignored = ['40/a,{"wish":"ignore"}'] * 16
+    assert client.ask(*ignored, '42["message"]') == '42["message-back"]'
+    client.send(ignored[0], '42["message"]')
+    with pytest.raises(Closed):
+        client.receive()
+
+
+def test_busy_websockets_do_not_shut_out_a_client_that_polls(server, poller):
+    with contextlib.ExitStack() as stack:
+        flooders = [stack.enter_context(Raw(server, WEBSOCKET)) for _ in range(4)]
+        for flooder in flooders:
+            flooder.send(frame(TEXT, b"6") * 20_000 + frame(TEXT, b"1"))
+        for _ in range(10):
+            assert poller.post("6") == (200, "ok")
+        assert {flooder.close_code() for flooder in flooders} == {1000}
+
+
 @pytest.mark.parametrize("transport", [Poller, Socket])
 def test_a_malformed_packet_closes_that_connection_alone(server, transport):
     with Socket(server) as bystander:
@@ -280,9 +302,23 @@ def test_a_payload_may_reach_its_limit_and_no_more(client):
     if isinstance(client, Poller):
         assert answer_on(client.server.send(
             client.target, "POST", f"Content-Length: {PAYLOAD_MAX + 1}\r\n"))[0] == 413
+        assert client.post("6")[0] == 400
     else:
         client.send(f'42["message","{text}x"]')
         assert client.close_code() == 1009
+
+
+@pytest.mark.parametrize("headers, body", [
+    ("", b"6" * 2 * PAYLOAD_MAX),
+    (f"Expect: 100-continue\r\nContent-Length: {PAYLOAD_MAX + 1}\r\n", b""),
+    (CHUNKED, CHUNK * (PAYLOAD_MAX // 50)),
+    (CHUNKED, CHUNK * (PAYLOAD_MAX // 100 + 1) + b"0\r\n\r\n")], ids=range(4))
+def test_a_post_that_is_too_large_ends_the_session_and_a_browser_may_see_why(poller, headers, body):
+    waiting = poller.begin_get()
+    status, fields, _ = poller.server.ask(
+        poller.target, "POST", headers=f"Origin: {FRIEND}\r\n{headers}", body=body)
+    assert (status, fields[ALLOW + "Origin"]) == (413, FRIEND)
+    assert answer_on(waiting) == (200, "1")
 
 
 def test_attachments_have_a_limit_together(client):
@@ -351,6 +387,27 @@ def test_heartbeats_and_deadlines(site):
         assert 1 < pings <= 14
         assert [client.close_code() for client in (mute, shy, ignored)] == [1001, 1008, 1008]
         assert mute_poller.get()[0] == 400
+
+
+def test_clients_that_vanish_at_any_step_leave_nothing_behind(site):
+    server = start(site, ping_interval="1s", ping_timeout="1500ms")
+
+    def holdings():
+        return server.descriptors(), len(server.node.query("push", "list")["sessions"])
+
+    before = wait_for(lambda: (now := holdings())[1] == 0 and now)
+    for step in range(4):
+        with Raw(server, WEBSOCKET) as raw:
+            for packet in (b"40", b'40/a,{"wish":"ignore"}', b"451-[1]")[:step]:
+                raw.send(frame(TEXT, packet))
+        poller = Poller(server)
+        poller.send("40")
+        with Raw(server, f"{WEBSOCKET}&sid={poller.sid}") as raw:
+            for packet in (b"2probe", b"5", b"40/custom,")[:step]:
+                raw.send(frame(TEXT, packet))
+    server.send(WEBSOCKET, headers=UPGRADE).close()
+    server.send(Poller(server).target, "POST", "Content-Length: 9\r\n").close()
+    wait_for(lambda: (now := holdings())[0] <= before[0] and now[1] == 0)
 
 
 def test_clients_are_sent_elsewhere_when_their_handler_or_their_node_stops(site):
