@@ -349,7 +349,9 @@ static void take_close(struct gateway *gateway, const struct push_close *order)
 
 	if (!device || device->state == DEVICE_KNOCKING)
 		return;
-	if (order->cause == PUSH_BROKEN || device->state == DEVICE_BINDING) {
+	/* A late resume can displace the live link, whose client a DISCONNECT would stop for good.
+	 */
+	if (order->cause != PUSH_DISMISSED || device->state == DEVICE_BINDING) {
 		reason = "forced server close";
 		break_off(gateway, device, "the session is lost");
 	} else {

@@ -128,7 +128,7 @@ BRANT_MESSAGE(push_rebind, 0x407);
 
 enum push_cause {
 	PUSH_DISMISSED = 1, /* By the logic: send DISCONNECT. */
-	PUSH_DISPLACED,     /* Another link has the session: send DISCONNECT. */
+	PUSH_DISPLACED,     /* Another link has the session: close the transport. */
 	PUSH_BROKEN,        /* It has missed something for good: close the transport. */
 };
 

@@ -445,4 +445,4 @@ def test_a_client_resumes_from_its_offset_and_only_with_its_private_id(site):
         assert json.loads(second.receive()[2:])[:2] == ["auth", {"a": 1}]
         stranger.send("41")
         assert stranger.connect("", auth) == ids
-        assert second.receive() == "41"
+        assert "41" not in second.await_end()  # That would keep a stock client from coming back.
