@@ -12,42 +12,43 @@ pytest.register_assert_rewrite("support.installs", "support.machine", "support.n
 
 from support.nodes import SANITIZER, Site  # noqa: E402
 
-# Too costly for either sanitizer: five nodes, a browser and a benchmark.
-PUSH_CROWDS = ["remoting/push/test_push_failover.py", "remoting/push/test_chat.py",
-               "bench/test_push_bench.py"]
+# Too costly for either sanitizer: many nodes, a browser, or load that other tests repeat.
+PLAIN_ONLY = [
+    "bench/test_cluster_bench.py", "bench/test_demo.py", "bench/test_failover.py",
+    "bench/test_http_bench.py", "bench/test_push_bench.py", "mgmt/sim/test_sim_programs.py",
+    "mgmt/test_cluster_founding.py", "mgmt/test_cluster_network.py", "remoting/push/test_chat.py",
+    "remoting/push/test_push_failover.py",
+]
 
 # The plain build runs every test, and one sanitizer or both run each of the others again.
 # BRANT_SANITIZE_ALL=1 leaves none of these out.
 collect_ignore = {
     "thread": [
+        *PLAIN_ONLY,
         # One thread, where ThreadSanitizer can find nothing.
         "mgmt/operation/test_doctor.py", "mgmt/operation/test_help.py",
-        "mgmt/sim/test_sim_programs.py",
         # Many starts of processes, whose threads do what they do in other tests.
-        "bench/test_cluster_bench.py", "bench/test_demo.py", "bench/test_loss.py",
+        "bench/test_bench.py", "bench/test_journal_bench.py", "bench/test_loss.py",
         "dataplane/link/test_link_processes.py", "dataplane/link/test_network.py",
-        "mgmt/sharding/test_stopping.py", "mgmt/test_cluster_founding.py",
-        "mgmt/test_cluster_network.py", "mgmt/test_journal_commands.py",
-        "bench/test_bench.py", "bench/test_journal_bench.py", "mgmt/operation/test_peer_bench.py",
-        "mgmt/sharding/test_shard_commands.py", "mgmt/test_cluster_lease.py",
+        "mgmt/operation/test_monitoring.py", "mgmt/operation/test_peer_bench.py",
+        "mgmt/operation/test_why.py", "mgmt/sharding/test_shard_commands.py",
+        "mgmt/sharding/test_stopping.py", "mgmt/test_brantctl.py", "mgmt/test_cluster_lease.py",
+        "mgmt/test_journal_commands.py", "mgmt/test_leveldb.py", "mgmt/test_peers.py",
         "mgmt/test_postgresql.py", "mgmt/test_tcp.py",
         # Each connector is one actor, on a stream core that has its own tests of threads.
         "remoting/connectors",
         # The server has one thread, whose traffic with lcores test_web_module.py covers.
         "remoting/http/test_http_server.py", "remoting/http/test_http_shortages.py",
         "remoting/http/test_websockets.py", "remoting/http_client/test_fetch_example.py",
-        "bench/test_http_bench.py",
-        # Most of their time goes on Node.
-        "remoting/push/test_stock_client.py", *PUSH_CROWDS,
+        # Most of its time goes on Node.
+        "remoting/push/test_stock_client.py",
     ],
-    # These are about threads, and the simulator takes the same code through the same steps.
     "address": [
-        "bench/test_failover.py", "mgmt/test_cluster_life.py", "mgmt/test_cluster_sharding.py",
-        "mgmt/test_two_nodes.py",
+        *PLAIN_ONLY,
+        # These are about threads, and the simulator takes the same code through the same steps.
+        "mgmt/test_cluster_life.py", "mgmt/test_cluster_sharding.py", "mgmt/test_two_nodes.py",
         # Only a script runs.
         "remoting/connectors/test_broker_package.py",
-        # Load that the module's own tests repeat.
-        "bench/test_http_bench.py", *PUSH_CROWDS,
     ],
 }.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
 

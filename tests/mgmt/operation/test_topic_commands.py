@@ -189,6 +189,7 @@ def test_an_interrupt_ends_it_even_while_nobody_reads(nodes):
     line = b'"%s"\n' % (b"x" * 1000)
     publish(nodes[0], "full", "-", input=line * 1000)
     assert stalled.stdout.read(len(line)) == line
+    wait_for(lambda: any(row["topic"] == "full" for row in nodes[0].query("topics")["laggards"]))
     stalled.send_signal(signal.SIGINT)
     assert stalled.wait(PATIENCE_S) == 0
     assert set(stalled.stdout.read().splitlines(keepends=True)) <= {line}
