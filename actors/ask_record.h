@@ -1,4 +1,4 @@
-/* The insides of an ask, for ask.c and bequest.c. Thread: its worker. */
+/* The insides of an ask, for ask.c, asking.c and bequest.c. Thread: its worker. */
 #ifndef ACTORS_ASK_RECORD_H
 #define ACTORS_ASK_RECORD_H
 
@@ -51,6 +51,8 @@ struct parcel ask_failure(const struct host *host, enum goal goal, brant_reason 
 /** Make an ask with no deadline yet. @return Why it cannot, or none. */
 brant_reason ask_open(struct host *host, struct affairs *asker, enum need need,
 		      struct ask **opened);
+/** Send its request, for the first time or again. @return 0, or an errno if it is refused. */
+int ask_post(struct ask *ask, struct parcel *request);
 /** Make @p asker the one whose ask it is. */
 void ask_reassign(struct ask *ask, struct affairs *asker);
 /** End it with no outcome. */

@@ -2,6 +2,7 @@ library_sources += files(
   'alias.c',
   'allocator.c',
   'ask.c',
+  'asking.c',
   'bequest.c',
   'behaviour/become.c',
   'behaviour/schedule.c',
@@ -12,6 +13,7 @@ library_sources += files(
   'cell.c',
   'context.c',
   'control.c',
+  'dam.c',
   'dead_letter.c',
   'deliver.c',
   'deployment.c',
@@ -46,9 +48,12 @@ library_sources += files(
   'route.c',
   'selection.c',
   'send.c',
+  'siding.c',
   'signal.c',
   'spawn.c',
-  'supervision/decree.c', 'supervision/recovery.c',
+  'stepping.c',
+  'supervision/decree.c',
+  'supervision/recovery.c',
   'supervision/supervisor.c',
   'supervision/watch.c',
   'system.c',
@@ -69,5 +74,4 @@ subdir('spawning')
 subdir('testkit')
 subdir('diagnosis')
 subdir('trace')
-library_sources += files('siding.c')
 subdir('streams')
