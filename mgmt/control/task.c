@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "dataplane/thread.h"
+#include "mgmt/node/stop.h"
 
 struct task {
 	brant_node *node;
@@ -106,7 +107,6 @@ void task_end(struct connection *connection)
 
 int task_await(brant_node *node)
 {
-	struct timespec deadline;
 	struct task *task;
 
 	pthread_mutex_lock(&node->settings_lock);
@@ -114,8 +114,6 @@ int task_await(brant_node *node)
 	pthread_mutex_unlock(&node->settings_lock);
 	if (!task)
 		return 0;
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += (time_t)(node->config->shutdown.timeout_ns / BRANT_SECONDS(1)) + 1;
-	task->is_joined = pthread_timedjoin_np(task->thread, NULL, &deadline) == 0;
+	task->is_joined = node_join_thread(node, task->thread) == 0;
 	return task->is_joined ? 0 : -ETIMEDOUT;
 }

@@ -14,8 +14,9 @@ library_sources += files(
   'rebirth.c',
   'record.c',
   'reload.c',
-  'tuning.c',
   'scrape.c',
+  'stop.c',
+  'tuning.c',
   'unanswered.c',
 )
 library_dependencies += [dependency('libuv'), dependency('dl'), jansson, libcrypto]

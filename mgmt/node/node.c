@@ -1,35 +1,27 @@
-/* Puts the layers together, and takes them apart again. */
+/* Puts the layers together. stop.c takes them apart again. */
 #include "mgmt/node/node.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/catch_up.h"
-#include "actors/leave.h"
 #include "actors/types/registry.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
-#include "mgmt/bench/bench.h"
-#include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/client/reception.h"
 #include "mgmt/config/key_file.h"
 #include "mgmt/config/settings.h"
-#include "mgmt/control/inspect_commands.h"
-#include "mgmt/control/task.h"
 #include "mgmt/node/journal.h"
 #include "mgmt/node/network.h"
 #include "mgmt/node/record.h"
+#include "mgmt/node/stop.h"
 #include "mgmt/placement/placement.h"
 #include "remoting/cluster/data/operator.h"
 #include "remoting/cluster/topics/listing.h"
 
 #define LOG_SOURCE "node"
-#define DRAIN_MAX_NS BRANT_SECONDS(1)
-#define DRAIN_PAUSE_NS BRANT_MS(1)
 
 static int check_config(brant_node *node, brant_error *error)
 {
@@ -90,10 +82,11 @@ static int configure_module(void *owner, const brant_module *module, void *state
 	return rc;
 }
 
-static int create_system(brant_node *node, brant_error *error)
+static struct system_config system_config_of(brant_node *node)
 {
 	const brant_config *config = node->config;
-	struct system_config system = {
+
+	return (struct system_config){
 		.name = config->name,
 		.lcores = lcore_count(node),
 		.cpus = node->cpus.count ? node->cpus.cpus : NULL,
@@ -139,6 +132,11 @@ static int create_system(brant_node *node, brant_error *error)
 		.lcore_enter = eal_lcore_enter,
 		.lcore_leave = eal_lcore_leave,
 	};
+}
+
+static int create_system(brant_node *node, brant_error *error)
+{
+	struct system_config system = system_config_of(node);
 	int rc;
 
 	node_random(node, &system.incarnation, sizeof(system.incarnation));
@@ -147,7 +145,7 @@ static int create_system(brant_node *node, brant_error *error)
 	if (rc == 0 && topics_open(node->system) < 0)
 		return error_set(error, -ENOMEM, "out of memory for the topics");
 	/* The table of keys has checked everything else that can be invalid. */
-	return rc == -EINVAL ? config_blame(config, "memory.budget", rc, error) : rc;
+	return rc == -EINVAL ? config_blame(node->config, "memory.budget", rc, error) : rc;
 }
 
 static int check_settings(brant_node *node, const brant_module *module, struct text_list *names,
@@ -216,7 +214,7 @@ static int start_threads(brant_node *node, brant_error *error)
 	return rc < 0 ? rc : node->platform->start(node, error);
 }
 
-/* Each step leaves what it made in the node, where dismantle() finds it. */
+/* Each step leaves what it made in the node, where node_dismantle() finds it. */
 static int assemble(brant_node *node, brant_error *error)
 {
 	int (*const steps[])(brant_node *, brant_error *) = {
@@ -230,134 +228,6 @@ static int assemble(brant_node *node, brant_error *error)
 	for (size_t i = 0; i < ARRAY_COUNT(steps) && rc == 0; i++)
 		rc = steps[i](node, error);
 	return rc;
-}
-
-/* Gives the peers a moment to acknowledge what the actors sent last. */
-static void drain(brant_node *node, uint64_t most_ns)
-{
-	const struct simulated_clock *clock = node->platform->clock;
-	uint64_t deadline_ns =
-		clock_now_ns(clock) + MIN(most_ns, node->config->shutdown.timeout_ns);
-	brant_ledger ledger;
-
-	do {
-		system_sleep(node->system, DRAIN_PAUSE_NS);
-		brant_ledger_read(node->system, &ledger);
-	} while (ledger.in_flight && clock_now_ns(clock) < deadline_ns);
-}
-
-static void stop_actors(brant_node *node)
-{
-	int rc = system_stop_actors(node->system, node->config->shutdown.timeout_ns);
-
-	journal_stop(node->system);
-	if (rc < 0)
-		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
-			  "some actors had not stopped within shutdown.timeout");
-	else if (node->remoting)
-		drain(node, DRAIN_MAX_NS);
-}
-
-/* Nobody can ask a node that has stopped for its ledger. */
-static void report_losses(brant_node *node, const brant_ledger *before)
-{
-	brant_ledger after;
-
-	brant_ledger_read(node->system, &after);
-	for (unsigned i = 0; i < BRANT_REASON_LIMIT; i++)
-		if (after.dead_letters[i] != before->dead_letters[i])
-			log_write(node->log, BRANT_INFO, LOG_SOURCE,
-				  "dead letters during the stop: %" PRIu64 " %s",
-				  after.dead_letters[i] - before->dead_letters[i],
-				  brant_reason_name(i));
-	if (after.in_flight)
-		log_write(node->log, BRANT_INFO, LOG_SOURCE, "messages left in flight: %" PRIu64,
-			  after.in_flight);
-}
-
-static void leave(brant_node *node)
-{
-	uint64_t timeout_ns = node->config->shutdown.timeout_ns;
-	brant_ledger before;
-
-	brant_ledger_read(node->system, &before);
-	leave_run_phase(node->system, BRANT_LEAVE_STOP_ACCEPTING, timeout_ns);
-	leave_run_phase(node->system, BRANT_LEAVE_FINISH_REQUESTS, timeout_ns);
-	/* A client's messages may still wait for a contact. */
-	if (node->client)
-		drain(node, timeout_ns);
-	reception_close(node);
-	/* Messages by id must have found their shards before those close. */
-	if (atomic_load(&node->system->sharded) && !lcores_catch_up(node->system, timeout_ns))
-		log_write(node->log, BRANT_WARNING, LOG_SOURCE,
-			  "the lcores had not caught up with their mail within shutdown.timeout");
-	cluster_leave(node->cluster);
-	leave_run_phase(node->system, BRANT_LEAVE_HAND_OVER, timeout_ns);
-	stop_actors(node);
-	cluster_exit(node->cluster);
-	report_losses(node, &before);
-}
-
-static int halt(brant_node *node)
-{
-	int rc;
-
-	/* The modules cannot stop under one of their own hooks, so the workers run on too. */
-	if (rebirth_cancel(node) < 0 || task_await(node) < 0) {
-		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
-			  "a module's start or stop has outlasted shutdown.timeout, so the node "
-			  "ends without leaving");
-		node->platform->stop(node);
-		return -ETIMEDOUT;
-	}
-	if (atomic_load(&node->phase) == NODE_STOPPING)
-		leave(node);
-	else if (node->system_runs && atomic_load(&node->phase) != NODE_CRASHED)
-		stop_actors(node);
-	node->platform->stop(node);
-	rc = node->system_runs ? system_halt(node->system) : 0;
-	if (rc < 0)
-		log_write(node->log, BRANT_ERROR, LOG_SOURCE,
-			  "a handler is stuck, so its lcore runs on");
-	return rc;
-}
-
-static int dismantle(brant_node *node)
-{
-	int rc = halt(node);
-
-	monitor_close_telemetry(node);
-	record_end(node, rc < 0);
-	cpus_release(&node->cpus);
-	if (rc < 0) {
-		log_flush(node->log);
-		return rc;
-	}
-	bench_close(node);
-	canvassing_close(node);
-	inspections_close(node);
-	task_close(node);
-	client_close(node);
-	cluster_close(node->cluster);
-	remoting_destroy(node->remoting);
-	node->platform->close(node);
-	if (node->link)
-		node->link->close(node->link);
-	if (node->system)
-		system_destroy(node->system);
-	modules_unload(&node->modules);
-	modules_unload(&node->backends);
-	if (atomic_load(&node->phase) == NODE_STOPPING)
-		log_write(node->log, BRANT_INFO, LOG_SOURCE, "stopped");
-	if (node->log)
-		log_close(node->log);
-	record_close(node);
-	sections_free(node->settings);
-	layout_free(&node->layout);
-	reload_close(node);
-	brant_config_destroy(node->config);
-	free(node);
-	return 0;
 }
 
 static void announce(const brant_node *node)
@@ -422,7 +292,7 @@ int node_rehearse(const brant_config *config, const struct platform *platform, b
 	rc = check_config(node, error) ?: choose_cpus(node, error) ?: read_layout(node, error)
 		?: create_system(node, error) ?: open_modules(node, error) ?: check_key_file(node, error)
 		?: node_check_journal(node, error);
-	dismantle(node);
+	node_dismantle(node);
 	return rc;
 }
 
@@ -436,7 +306,7 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 		return error_set(error, -ENOMEM, "out of memory for the node");
 	rc = reload_open(node, error) ?: assemble(node, error);
 	if (rc < 0) {
-		dismantle(node);
+		node_dismantle(node);
 		*started = NULL;
 		return rc;
 	}
@@ -448,12 +318,6 @@ int node_start(const brant_config *config, const struct platform *platform, bran
 	return 0;
 }
 
-void node_crash(brant_node *node)
-{
-	atomic_store(&node->phase, NODE_CRASHED);
-	dismantle(node);
-}
-
 brant_system *brant_node_system(brant_node *node)
 {
 	return node->system;
@@ -462,34 +326,4 @@ brant_system *brant_node_system(brant_node *node)
 int brant_node_load(brant_node *node, const char *module, brant_error *error)
 {
 	return modules_load(&node->modules, node->system, module, error);
-}
-
-void node_dismiss(brant_node *node)
-{
-	pthread_mutex_lock(&node->settings_lock);
-	node->dismissal.is_asked = true;
-	if (node->dismissal.heed)
-		node->dismissal.heed(node->dismissal.argument);
-	log_write(node->log, node->dismissal.heed ? BRANT_INFO : BRANT_WARNING, LOG_SOURCE,
-		  "an operator has asked this node to leave%s",
-		  node->dismissal.heed ? "" : ", but only its program can stop it");
-	pthread_mutex_unlock(&node->settings_lock);
-}
-
-void brant_node_on_leave_request(brant_node *node, void (*heed)(void *argument), void *argument)
-{
-	pthread_mutex_lock(&node->settings_lock);
-	node->dismissal.heed = heed;
-	node->dismissal.argument = argument;
-	if (heed && node->dismissal.is_asked)
-		heed(argument);
-	pthread_mutex_unlock(&node->settings_lock);
-}
-
-int brant_node_stop(brant_node *node)
-{
-	if (!node)
-		return 0;
-	atomic_store(&node->phase, NODE_STOPPING);
-	return dismantle(node);
 }

@@ -11,6 +11,7 @@
 #include "dataplane/thread.h"
 #include "mgmt/node/node.h"
 #include "mgmt/node/record.h"
+#include "mgmt/node/stop.h"
 
 #define LOG_SOURCE "node"
 #define LOOK_PERIOD_NS BRANT_MS(1)
@@ -332,7 +333,6 @@ uint64_t rebirth_tick(brant_node *node, uint64_t now_ns)
 int rebirth_cancel(brant_node *node)
 {
 	struct errand *errand = &node->rebirth.errand;
-	struct timespec deadline;
 	bool has_thread;
 
 	pthread_mutex_lock(&node->rebirth.lock);
@@ -340,7 +340,5 @@ int rebirth_cancel(brant_node *node)
 	pthread_mutex_unlock(&node->rebirth.lock);
 	if (!has_thread)
 		return 0;
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += (time_t)(node->config->shutdown.timeout_ns / BRANT_SECONDS(1)) + 1;
-	return pthread_timedjoin_np(errand->thread, NULL, &deadline) == 0 ? 0 : -ETIMEDOUT;
+	return node_join_thread(node, errand->thread);
 }
