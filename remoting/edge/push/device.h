@@ -90,6 +90,13 @@ void device_end(brant_ctx *ctx, struct push_device *self, enum push_cause cause,
 void device_wait(brant_ctx *ctx, struct push_device *self);
 void device_wake(brant_ctx *ctx, struct push_device *self);
 
+/* device_orders.c */
+void device_take_order(brant_ctx *ctx, struct push_device *self, const brant_msg *msg,
+		       const struct push_order *order);
+/** Pass a client's answer on to whoever asked. */
+void device_take_answer(brant_ctx *ctx, const struct push_device *self,
+			const struct push_answer *answer, size_t size);
+
 /* seats.c */
 struct seat *seat_find(const struct push_device *self, const char *room);
 void seats_subscribe(brant_ctx *ctx, struct push_device *self);

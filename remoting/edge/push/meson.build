@@ -9,7 +9,7 @@ push_include = include_directories('.')
 
 # The session tier and the calls of business logic.
 push_session_sources = files('backlog.c', 'calls.c', 'compose.c', 'courier.c', 'device.c',
-  'device_state.c', 'reports.c', 'room.c', 'roster.c', 'seats.c', 'sessions.c')
+  'device_orders.c', 'device_state.c', 'reports.c', 'room.c', 'roster.c', 'seats.c', 'sessions.c')
 push_sources += push_session_sources
 
 libbrant_push = shared_library('brant-push', push_sources,
