@@ -1,6 +1,7 @@
 """Fixtures for tests that run real processes."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ PLAIN_ONLY = [
     "bench/test_http_bench.py", "bench/test_push_bench.py", "mgmt/sim/test_sim_programs.py",
     "mgmt/test_cluster_founding.py", "mgmt/test_cluster_network.py", "remoting/push/test_chat.py",
     "remoting/push/test_push_failover.py",
+    "bench/test_soak.py", "bench/test_soak_checker.py",
 ]
 
 # The plain build runs every test, and one sanitizer or both run each of the others again.
@@ -59,3 +61,12 @@ def site():
     # pytest's own folders can be too long for the path of a Unix socket.
     with tempfile.TemporaryDirectory(prefix="brant-") as folder, Site(Path(folder)) as made:
         yield made
+
+
+@pytest.fixture
+def isolation():
+    """For programs that make namespaces of their own."""
+    probe = subprocess.run(["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork",
+                            "--mount-proc", "true"], capture_output=True, text=True)
+    if probe.returncode:
+        pytest.skip(f"no namespaces: {probe.stderr}")

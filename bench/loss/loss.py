@@ -7,8 +7,6 @@ It prints a line of JSON for each loss rate. All of it runs in namespaces of its
 import argparse
 import contextlib
 import json
-import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,17 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import interrupts
+import network
+from network import run
+
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE.parent.parent
 PATIENCE_SECONDS = 240
 LINKS = ("af_packet", "kernel")
-
-
-def run(*command: str | Path, text: str = "") -> str:
-    result = subprocess.run(command, input=text, capture_output=True, text=True)
-    if result.returncode:
-        sys.exit(f"brant-loss: {Path(command[0]).name} failed: {result.stderr.strip()}")
-    return result.stdout
 
 
 @dataclass
@@ -47,16 +42,9 @@ class Node:
 
     def plug_in(self) -> None:
         """Give it a namespace with two cables to the bridge: the kernel's, and one for DPDK."""
-        run("ip", "-batch", "-", text=f"""netns add {self.name}
-            link add {self.name}-kernel type veth peer name kernel netns {self.name}
-            link add {self.name}-port type veth peer name port netns {self.name}
-            link set {self.name}-kernel master switch up
-            link set {self.name}-port master switch up""")
-        # With one segment to a packet, the bridge drops datagrams and not whole trains of them.
-        run("ip", "-netns", self.name, "-batch", "-", text=f"""
-            address add 10.9.0.{self.number}/24 dev kernel
-            link set kernel gso_max_segs 1 up
-            link set port arp off up""")
+        network.add_node(self.name, f"10.9.0.{self.number}")
+        network.add_cable(self.name, "port")
+        run("ip", "-netns", self.name, "link", "set", "port", "arp", "off", "up")
 
     def command(self, seed: str) -> list[str | Path]:
         port = ["--port", "net_af_packet0,iface=port",
@@ -96,13 +84,10 @@ def running(node: Node, seed: str) -> Iterator[None]:
 
 def set_loss(nodes: list[Node], percent: float) -> None:
     """Drop that share of the UDP datagrams that enter the bridge, handshakes among them."""
-    chains = "".join(f"""chain from_{index} {{
-            type filter hook ingress device "{port}" priority 0
-            meta l4proto udp counter name offered
-            meta l4proto udp numgen random mod 10000 < {round(percent * 100)} \\
-                counter name dropped drop
-        }}
-        """ for index, port in enumerate(port for node in nodes for port in node.bridge_ports()))
+    rules = ["meta l4proto udp counter name offered",
+             f"{network.some_datagrams(percent)} counter name dropped drop"]
+    chains = "".join(network.ingress_chain(port, rules)
+                     for node in nodes for port in node.bridge_ports())
     run("nft", "-f", "-", text=f"""flush ruleset
         table netdev loss {{
             counter offered {{}}
@@ -128,8 +113,6 @@ def measure(nodes: list[Node], percent: float, messages: int) -> dict[str, Any]:
 
 def stream(options: argparse.Namespace, folder: Path) -> None:
     nodes = [Node("a", 1, options.sender, folder), Node("b", 2, options.receiver, folder)]
-    run("mount", "-t", "tmpfs", "run", "/run")
-    run("ip", "link", "add", "name", "switch", "up", "type", "bridge")
     run(PROGRAMS / "brantctl", "keygen", folder / "key")
     for node in nodes:
         node.plug_in()
@@ -153,18 +136,15 @@ def main() -> None:
     parser.add_argument("--loss", type=loss_percent, nargs="+", default=[0, 1, 10],
                         metavar="PERCENT", help="in each direction; one run for each")
     options = parser.parse_args()
-    # Only the first process of a new PID namespace is number 1, and its end ends all the others.
-    if os.getpid() != 1 or "BRANT_LOSS_FOLDER" not in os.environ:
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        with tempfile.TemporaryDirectory(prefix="brant-") as folder:
-            sys.exit(subprocess.run(
-                ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--mount-proc",
-                 "--kill-child", sys.executable, *sys.argv],
-                env=os.environ | {"BRANT_LOSS_FOLDER": folder,
-                                  "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}).returncode)
-    stream(options, Path(os.environ["BRANT_LOSS_FOLDER"]))
+    try:
+        if network.is_isolated():
+            stream(options, network.settle_in())
+        else:
+            with interrupts.deferred(), tempfile.TemporaryDirectory(prefix="brant-") as folder:
+                sys.exit(network.run_isolated(folder, user="root"))
+    except RuntimeError as failure:
+        sys.exit(f"brant-loss: {failure}")
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        main()
+    main()

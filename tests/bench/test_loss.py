@@ -8,13 +8,7 @@ from support.nodes import BUILD, SANITIZER, is_at_rest
 
 MESSAGES = 300_000 if SANITIZER else 10_000_000
 
-
-@pytest.fixture(autouse=True)
-def namespaces():
-    probe = subprocess.run(["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork",
-                            "--mount-proc", "true"], capture_output=True, text=True)
-    if probe.returncode:
-        pytest.skip(f"no namespaces: {probe.stderr}")
+pytestmark = pytest.mark.usefixtures("isolation")
 
 
 @pytest.mark.parametrize("receiver", ["af_packet", "kernel"])
