@@ -46,6 +46,36 @@ static inline unsigned brant_outlet_index_(uint64_t place)
 BRANT_API int brant_tell_slow_(brant_ctx *ctx, uint64_t place, uint64_t cell, uint32_t type,
 			       const void *data, size_t size);
 
+#define BRANT_SMALL_WORDS_ 8
+
+/* Whether a payload is short enough for the compiler to keep its fields in registers. */
+#define BRANT_IS_SMALL_(size)                                                        \
+	(__builtin_constant_p(size) && (size) && (size) <= 8 * BRANT_SMALL_WORDS_ && \
+	 __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+
+/*
+ * A payload has usually just been built field by field, and a load that spans two such stores
+ * waits for both. Read in halves of words, the fields go from their registers to the lane.
+ */
+static inline __attribute__((always_inline)) void brant_copy_small_(void *to, const void *from,
+								    size_t size)
+{
+	size_t whole = size & ~(size_t)7;
+
+#pragma GCC unroll 8
+	for (size_t at = 0; at < whole; at += 8) {
+		uint32_t low, high;
+		uint64_t word;
+
+		memcpy(&low, (const char *)from + at, 4);
+		memcpy(&high, (const char *)from + at + 4, 4);
+		word = low | (uint64_t)high << 32;
+		__asm__("" : "+r"(word)); /* Or the words would be merged again. */
+		memcpy((char *)to + at, &word, 8);
+	}
+	memcpy((char *)to + whole, (const char *)from + whole, size - whole);
+}
+
 static inline __attribute__((always_inline)) bool brant_append_(brant_ctx *ctx,
 								struct brant_outlet *outlet,
 								uint64_t cell, uint32_t type,
@@ -64,7 +94,9 @@ static inline __attribute__((always_inline)) bool brant_append_(brant_ctx *ctx,
 	envelope->msg.size = (uint32_t)size;
 	envelope->msg.sender.place = ctx->self.place;
 	envelope->msg.sender.cell = self;
-	if (size)
+	if (BRANT_IS_SMALL_(size))
+		brant_copy_small_(envelope + 1, data, size);
+	else if (size)
 		memcpy(envelope + 1, data, size);
 	outlet->cursor = end;
 	outlet->count++;

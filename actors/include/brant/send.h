@@ -23,6 +23,13 @@ brant_tell(brant_ctx *ctx, brant_ref to, uint32_t type, const void *data, size_t
 {
 	if (__builtin_expect(brant_tell_fast_(ctx, to.place, to.cell, type, data, size), 1))
 		return 0;
+	/* With a copy for this call, the payload itself need never be in memory. */
+	if (BRANT_IS_SMALL_(size)) {
+		uint64_t copy[BRANT_SMALL_WORDS_];
+
+		brant_copy_small_(copy, data, size);
+		return brant_tell_slow_(ctx, to.place, to.cell, type, copy, size);
+	}
 	return brant_tell_slow_(ctx, to.place, to.cell, type, data, size);
 }
 
