@@ -1,5 +1,6 @@
 #include "actors/transport.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 #include <brant/router.h>
@@ -239,6 +240,45 @@ void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope)
 		deliver_unlike(host, envelope, cell);
 	else
 		deliver_open(host, envelope, cell);
+}
+
+/* All that it needs is behind three pointers, so nothing is spilled around a handler's call. */
+static __attribute__((noinline)) uint8_t *
+deliver_direct_run(struct host *host, const struct message_run *run, uint8_t *at, size_t stride)
+{
+	for (; (size_t)(run->end - at) >= stride; at += stride) {
+		brant_msg *msg = (brant_msg *)(at + sizeof(uint64_t)) - 1;
+		uint64_t low = le64toh(*(const uint64_t *)at) ^ (uint64_t)run->like.size << 48;
+		uint64_t word = low | run->cell_top;
+		struct cell *cell =
+			(struct cell *)(host->cells.base + (word & host->cells.offset_mask));
+
+		if (UNLIKELY(low >> 48 || cell->gate != word))
+			break;
+		msg->type = run->like.type;
+		msg->size = run->like.size;
+		msg->sender.place = run->like.sender.place;
+		msg->sender.cell = run->like.sender.cell;
+		host_set_running(host, word, msg);
+		cell->receive(&host->ctx, cell->state, msg);
+	}
+	return at;
+}
+
+uint8_t *transport_deliver_run(brant_ctx *ctx, const struct message_run *run)
+{
+	struct host *host = host_of(ctx);
+	unsigned stride = sizeof(uint64_t) + align_up(run->like.size, 8);
+	unsigned delivered;
+	uint8_t *left;
+
+	if (UNLIKELY(!screen_is_like_last(&host->screen, &run->like)))
+		return run->next;
+	left = deliver_direct_run(host, run, run->next, stride);
+	delivered = (unsigned)(left - run->next) / stride;
+	counter_add(&host->tally.received, delivered);
+	host_end_batch(host, delivered);
+	return left;
 }
 
 static void summon_for(struct host *host, const struct parcel *parcel, const char *path,

@@ -79,7 +79,24 @@ void transport_lose_node(brant_ctx *ctx, uint64_t incarnation, brant_reason reas
  * a size that does not fit it, is a dead letter.
  */
 void transport_deliver(brant_ctx *ctx, const struct brant_envelope *envelope);
-/** The same for any parcel: to another worker, by path, large, or a signal. */
+/**
+ * Messages that differ from `like` only in their payloads and the low 48 bits of their cells. Each
+ * is a word and a payload, padded to 8. The word has those bits, and above them the size.
+ */
+struct message_run {
+	brant_msg like;
+	uint64_t cell_top;
+	uint8_t *next;
+	const uint8_t *end;
+};
+
+/**
+ * Deliver what follows a transport_deliver() of `like`, for as long as it is of that run and can go
+ * straight to handlers. Each brant_msg is written over what precedes its payload.
+ * @return The first word that was left.
+ */
+uint8_t *transport_deliver_run(brant_ctx *ctx, const struct message_run *run);
+/** As transport_deliver(), for any parcel: to another worker, by path, large, or a signal. */
 void transport_deliver_parcel(brant_ctx *ctx, const struct parcel *parcel);
 /** Count a message that arrived but could not be kept as received, and as a dead letter. */
 void transport_reject(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason);

@@ -117,7 +117,7 @@ struct endpoint *endpoint_create(const struct endpoint_config *config, unsigned 
 		.queue = queue,
 		.place = place_make(config->profile.incarnation, lcore),
 		.sink = { ctx, &worker->pool, config->profile.message_max_bytes, transport_deliver,
-			  transport_deliver_parcel, transport_reject },
+			  transport_deliver_parcel, transport_reject, transport_deliver_run },
 	};
 	TAILQ_INIT(&endpoint->ready);
 	TAILQ_INIT(&endpoint->rooms);

@@ -128,7 +128,11 @@ static void load_lane(struct load *load)
 		if (count)
 			transport_take(route, entry, count);
 		load->filling.messages += count;
-		if (entry < end)
+		if (entry == end)
+			continue;
+		if (count && packer_is_full_for(&load->packer, entry))
+			load->filling.is_full = true;
+		else
 			load_entry(load, entry);
 	}
 }

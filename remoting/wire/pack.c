@@ -70,6 +70,10 @@ static inline uint64_t short_head(uint64_t target, size_t size)
 
 static inline void copy_payload(uint8_t *to, const uint8_t *from, size_t size)
 {
+	if (__builtin_constant_p(size) && size % RECORD_WORD_BYTES == 0) {
+		memcpy(to, from, size);
+		return;
+	}
 	for (size_t at = 0; at < size; at += COPY_STEP_BYTES) {
 		memcpy(to + at, from + at, COPY_STEP_BYTES);
 		/* Keeps the loop from becoming a call, which costs more than a few steps. */
@@ -79,28 +83,29 @@ static inline void copy_payload(uint8_t *to, const uint8_t *from, size_t size)
 	store64(to + size, 0);
 }
 
-/* The envelopes that differ from the one before only in size and in the head's part of a cell. */
-static inline const char *pack_alike(struct packer *packer, const char *entry, const char *end,
-				     unsigned *count)
+/*
+ * The envelopes that differ from the one before only in the head's part of a cell. Their @p size is
+ * a guess that is checked, so finding the next one waits for no load.
+ */
+static inline __attribute__((always_inline)) const char *
+pack_alike_of(size_t size, struct packer *packer, const char *entry, const char *end,
+	      unsigned *count)
 {
-	const uint32_t type = (uint32_t)packer->memory.context;
+	const uint64_t type_and_size = (uint32_t)packer->memory.context | (uint64_t)size << 32;
 	const uint64_t cell_top = (packer->memory.context >> RECORD_CONTEXT_CELL_SHIFT) << 48;
+	const size_t padded = align_up(size, RECORD_WORD_BYTES);
 	const brant_ref sender = packer->memory.sender;
 	const uint8_t *limit = packer->limit;
 	uint8_t *cursor = packer->cursor;
 	unsigned packed = 0;
 
-	for (; entry < end; packed++) {
+	for (; entry < end && padded < (size_t)(limit - cursor); packed++) {
 		const struct brant_envelope *envelope = (const struct brant_envelope *)entry;
 		uint64_t cell = envelope->cell ^ cell_top;
-		size_t size = envelope->msg.size;
-		size_t padded = align_up(size, RECORD_WORD_BYTES);
 
-		if (UNLIKELY(size > BRANT_INLINE_MAX || cell > RECORD_CELL_MASK ||
-			     envelope->msg.type != type ||
-			     envelope->msg.sender.cell != sender.cell ||
-			     envelope->msg.sender.place != sender.place ||
-			     padded >= (size_t)(limit - cursor)))
+		if (UNLIKELY(load64((const uint8_t *)&envelope->msg) != type_and_size ||
+			     cell > RECORD_CELL_MASK || envelope->msg.sender.cell != sender.cell ||
+			     envelope->msg.sender.place != sender.place))
 			break;
 		store64(cursor, cell | (uint64_t)size << RECORD_SIZE_SHIFT);
 		copy_payload(cursor + RECORD_WORD_BYTES, (const uint8_t *)(envelope + 1), size);
@@ -110,6 +115,24 @@ static inline const char *pack_alike(struct packer *packer, const char *entry, c
 	packer->cursor = cursor;
 	*count += packed;
 	return entry;
+}
+
+/* The commonest sizes are copied without a loop. */
+static const char *pack_alike(size_t size, struct packer *packer, const char *entry,
+			      const char *end, unsigned *count)
+{
+	switch (size) {
+	case 8:
+		return pack_alike_of(8, packer, entry, end, count);
+	case 16:
+		return pack_alike_of(16, packer, entry, end, count);
+	case 24:
+		return pack_alike_of(24, packer, entry, end, count);
+	case 32:
+		return pack_alike_of(32, packer, entry, end, count);
+	default:
+		return pack_alike_of(size, packer, entry, end, count);
+	}
 }
 
 const char *pack_envelopes(struct packer *packer, const char *entry, const char *end,
@@ -129,9 +152,20 @@ const char *pack_envelopes(struct packer *packer, const char *entry, const char 
 		copy_payload(packer->cursor, (const uint8_t *)(envelope + 1), size);
 		packer->cursor += padded;
 		++*count;
-		entry = pack_alike(packer, entry + sizeof(*envelope) + padded, end, count);
+		entry += sizeof(*envelope) + padded;
+		if (entry < end && ((const struct brant_envelope *)entry)->msg.size == size)
+			entry = pack_alike(size, packer, entry, end, count);
 	}
 	return entry;
+}
+
+bool packer_is_full_for(const struct packer *packer, const char *entry)
+{
+	const struct brant_envelope *envelope = (const struct brant_envelope *)entry;
+	size_t room = packer_room(packer);
+
+	return envelope_is_plain(envelope) && room < packer->fragment_min_bytes &&
+	       room < RECORD_WORD_BYTES + envelope->msg.size;
 }
 
 static size_t path_bytes(const struct parcel *parcel)

@@ -29,6 +29,8 @@ void packer_start(struct packer *packer, uint8_t *records, size_t capacity, uint
  */
 const char *pack_envelopes(struct packer *packer, const char *entry, const char *end,
 			   unsigned *count);
+/** A quick look at a lane's entry. @return true if none of it would go into this segment. */
+bool packer_is_full_for(const struct packer *packer, const char *entry);
 
 /**
  * Write a parcel, or as much of it as is worth it. @p progress starts at 0 and is kept between

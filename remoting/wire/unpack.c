@@ -224,18 +224,37 @@ static inline void deliver_in_place(const struct unpack_sink *sink, uint8_t *pay
 	sink->deliver(sink->ctx, envelope);
 }
 
-/* The records that are only a head and a payload, for an actor on this lcore. */
-static inline void read_alike(struct reader *reader, size_t size_max)
+/* Hand over the records from @p cursor on that are bare heads of this size. @return The next. */
+static inline uint8_t *read_run(const struct reader *reader, uint8_t *cursor, size_t size)
+{
+	const struct unpack_sink *sink = reader->unpacker->sink;
+	const struct record_memory *memory = &reader->memory;
+
+	if (cursor == reader->end || load64(cursor) >> RECORD_SIZE_SHIFT != size ||
+	    !sink->deliver_run)
+		return cursor;
+	return sink->deliver_run(sink->ctx,
+				 &(struct message_run){ .like = { (uint32_t)memory->context,
+								  (uint32_t)size, memory->sender },
+							.cell_top = head_cell(0, memory->context),
+							.next = cursor,
+							.end = reader->end });
+}
+
+/* The records that are only a head and a payload, after one of @p size for an actor on this lcore.
+ */
+static inline void read_alike(struct reader *reader, size_t size, size_t size_max)
 {
 	const struct unpack_sink *sink = reader->unpacker->sink;
 	const uint8_t *end = reader->end;
 	uint8_t *cursor = reader->cursor;
 
-	while (cursor < end) {
+	while ((cursor = read_run(reader, cursor, size)) < end) {
 		uint64_t head = load64(cursor);
-		size_t size = head >> RECORD_SIZE_SHIFT; /* Any flag makes it too large. */
-		size_t padded = align_up(size, RECORD_WORD_BYTES);
+		size_t padded;
 
+		size = head >> RECORD_SIZE_SHIFT; /* Any flag makes it too large. */
+		padded = align_up(size, RECORD_WORD_BYTES);
 		if (UNLIKELY(size > size_max || padded >= (size_t)(end - cursor)))
 			break;
 		deliver_in_place(sink, cursor + RECORD_WORD_BYTES, head, size, &reader->memory);
@@ -255,7 +274,7 @@ static void deliver_short(struct reader *reader, uint8_t *payload, uint64_t head
 	if (!(head & RECORD_BY_PATH) && place == reader->unpacker->to_place &&
 	    size <= sink->message_max_bytes && !reader->unpacker->announce) {
 		deliver_in_place(sink, payload, head, size, &reader->memory);
-		read_alike(reader, MIN(sink->message_max_bytes, BRANT_INLINE_MAX));
+		read_alike(reader, size, MIN(sink->message_max_bytes, BRANT_INLINE_MAX));
 		return;
 	}
 	parcel = (struct parcel){ .type = (uint32_t)context,

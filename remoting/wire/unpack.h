@@ -2,6 +2,7 @@
 #ifndef REMOTING_WIRE_UNPACK_H
 #define REMOTING_WIRE_UNPACK_H
 
+#include "actors/transport.h"
 #include "remoting/wire/record.h"
 
 /* Envelopes are built in place, so this much before the records is written over too. */
@@ -15,6 +16,8 @@ struct unpack_sink {
 	void (*deliver)(brant_ctx *ctx, const struct brant_envelope *envelope);
 	void (*deliver_parcel)(brant_ctx *ctx, const struct parcel *parcel);
 	void (*reject)(brant_ctx *ctx, const struct parcel *parcel, brant_reason reason);
+	/** A short cut, or NULL. */
+	uint8_t *(*deliver_run)(brant_ctx *ctx, const struct message_run *run);
 };
 
 /** Reads one channel's segments, in order. Set the first three fields and zero the rest. */

@@ -77,7 +77,8 @@ static void feed(struct fuzz_input input)
 				    KIB(8),
 				    transport_deliver,
 				    transport_deliver_parcel,
-				    transport_reject };
+				    transport_reject,
+				    transport_deliver_run };
 	struct unpacker unpacker = { .sink = &sink,
 				     .from_place = place_make(INCARNATION + 1, 0),
 				     .to_place = place_make(INCARNATION, 0) };

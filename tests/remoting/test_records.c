@@ -56,8 +56,8 @@ static void take_rejected(brant_ctx *ctx, const struct parcel *parcel, brant_rea
 	arrived++;
 }
 
-static struct unpack_sink sink = { NULL,          &pool,       SIZE_MAX_BYTES,
-				   take_envelope, take_parcel, take_rejected };
+static struct unpack_sink sink = { NULL,          &pool, SIZE_MAX_BYTES, take_envelope, take_parcel,
+				   take_rejected, NULL };
 static struct unpacker unpacker;
 
 static void begin(void)
