@@ -2,7 +2,10 @@
 #include "dataplane/link/port.h"
 
 #include <errno.h>
+#include <linux/membarrier.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "dataplane/error.h"
 #include "dataplane/link/eal.h"
@@ -14,22 +17,27 @@ static bool port_is_up(const struct link *link)
 	return epoch_is_up(CONTAINER_OF(link, struct port, base)->epoch);
 }
 
+static bool membarrier(int command)
+{
+	return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
 /* Go from down to up or back. Once down, no lcore is inside the driver or will enter. */
 static void change_state(struct port *port)
 {
-	unsigned pairs = port->device.queue_pairs;
-
-	/* An lcore that reads one pair may answer through another. */
-	for (unsigned i = 0; i < pairs; i++)
-		latch_take(&port->pairs[i].receiving);
-	for (unsigned i = 0; i < pairs; i++)
-		latch_take(&port->pairs[i].transmitting);
-	/* Whoever is there next time may have another MAC address. */
-	neighbours_forget_all(&port->neighbours);
-	port->epoch++;
-	for (unsigned i = 0; i < pairs; i++) {
-		latch_release(&port->pairs[i].transmitting);
-		latch_release(&port->pairs[i].receiving);
+	if (port_is_up(&port->base)) {
+		port->epoch++;
+		/* After a fence on every thread, each lcore shows its latch or sees the epoch. */
+		if (port->pairs_are_private)
+			membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+		for (unsigned i = 0; i < port->device.queue_pairs; i++) {
+			latch_outwait(&port->pairs[i].receiving);
+			latch_outwait(&port->pairs[i].transmitting);
+		}
+	} else {
+		/* Whoever is there this time may have another MAC address. */
+		neighbours_forget_all(&port->neighbours);
+		port->epoch++;
 	}
 	log_write(port->log, BRANT_INFO, "port", "%s is %s", port->device.name,
 		  port_is_up(&port->base) ? "up" : "down");
@@ -167,6 +175,8 @@ static int open_device(struct port *port, const struct port_config *config, bran
 	for (unsigned i = 0; i < port->device.queue_pairs; i++)
 		port->pairs[i].id = i;
 	log_choices(port, device.mtu_bytes, choose_steering(port, config, &refusal));
+	port->pairs_are_private =
+		port->is_steered && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 	link->receive_capacity = port->device.receive_slots;
 	if (!port->is_steered)
 		link->receive_capacity =

@@ -81,7 +81,10 @@ static void port_flush(struct link_queue *base)
 		tap_packets(&base->tap, queue->staged + queue->finished_count,
 			    queue->staged_count - queue->finished_count);
 	datagrams = count_datagrams(queue->staged, queue->staged_count);
-	latch_take(&queue->pair->transmitting);
+	if (queue->port->pairs_are_private)
+		latch_take_alone(&queue->pair->transmitting);
+	else
+		latch_take(&queue->pair->transmitting);
 	if (LIKELY(port_epoch(queue->port) == queue->epoch))
 		sent = rte_eth_tx_burst(queue->port->device.port_id, queue->pair->id, queue->staged,
 					queue->staged_count);
@@ -263,8 +266,12 @@ static unsigned fetch_steered(struct port_queue *queue, unsigned max)
 {
 	unsigned count = queue->handover ? take_handed_over(queue, (max + 1) / 2) : 0;
 
-	if (!epoch_is_up(queue->epoch) || !latch_try(&queue->pair->receiving))
+	if (!epoch_is_up(queue->epoch))
 		return count;
+	if (queue->port->pairs_are_private)
+		latch_take_alone(&queue->pair->receiving);
+	else
+		latch_take(&queue->pair->receiving);
 	count += read_device(queue, queue->pair, queue->lent + count, max - count);
 	latch_release(&queue->pair->receiving);
 	return count;
@@ -295,7 +302,11 @@ static unsigned port_receive(struct link_queue *base, struct datagram *datagrams
 		if (!inspect(queue, queue->lent[i], &content))
 			continue;
 		if (LIKELY(content.queue == queue->index)) {
-			datagrams[count++] = content.datagram;
+			/* By fields, since one wide load would stall on the parser's stores. */
+			datagrams[count].data = content.datagram.data;
+			datagrams[count].size = content.datagram.size;
+			datagrams[count].from.ip = content.datagram.from.ip;
+			datagrams[count++].from.port = content.datagram.from.port;
 		} else {
 			hand_over(queue, queue->lent[i], content.queue);
 			queue->lent[i] = NULL;

@@ -26,12 +26,14 @@ struct port {
 	struct link base;
 	struct station station;
 	uint32_t gateway;
-	bool is_steered; /* Each lcore has a hardware queue that the device fills with its frames.
-			  */
+	/* Each lcore has a hardware queue that the device fills with its frames. */
+	bool is_steered;
+	/* So it needs no fence at its latches, if the kernel can run one for it when asked. */
+	bool pairs_are_private;
 	struct device device;
 	struct log *log;
 	struct link_queue *queues[LINK_QUEUES_MAX];
-	/* Counts the link's changes, so it is odd while up. Written with every latch held. */
+	/* Counts the link's changes, so it is odd while up. */
 	_Atomic unsigned epoch;
 	struct queue_pair pairs[LINK_QUEUES_MAX];
 	struct neighbours neighbours;
@@ -72,10 +74,10 @@ static inline bool epoch_is_up(unsigned epoch)
 	return epoch & 1;
 }
 
-/* Exact under a latch, and a hint elsewhere. */
+/* While a latch is held, an epoch that was read under it keeps the device as it is. */
 static inline unsigned port_epoch(const struct port *port)
 {
-	return atomic_load_explicit(&port->epoch, memory_order_relaxed);
+	return atomic_load_explicit(&port->epoch, memory_order_seq_cst);
 }
 
 /** Stage a frame that is no datagram. @return Where to write it, or NULL if there is no room. */
