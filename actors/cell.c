@@ -4,6 +4,9 @@
 
 #include "dataplane/region.h"
 
+/* A slot that was freed long ago is fetched this many spawns before its turn. */
+#define PREFETCH_AHEAD 8
+
 int cells_open(struct cells *cells, uint32_t at_least)
 {
 	uint32_t capacity = 2 * CELLS_CACHED_MAX;
@@ -15,10 +18,11 @@ int cells_open(struct cells *cells, uint32_t at_least)
 		.offset_mask = (uint64_t)(capacity - 1) << CELL_SLOT_SHIFT,
 		.kin = region_map(capacity * sizeof(struct kin), REGION_ALIGN_BYTES),
 		.capacity = capacity,
+		.freed = region_map(capacity * sizeof(uint32_t), REGION_ALIGN_BYTES),
 		.first_unused = SLOT_FIRST_FREE,
 	};
 	pthread_mutex_init(&cells->lock, NULL);
-	if (!cells->base || !cells->kin) {
+	if (!cells->base || !cells->kin || !cells->freed) {
 		cells_close(cells);
 		return -ENOMEM;
 	}
@@ -30,24 +34,26 @@ void cells_close(struct cells *cells)
 {
 	region_unmap(cells->base, cells->capacity * sizeof(struct cell));
 	region_unmap(cells->kin, cells->capacity * sizeof(struct kin));
+	region_unmap(cells->freed, cells->capacity * sizeof(uint32_t));
 	pthread_mutex_destroy(&cells->lock);
 }
 
 static uint32_t take_shared(struct cells *cells)
 {
-	uint32_t slot = cells->first_free;
-
-	if (slot != SLOT_NONE)
-		cells->first_free = cells->kin[slot].next;
-	else if (cells->first_unused < cells->capacity)
-		slot = cells->first_unused++;
-	return slot;
+	if (cells->freed_count)
+		return cells->freed[--cells->freed_count];
+	return cells->first_unused < cells->capacity ? cells->first_unused++ : SLOT_NONE;
 }
 
 static void put_shared(struct cells *cells, uint32_t slot)
 {
-	cells->kin[slot].next = cells->first_free;
-	cells->first_free = slot;
+	cells->freed[cells->freed_count++] = slot;
+}
+
+static void prefetch_slot(const struct cells *cells, uint32_t slot)
+{
+	__builtin_prefetch(cell_at(cells, slot), 1);
+	kin_prefetch(&cells->kin[slot]);
 }
 
 static void refill(struct cells *cells)
@@ -63,14 +69,19 @@ static void refill(struct cells *cells)
 	}
 	pthread_mutex_unlock(&cells->lock);
 	/* Reversed, so that actors spawned in a row lie in a row. */
-	while (count)
+	while (count) {
 		cells->cached[cells->cached_count++] = slots[--count];
+		if (count < PREFETCH_AHEAD)
+			prefetch_slot(cells, slots[count]);
+	}
 }
 
 uint32_t cells_take(struct cells *cells)
 {
 	if (!cells->cached_count)
 		refill(cells);
+	if (cells->cached_count > PREFETCH_AHEAD)
+		prefetch_slot(cells, cells->cached[cells->cached_count - 1 - PREFETCH_AHEAD]);
 	return cells->cached_count ? cells->cached[--cells->cached_count] : SLOT_NONE;
 }
 

@@ -111,7 +111,7 @@ enum kin_flag {
 struct kin {
 	uint32_t parent; /* SLOT_NONE if the parent is on another worker. */
 	uint32_t first_child;
-	uint32_t next; /* Siblings form a ring. Free slots form a list. */
+	uint32_t next; /* Siblings form a ring. */
 	uint32_t previous;
 	uint32_t next_chore;
 	uint16_t flags : 5;
@@ -119,6 +119,13 @@ struct kin {
 	uint8_t depth;
 	_Atomic uint8_t phase; /* Another worker may move it from free to reserved. */
 };
+
+/* One may lie across two cache lines. */
+static inline void kin_prefetch(const struct kin *kin)
+{
+	__builtin_prefetch(kin, 1);
+	__builtin_prefetch((const char *)(kin + 1) - 1, 1);
+}
 
 #define CELL_CHARGE_BYTES (sizeof(struct cell) + sizeof(struct kin))
 #define CELLS_CACHED_MAX 256
@@ -132,7 +139,8 @@ struct cells {
 	uint32_t cached[CELLS_CACHED_MAX]; /* Free slots that need no lock. */
 
 	alignas(CACHE_LINE_BYTES) pthread_mutex_t lock; /* Guards the rest. */
-	uint32_t first_free;
+	uint32_t *freed; /* A stack. A list would cost a cache miss for each slot. */
+	uint32_t freed_count;
 	uint32_t first_unused;
 };
 

@@ -13,6 +13,7 @@
 #define PREFETCH_MIN_ACTORS 4096
 #define PREFETCH_CELL_AHEAD 32
 #define PREFETCH_HOOK_AHEAD 16
+#define PREFETCH_LANE_AHEAD_BYTES 1024
 
 static inline const struct brant_envelope *envelope_after(const struct brant_envelope *envelope)
 {
@@ -23,6 +24,7 @@ static inline const struct brant_envelope *envelope_after(const struct brant_env
 struct cell_index {
 	char *base;
 	uint64_t offset_mask;
+	const struct kin *kin; /* Only if it is worth fetching too. */
 };
 
 static inline struct cell *cell_for(struct cell_index index, const struct brant_envelope *envelope)
@@ -50,7 +52,7 @@ static inline bool deliver_direct(struct host *host, struct cell_index index,
 static __attribute__((noinline)) unsigned run_plain(struct host *host, char **cursor,
 						    const uintptr_t *end, unsigned batch)
 {
-	struct cell_index index = { host->cells.base, host->cells.offset_mask };
+	struct cell_index index = { host->cells.base, host->cells.offset_mask, NULL };
 	const struct brant_envelope *at = (const void *)*cursor;
 	unsigned left = batch;
 
@@ -69,6 +71,10 @@ static inline const struct brant_envelope *prefetch_cell(struct cell_index index
 							 const struct brant_envelope *envelope)
 {
 	__builtin_prefetch(cell_for(index, envelope), 1);
+	if (index.kin)
+		kin_prefetch(&index.kin[(envelope->cell & index.offset_mask) >> CELL_SLOT_SHIFT]);
+	/* A long lane has left the cache as well. */
+	__builtin_prefetch((const char *)envelope + PREFETCH_LANE_AHEAD_BYTES);
 	return envelope_after(envelope);
 }
 
@@ -83,10 +89,10 @@ static inline const struct brant_envelope *prefetch_by_hook(struct cell_index in
 }
 
 /* As run_plain(), with one cursor ahead for cells and one for what their handlers will read. */
-static __attribute__((noinline)) unsigned run_prefetching(struct host *host, char **cursor,
-							  const char *end, unsigned batch)
+static inline __attribute__((always_inline)) unsigned
+run_ahead(struct host *host, char **cursor, const char *end, unsigned batch, const struct kin *kin)
 {
-	struct cell_index index = { host->cells.base, host->cells.offset_mask };
+	struct cell_index index = { host->cells.base, host->cells.offset_mask, kin };
 	const struct brant_envelope *at = (const void *)*cursor;
 	const struct brant_envelope *cells_ahead = at;
 	const struct brant_envelope *hooks_ahead = at;
@@ -104,6 +110,19 @@ static __attribute__((noinline)) unsigned run_prefetching(struct host *host, cha
 	}
 	*cursor = (char *)at;
 	return batch - left;
+}
+
+static __attribute__((noinline)) unsigned run_prefetching(struct host *host, char **cursor,
+							  const char *end, unsigned batch)
+{
+	uint64_t actors = counter_read(&host->actors);
+	bool has_turnover = actors != host->actors_at_last_run;
+
+	host->actors_at_last_run = actors;
+	/* Handlers that spawn or stop touch the cold halves of their cells too. */
+	if (has_turnover)
+		return run_ahead(host, cursor, end, batch, host->cells.kin);
+	return run_ahead(host, cursor, end, batch, NULL);
 }
 
 /* Whether the entry at the head would be delivered by the loops above. */

@@ -73,6 +73,7 @@ struct host {
 	struct pace lane_pace;
 	struct pace turn_pace;
 	uint64_t lanes_began_ns;
+	uint64_t actors_at_last_run;
 	uint64_t source_place; /* Of the worker whose messages are being delivered, or 0. */
 	struct map holds;
 	struct map dams;

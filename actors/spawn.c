@@ -345,8 +345,12 @@ int brant_spawn_sized(brant_ctx *ctx, const brant_actor_type *type,
 	struct host *host = host_of(ctx);
 	brant_spawn_options options;
 	brant_ref spawned = BRANT_NOBODY;
-	int rc = options_read(&options, sizeof(options), given, options_size);
+	int rc = 0;
 
+	if (LIKELY(given && options_size == sizeof(options)))
+		options = *given;
+	else
+		rc = options_read(&options, sizeof(options), given, options_size);
 	if (!host_is_mine(host))
 		rc = -EPERM;
 	if (rc == 0) {

@@ -33,13 +33,11 @@ static const brant_actor_type branch_type;
 
 static void grow(brant_ctx *ctx, const brant_actor_type *type, uint64_t leaves, uint64_t first)
 {
-	brant_spawn_options options = { .placement = leaves >= SPREAD_LEAVES_MIN
-							     ? BRANT_PLACE_SPREAD
-							     : BRANT_PLACE_DEFAULT };
+	static const brant_spawn_options spread = { .placement = BRANT_PLACE_SPREAD }, here;
 	brant_ref child;
 
 	/* A child that cannot start adds nothing, so the checksum fails. */
-	if (brant_spawn(ctx, type, &options, &child) < 0)
+	if (brant_spawn(ctx, type, leaves >= SPREAD_LEAVES_MIN ? &spread : &here, &child) < 0)
 		BRANT_TELL(ctx, brant_self(ctx), number, 0);
 	else
 		BRANT_TELL(ctx, child, number, leaves * ONE_LEAF + first);
