@@ -364,3 +364,38 @@ TEST(a_newer_callers_letter_works_unless_it_uses_a_new_field)
 	CHECK_EQUAL(brant_send_sized(rig.ctx, &grown.letter, sizeof(grown)), -ENOTSUP);
 	rig_close(&rig);
 }
+
+static const char alphabet[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/=";
+
+RECEIVE(speller_receive)
+{
+	**(uint64_t **)state += memcmp(brant_msg_data(msg), alphabet, msg->size) ? 0 : msg->size;
+}
+
+/* The compiler must know each size. Together they fill pages, so some take the slow path. */
+RECEIVE(reciter_receive)
+{
+	brant_ref to = *(brant_ref *)state;
+
+	for (unsigned i = 0; i < 1000; i++) {
+		brant_tell(ctx, to, BRANT_ID(note), alphabet, 3);
+		brant_tell(ctx, to, BRANT_ID(note), alphabet, 12);
+		brant_tell(ctx, to, BRANT_ID(note), alphabet, 31);
+		brant_tell(ctx, to, BRANT_ID(note), alphabet, 64);
+		brant_tell(ctx, to, BRANT_ID(note), alphabet, 65);
+	}
+}
+
+RIG_TEST(payloads_of_a_fixed_size_arrive_whole)
+{
+	static const brant_actor_type speller = { "speller", sizeof(uint64_t *),
+						  .receive = speller_receive };
+	static const brant_actor_type reciter = { "reciter", sizeof(brant_ref),
+						  .receive = reciter_receive };
+	uint64_t sound_bytes = 0;
+	brant_ref target = rig_spawn(rig, &speller, 0, &(uint64_t *){ &sound_bytes });
+
+	BRANT_TELL(rig->ctx, rig_spawn(rig, &reciter, 1, &target), go);
+	rig_settle(rig);
+	CHECK_EQUAL(sound_bytes, 1000UL * (3 + 12 + 31 + 64 + 65));
+}

@@ -41,6 +41,8 @@ static void take_note(brant_ctx *ctx, struct probe *probe, const brant_msg *msg)
 	probe->wrong += (uintptr_t)data % 8 || !pattern_matches(data, msg->size, probe->received);
 	probe->received++;
 	probe->last_sender = msg->sender;
+	if (probe->received == probe->stops_after)
+		brant_stop(ctx, brant_self(ctx));
 	if (!probe->answers)
 		return;
 	probe->answers--;

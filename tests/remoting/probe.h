@@ -19,7 +19,8 @@ struct errand {
 /** Keep it for as long as its actor lives. */
 struct probe {
 	brant_ref ref;
-	unsigned answers; /* How many more notes it returns to their sender. */
+	unsigned answers;     /* How many more notes it returns to their sender. */
+	uint64_t stops_after; /* So many notes, unless it is 0. */
 	uint64_t sent;
 	uint64_t refused;
 	uint64_t received; /* Also the number of the note that it expects next. */

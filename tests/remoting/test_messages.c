@@ -15,6 +15,29 @@ TEST(a_stream_by_ref_arrives_in_order_and_costs_under_eleven_bytes_a_message)
 	lab_destroy(lab);
 }
 
+TEST(runs_of_each_small_size_arrive_whole)
+{
+	start(1, DEFAULTS, DEFAULTS);
+	for (size_t size = 0; size <= 72; size++)
+		probe_send(&here, (struct errand){ there.ref, .count = 200, .size = size });
+	lab_run(lab, BRANT_MS(10));
+	check_all_crossed(73UL * 200);
+	CHECK_EQUAL(lab_ledger(lab, B).in_flight, 0);
+	lab_destroy(lab);
+}
+
+TEST(an_actor_that_stops_within_a_datagram_gets_none_of_the_rest)
+{
+	start(1, DEFAULTS, DEFAULTS);
+	there.stops_after = 7;
+	probe_send(&here, (struct errand){ there.ref, .count = 20, .size = 32 });
+	lab_run(lab, BRANT_MS(10));
+	CHECK_NOTES(there, 7);
+	CHECK_EQUAL(lab_ledger(lab, B).received, 20);
+	CHECK_EQUAL(lab_ledger(lab, B).dead_letters[BRANT_REASON_NO_SUCH_ACTOR], 13);
+	lab_destroy(lab);
+}
+
 TEST(a_path_is_reached_by_name_and_by_address)
 {
 	start(2, DEFAULTS, DEFAULTS);
