@@ -15,6 +15,7 @@ from support.nodes import SANITIZER, Site  # noqa: E402
 
 # Too costly for either sanitizer: many nodes, a browser, or load that other tests repeat.
 PLAIN_ONLY = [
+    "bench/test_compare.py",
     "bench/test_cluster_bench.py", "bench/test_demo.py", "bench/test_failover.py",
     "bench/test_http_bench.py", "bench/test_push_bench.py", "mgmt/sim/test_sim_programs.py",
     "mgmt/test_cluster_founding.py", "mgmt/test_cluster_network.py", "remoting/push/test_chat.py",
