@@ -7,7 +7,7 @@ endforeach
 shared_module('postgresql', 'postgresql/backend.c', 'postgresql/batches.c',
   'postgresql/connection.c', 'postgresql/database.c', 'postgresql/hosts.c',
   'postgresql/lease.c', 'postgresql/reads.c', 'postgresql/schema.c',
-  name_prefix: '', dependencies: [brant, dependency('libpq')],
+  name_prefix: '', dependencies: [brant, dependency('libpq'), dependency('libssl')],
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'brant')
 
 # LevelDB's thread for compactions never ends, so its code must never be unloaded.

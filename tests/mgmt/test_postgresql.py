@@ -12,6 +12,7 @@ import pytest
 
 from support.databases import BACKEND, Database, Probe, Server, needs_postgresql
 from support.nodes import BUILD, PATIENCE_S, run, wait_for
+from support.proxies import url_through_tls
 
 pytestmark = needs_postgresql
 
@@ -373,3 +374,11 @@ def test_a_damaged_snapshot_is_passed_over_if_the_events_are_there(site, databas
     assert balance(node, "plain")["value"] == 15
     assert node.failure("ask", ACCOUNTS, "balance", '{"id":"trimmed"}') == "recovery_failed"
     wait_for(lambda: "passed over" in node.log() and "no usable snapshot" in node.log())
+
+
+def test_an_answer_that_ends_in_a_long_tls_record_is_read(site, database):
+    probe = Probe(site, url_through_tls(site, database)).opened()
+    assert probe("claim a") == "OK 1 0 0"
+    database.sql("INSERT INTO brant_events SELECT number, n, repeat('x', 3000)::bytea"
+                 " FROM brant_histories, generate_series(1, 7) n")
+    assert probe("replay a") == "OK" + f" {'x' * 3000}" * 7

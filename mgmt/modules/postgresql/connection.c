@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ static const struct refusal {
 	const char *remedy;
 } refusals[] = {
 	{ "25006", -ENOTCONN, "" }, /* It has become read-only. */
+	{ "40003", -EIO, "" },      /* From a proxy: the outcome is unknown after all. */
 	{ "40", -ENOTCONN, "" },    /* A deadlock. */
 	{ "55P03", -ENOTCONN, "; another session holds a lock on the journal" },
 	{ "57014", -ENOTCONN, "" }, /* Cancelled. */
@@ -141,6 +143,14 @@ static bool has_failed(const PGresult *result)
 	return result && PQresultStatus(result) == PGRES_FATAL_ERROR;
 }
 
+/* libpq may take only part of a TLS record of over 8 KiB, and poll() does not see the rest. */
+static bool has_unread_record(PGconn *server)
+{
+	const SSL *tls = PQsslStruct(server, "OpenSSL");
+
+	return tls && SSL_pending(tls) > 0;
+}
+
 /* Keep the last result, or the first failure. @return 0 once the server is ready for more. */
 static int collect(struct connection *connection, PGresult **kept)
 {
@@ -153,7 +163,8 @@ static int collect(struct connection *connection, PGresult **kept)
 		if (unsent < 0 || PQstatus(server) != CONNECTION_OK)
 			return -ECONNRESET;
 		if (unsent || PQisBusy(server)) {
-			if (!await(connection, unsent ? POLLIN | POLLOUT : POLLIN))
+			if (!has_unread_record(server) &&
+			    !await(connection, unsent ? POLLIN | POLLOUT : POLLIN))
 				return -ETIMEDOUT;
 			if (!PQconsumeInput(server))
 				return -ECONNRESET;

@@ -4,7 +4,8 @@ connector_libraries = {
       'source.c', 'tcp.c')],
   'mqtt': ['The MQTT connector for Brant', [dependency('libmosquitto'), dependency('libssl'), libcrypto],
     files('mqtt/client.c', 'mqtt/message.c', 'mqtt/sink.c', 'mqtt/source.c')],
-  'postgresql': ['The PostgreSQL connector for Brant', dependency('libpq', version: '>= 14'),
+  'postgresql': ['The PostgreSQL connector for Brant',
+    [dependency('libpq', version: '>= 14'), dependency('libssl')],
     files('postgresql/row.c', 'postgresql/session.c', 'postgresql/sink.c', 'postgresql/source.c')],
 }
 

@@ -7,6 +7,7 @@ import pytest
 from support.databases import Database, Server, needs_postgresql
 from support.hoses import Hose, end, lines_of
 from support.nodes import wait_for
+from support.proxies import url_through_tls
 
 pytestmark = [needs_postgresql, pytest.mark.xdist_group("postgresql_connector")]
 
@@ -126,3 +127,12 @@ def test_a_stream_that_is_over_does_not_wait_for_a_stalled_acknowledgement(site,
         hose = Hose(site, queue(jobs, take=1, connect_timeout_ns=500_000_000))
         assert hose.finish() == rows(1, 1)
         assert "the stream is over" in hose.log()
+
+
+def test_notices_that_end_in_a_long_tls_record_are_read(site, jobs):
+    jobs.sql("CREATE OR REPLACE PROCEDURE chatter(text) AS $$ BEGIN FOR n IN 1..7 LOOP"
+             " RAISE NOTICE '%', repeat($1, 3000); END LOOP; END $$ LANGUAGE plpgsql")
+    # The timer that is left over from connecting would wake it too.
+    target = end("postgresql", url=url_through_tls(site, jobs), statement="CALL chatter($1)",
+                 connect_timeout_ns=3600 * 10**9)
+    Hose(site, lines_of(site, ["x"]), target).finish()

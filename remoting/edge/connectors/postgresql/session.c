@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <stdio.h>
 
@@ -64,6 +65,19 @@ static void await(struct session *session, bool reads, bool writes)
 			       (reads ? BRANT_READABLE : 0) | (writes ? BRANT_WRITABLE : 0));
 }
 
+/* One call may leave the end of a long TLS record in OpenSSL, where it would wake nobody. */
+static bool consume_input(PGconn *server)
+{
+	const SSL *tls;
+
+	do {
+		if (!PQconsumeInput(server))
+			return false;
+		tls = PQsslStruct(server, "OpenSSL");
+	} while (tls && SSL_pending(tls) > 0 && PQisBusy(server));
+	return true;
+}
+
 int session_next(struct session *session, PGresult **result)
 {
 	PGconn *server = session->server;
@@ -73,7 +87,7 @@ int session_next(struct session *session, PGresult **result)
 	if (PQisBusy(server)) {
 		int unsent = PQflush(server);
 
-		if (unsent < 0 || !PQconsumeInput(server))
+		if (unsent < 0 || !consume_input(server))
 			return session_lost(session);
 		if (PQisBusy(server)) {
 			await(session, true, unsent);
