@@ -193,11 +193,14 @@ static int explain_refusal(const struct device *device, const struct device_conf
 
 static int set_up_queues(struct device *device, uint16_t receive_slots, uint16_t transmit_slots)
 {
-	int rc = 0;
+	struct rte_eth_dev_info info;
+	int rc = rte_eth_dev_info_get(device->port_id, &info);
 
+	/* Otherwise one lcore's full queue stops ixgbe and igb from filling the others. */
+	info.default_rxconf.rx_drop_en |= device->queue_pairs > 1;
 	for (unsigned i = 0; i < device->queue_pairs && rc == 0; i++) {
 		rc = rte_eth_rx_queue_setup(device->port_id, i, receive_slots, device->numa_node,
-					    NULL, device->pool);
+					    &info.default_rxconf, device->pool);
 		if (rc == 0)
 			rc = rte_eth_tx_queue_setup(device->port_id, i, transmit_slots,
 						    device->numa_node, NULL);
@@ -240,6 +243,9 @@ static int configure(struct device *device, const struct device_config *config,
 
 	eal_forget_complaint();
 	rc = rte_eth_dev_configure(device->port_id, pairs, pairs, &settings);
+	/* This driver does not tell its device of the MTU in the settings. */
+	if (rc == 0 && is_driven_by(device, "net_ena"))
+		rc = rte_eth_dev_set_mtu(device->port_id, config->mtu_bytes);
 	if (rc == 0)
 		rc = rte_eth_dev_adjust_nb_rx_tx_desc(device->port_id, &receive_slots,
 						      &transmit_slots);

@@ -272,7 +272,9 @@ static unsigned fetch_steered(struct port_queue *queue, unsigned max)
 		latch_take_alone(&queue->pair->receiving);
 	else
 		latch_take(&queue->pair->receiving);
-	count += read_device(queue, queue->pair, queue->lent + count, max - count);
+	/* Vector drivers want room for a multiple of 8. */
+	count += read_device(queue, queue->pair, queue->lent + count,
+			     count ? RTE_ALIGN_FLOOR(max - count, 8) : max);
 	latch_release(&queue->pair->receiving);
 	return count;
 }
