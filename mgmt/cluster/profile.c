@@ -27,33 +27,41 @@ static unsigned rate_address(const brant_config *config, const uv_interface_addr
 	return rating;
 }
 
-static uint32_t choose_ip(const brant_config *config)
+static int choose_ip(const brant_config *config, uint32_t *ip, brant_error *error)
 {
-	uv_interface_address_t *interfaces = NULL;
-	uint32_t ip = INADDR_LOOPBACK;
+	uv_interface_address_t *interfaces;
 	unsigned best = 0;
-	int count = 0;
+	int count;
+	int rc = uv_interface_addresses(&interfaces, &count);
 
-	uv_interface_addresses(&interfaces, &count);
+	if (rc < 0)
+		return error_set(error, rc,
+				 "cannot list the network interfaces (%s); set advertise to the "
+				 "address at which the other members reach this node",
+				 uv_strerror(rc));
+	*ip = INADDR_LOOPBACK;
 	for (const uv_interface_address_t *at = interfaces; at && at < interfaces + count; at++) {
 		if (at->address.address4.sin_family != AF_INET || rate_address(config, at) <= best)
 			continue;
 		best = rate_address(config, at);
-		ip = ntohl(at->address.address4.sin_addr.s_addr);
+		*ip = ntohl(at->address.address4.sin_addr.s_addr);
 	}
 	uv_free_interface_addresses(interfaces, count);
-	return ip;
+	return 0;
 }
 
 /* A node that does not listen is a cluster of one, and still needs an address in its roster. */
-static struct net_address own_address(const brant_config *config)
+static int find_address(struct cluster *cluster, brant_error *error)
 {
+	const brant_config *config = cluster->node->config;
 	struct net_address address = { INADDR_LOOPBACK, 0 };
+	int rc;
 
 	if (config->listen)
 		address = config_address(config->advertise ?: config->listen);
-	address.ip = address.ip ?: choose_ip(config);
-	return address;
+	rc = address.ip ? 0 : choose_ip(config, &address.ip, error);
+	cluster->address = address_key(address);
+	return rc;
 }
 
 int profile_read(struct cluster *cluster, brant_error *error)
@@ -61,8 +69,10 @@ int profile_read(struct cluster *cluster, brant_error *error)
 	const brant_config *config = cluster->node->config;
 	char heartbeat[QUANTITY_TEXT_BYTES], pause[QUANTITY_TEXT_BYTES];
 	size_t length = 0;
+	int rc = find_address(cluster, error);
 
-	cluster->address = address_key(own_address(config));
+	if (rc < 0)
+		return config_blame(config, "listen", rc, error);
 	for (size_t i = 0; i < config->roles.count && length <= MEMBER_ROLES_MAX; i++)
 		length += snprintf(cluster->roles + length, sizeof(cluster->roles) - length, "%s%s",
 				   i ? "," : "", config->roles.items[i]);

@@ -153,10 +153,9 @@ void check_dpdk_drivers(struct exam *exam)
 		check_capability(exam, CAP_NET_RAW, "CAP_NET_RAW",
 				 "RestrictAddressFamilies=AF_PACKET");
 	if (exam->nic.is_bifurcated)
-		check_capability(
-			exam, CAP_NET_RAW, "CAP_NET_RAW",
-			"RestrictAddressFamilies=AF_NETLINK\nDeviceAllow=char-infiniband_verbs rw");
+		check_capability(exam, CAP_NET_RAW, "CAP_NET_RAW",
+				 "DeviceAllow=char-infiniband_verbs rw");
 	if (names_driver(port, "tap"))
 		check_capability(exam, CAP_NET_ADMIN, "CAP_NET_ADMIN",
-				 "RestrictAddressFamilies=AF_NETLINK\nDeviceAllow=/dev/net/tun rw");
+				 "DeviceAllow=/dev/net/tun rw");
 }
