@@ -54,7 +54,8 @@ library_objects = static_library('brant-internal', library_sources,
 libbrant = shared_library('brant',
   link_whole: library_objects,
   dependencies: library_dependencies,
-  link_args: ['-Wl,-Bsymbolic-functions',
+  # Threads of liburcu and DPDK never end, and call into it, so it must never be unloaded.
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
     '-Wl,--version-script=' + meson.project_source_root() / 'mgmt/node/exports.map'],
   version: meson.project_version(),
   install: true)

@@ -140,7 +140,7 @@ static int on_pair(void *argument, const char *section, const char *name, const 
 	return reading->rc == 0;
 }
 
-/* inih's options are globals, which an embedding program may rely on as well. */
+/* In Debian's build inih's options are globals, which an embedding program may rely on as well. */
 struct ini_options {
 	bool allow_multiline;
 	bool allow_inline_comments;

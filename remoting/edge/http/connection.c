@@ -277,6 +277,7 @@ void connection_open(struct server *server, int descriptor, const struct sockadd
 	LIST_INSERT_HEAD(&server->speaking, connection, link);
 	server->connection_count++;
 
+	/* Beyond its manual: it announces the connection at once, and lets us use the socket. */
 	server->arriving = hangup.data.ptr = connection;
 	MHD_add_connection(connection->engine->daemon, descriptor, address, size);
 	server->arriving = NULL;
