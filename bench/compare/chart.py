@@ -15,6 +15,7 @@ MARK = "#d9730d"
 WIDTH = 860
 BARS_LEFT = 160
 BARS_WIDTH = 360
+GAP = 14
 TOP = 58
 ROW_HEIGHT = 26
 LINE_HEIGHT = 18
@@ -61,7 +62,7 @@ def footnotes(results: Results, rows: list[Standing]) -> Iterator[str]:
 
 def draw(results: Results) -> str:
     rows = standings(results)
-    pixels_each = BARS_WIDTH / max(max(row.ratio or 1, row.case.ratio) for row in rows)
+    pixels_each = (BARS_WIDTH - GAP) / max(max(row.ratio or 1, row.case.ratio) for row in rows)
     right = BARS_LEFT + BARS_WIDTH
     heading = "How many times better Brant does than the peer"
     parts = [f"<title>{heading}</title>",
