@@ -1,6 +1,7 @@
 """The faults that a seed deals, and how each is done and healed."""
 
 import itertools
+import json
 import random
 import signal
 from collections.abc import Callable, Iterator
@@ -59,6 +60,14 @@ def restart(fleet: Fleet, fault: Fault) -> None:
         fleet.wait_until(lambda: query(name, "ready", "--once") is not None)
 
 
+def rival(fleet: Fleet, fault: Fault) -> None:
+    """Leases stop a node before its entities get successors, so other faults seldom fence one."""
+    for name in fault.victims:
+        query(name, "tell", "/user/writer", "soak_rivals",
+              json.dumps({"duration_ms": int(fault.seconds * 1000)}))
+    fleet.wait(fault.seconds)
+
+
 def endure(fleet: Fleet, fault: Fault) -> None:
     fleet.wait(fault.seconds)
 
@@ -80,6 +89,7 @@ KINDS = {
     "isolation": Kind(endure, (1, 2), (2, 10), lambda it: it.both_ways([*it.others(), DATABASE])),
     "database-cut": Kind(endure, (1, 4), (1, 8), lambda it: it.one_way([DATABASE])),
     "loss": Kind(endure, (0, 0), (3, 10)),
+    "rivals": Kind(rival, (1, 3), (2, 5)),
     "rolling-restart": Kind(restart, (4, 4), (0, 0)),
 }
 

@@ -47,7 +47,7 @@ def shape_network(cuts: Iterable[Cut] = (), loss_percent: float = 0) -> None:
 def query(name: str, *command: str) -> Any:
     """None if the node does not answer."""
     status, output = brantctl("--control", f"{name}.sock", "--json", *command)
-    return None if status else json.loads(output)
+    return None if status else json.loads(output or "{}")
 
 
 def holdings(pid: int) -> dict[str, int]:

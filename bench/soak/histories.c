@@ -106,3 +106,9 @@ int histories_start(brant_ctx *ctx)
 	rc = rc < 0 ? rc : brant_shard(ctx, &audits);
 	return rc < 0 ? rc : brant_declare_singleton(ctx, &the_registry);
 }
+
+int histories_spawn_rival(brant_ctx *ctx, brant_ref *rival)
+{
+	return brant_spawn(ctx, &account.actor, &(brant_spawn_options){ .id = "1", .id_size = 1 },
+			   rival);
+}

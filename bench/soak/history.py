@@ -18,6 +18,7 @@ from verdicts import Verdict
 
 # These follow soak.h, histories.c and writer.c.
 TARGETS = 72
+RIVAL = TARGETS
 AUDITS = 4
 AUDIT_EVERY = 7
 MIX = 0x9e3779b97f4a7c15
@@ -71,7 +72,7 @@ def chained(previous: int, writer: int, number: int) -> int:
 
 
 def history_of(target: int) -> str:
-    return f"account/{target}" if target else "registry/singleton"
+    return {0: "registry/singleton", RIVAL: "account/1"}.get(target) or f"account/{target}"
 
 
 def read_slots(path: Path, first: int = 0) -> Iterator[Slot]:
@@ -121,10 +122,12 @@ class Checker:
             if record.history.startswith("audit/"):
                 self.check_delivery(record, where, number, self.mark(writer, number, AUDITED))
                 continue
-            self.check_write(record, where, running, self.mark(writer, number, STORED))
-            self.verdicts["order"].expect(number >= latest.get(writer, 0), "{} follows number {}",
-                                          where, latest.get(writer))
-            latest[writer] = number
+            slot = self.mark(writer, number, STORED)
+            self.check_write(record, where, running, slot)
+            if slot and slot.target != RIVAL:
+                self.verdicts["order"].expect(number >= latest.get(writer, 0),
+                                              "{} follows number {}", where, latest.get(writer))
+                latest[writer] = number
         if sequence != record.length:
             forked.fail(f"{record.history} ends at {sequence}, and not at {record.length}")
 

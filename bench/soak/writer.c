@@ -19,12 +19,20 @@
 #define NODES 5
 #define TICKS_PER_SECOND 20
 #define HOT_TARGETS 8
-#define COLD_EVERY 8 /* So seldom that the other targets often passivate. */
+#define COLD_EVERY 8  /* So seldom that the other targets often passivate. */
+#define RIVAL_EVERY 4 /* Ticks, on average. */
+#define PATH_BYTES 32
 #define ASK_TIMEOUT_NS BRANT_SECONDS(10)
 #define LEDGER_READS 1000
 
 BRANT_EMPTY_MESSAGE(soak_tick, 0x7b000204);
 BRANT_EMPTY_MESSAGE(soak_rest, 0x7b000205); /* Send no more. It is answered in kind. */
+
+/** For so long, also write through rivals, each of which takes one entry. */
+struct soak_rivals {
+	uint32_t duration_ms;
+};
+BRANT_MESSAGE(soak_rivals, 0x7b000206, BRANT_FIELDS(BRANT_FIELD(soak_rivals, duration_ms)));
 
 struct slot {
 	struct receipt receipt; /* Zeros, unless it was acknowledged. */
@@ -45,6 +53,7 @@ struct writer {
 	uint32_t sent;
 	uint32_t next_cold;
 	uint64_t credit; /* In writes, times TICKS_PER_SECOND. */
+	uint64_t rivals_until_ns;
 	bool is_resting;
 };
 
@@ -62,27 +71,63 @@ static uint32_t pick_target(brant_ctx *ctx, struct writer *self)
 	return HOT_TARGETS + self->next_cold++ % (TARGETS - HOT_TARGETS);
 }
 
-static void send_entry(brant_ctx *ctx, struct writer *self)
+static const char *path_of(uint32_t target, char path[PATH_BYTES])
 {
-	struct slot slot = { .target = pick_target(ctx, self) };
-	char path[32] = "/sharded/registry";
+	snprintf(path, PATH_BYTES, "/sharded/account/%" PRIu32, target);
+	return target ? path : "/sharded/registry";
+}
+
+static void send_entry(brant_ctx *ctx, struct writer *self, uint32_t target, brant_ref to,
+		       const char *path)
+{
+	struct slot slot = { .target = target };
 	uint32_t number = self->sent++;
 
-	if (slot.target)
-		snprintf(path, sizeof(path), "/sharded/account/%" PRIu32, slot.target);
 	note(self, number, &slot);
-	if (brant_ask(ctx, &(brant_letter){ .path = path,
+	if (brant_ask(ctx, &(brant_letter){ .to = to,
+					    .path = path,
 					    BRANT_BODY(entry, self->soak->writer, number),
 					    .timeout_ns = ASK_TIMEOUT_NS,
-					    .tag = (uint64_t)slot.target << 32 | number }) < 0) {
+					    .tag = (uint64_t)target << 32 | number }) < 0) {
 		snprintf(slot.failure, sizeof(slot.failure), "refused");
 		note(self, number, &slot);
 	}
 }
 
+static void tick(brant_ctx *ctx, struct writer *self)
+{
+	char path[PATH_BYTES];
+	brant_ref rival;
+
+	for (self->credit += self->soak->rate; self->credit >= TICKS_PER_SECOND;
+	     self->credit -= TICKS_PER_SECOND) {
+		uint32_t target = pick_target(ctx, self);
+
+		send_entry(ctx, self, target, BRANT_NOBODY, path_of(target, path));
+	}
+	if (brant_now(ctx) < self->rivals_until_ns && brant_random(ctx) % RIVAL_EVERY == 0 &&
+	    histories_spawn_rival(ctx, &rival) == 0) {
+		send_entry(ctx, self, RIVAL, rival, NULL);
+		BRANT_TELL(ctx, rival, brant_poison_pill, 0);
+	}
+}
+
+/* Any message starts an account, which then sends what a crash has left in its outbox. */
+static void rest(brant_ctx *ctx, struct writer *self)
+{
+	char path[PATH_BYTES];
+
+	self->is_resting = true;
+	for (uint32_t target = 1; target < TARGETS; target++)
+		brant_send(ctx, &(brant_letter){ .path = path_of(target, path),
+						 BRANT_BODY(soak_rest, 0) });
+	BRANT_REPLY(ctx, soak_rest, 0);
+}
+
 static void writer_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 {
 	const struct brant_ask_failed *failed = BRANT_AS(msg, brant_ask_failed);
+	const struct soak_rivals *rivals = BRANT_AS(msg, soak_rivals);
 	const struct receipt *receipt = BRANT_AS(msg, receipt);
 	struct slot slot = { .target = brant_tag(ctx) >> 32 };
 	struct writer *self = state;
@@ -95,12 +140,12 @@ static void writer_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
 			 brant_reason_name(failed->reason));
 		note(self, (uint32_t)brant_tag(ctx), &slot);
 	} else if (BRANT_AS(msg, soak_tick)) {
-		self->credit += self->is_resting ? 0 : self->soak->rate;
-		for (; self->credit >= TICKS_PER_SECOND; self->credit -= TICKS_PER_SECOND)
-			send_entry(ctx, self);
+		if (!self->is_resting)
+			tick(ctx, self);
+	} else if (rivals) {
+		self->rivals_until_ns = brant_now(ctx) + BRANT_MS(rivals->duration_ms);
 	} else if (BRANT_AS(msg, soak_rest)) {
-		self->is_resting = true;
-		BRANT_REPLY(ctx, soak_rest, 0);
+		rest(ctx, self);
 	} else {
 		brant_unhandled(ctx);
 	}
