@@ -1,6 +1,7 @@
 """Five nodes and their network: starts and watches them as a supervisor would, and cuts cables."""
 
 import contextlib
+import ctypes
 import json
 import os
 import subprocess
@@ -21,6 +22,7 @@ ADDRESSES = {DATABASE: "10.9.0.100"} | {name: f"10.9.0.{n}" for n, name in enume
 PATIENCE_SECONDS = 90
 LOOK_SECONDS = 0.25
 SAMPLE_SECONDS = 2
+PR_SET_THP_DISABLE = 41
 WRITES = Path("writes")
 
 # What the first sends to the second is dropped.
@@ -68,6 +70,8 @@ class Fleet:
         self.lives: list[Life] = []
         self.began = self.sampled = time.monotonic()
         self.exits = Verdict("no node crashes, or fails to stop cleanly")
+        # The nodes inherit this. With huge pages, one more byte at a peak can show as 2 MiB.
+        ctypes.CDLL(None).prctl(*map(ctypes.c_ulong, (PR_SET_THP_DISABLE, 1, 0, 0, 0)))
         WRITES.mkdir()
         Path("ledgers").touch()
         network.run(PROGRAMS / "brantctl", "keygen", "key")
