@@ -82,20 +82,12 @@ static brant_ref spawn_sink(struct rig *rig, unsigned worker, struct sink *sink)
 	return rig_spawn(rig, &sink_type, worker, &sink);
 }
 
-static size_t used_bytes(struct rig *rig)
-{
-	struct system_status status;
-
-	system_read_status(rig->system, &status);
-	return status.used_bytes;
-}
-
 static size_t run_for_peak_bytes(struct rig *rig)
 {
 	size_t peak_bytes = 0;
 
 	while (system_step(rig->system))
-		peak_bytes = MAX(peak_bytes, used_bytes(rig));
+		peak_bytes = MAX(peak_bytes, used_bytes(rig->system));
 	return peak_bytes;
 }
 
@@ -179,11 +171,11 @@ TEST(a_thread_waits_instead_of_filling_the_budget)
 	for (uint64_t i = 0; i < 300000; i++) {
 		REQUIRE(BRANT_TELL(rig.ctx, target, number, i) == 0);
 		if (i % 1000 == 0)
-			peak_bytes = MAX(peak_bytes, used_bytes(&rig));
+			peak_bytes = MAX(peak_bytes, used_bytes(rig.system));
 	}
 	for (unsigned i = 0; i < 1000; i++) {
 		REQUIRE(brant_tell(rig.ctx, echo, 0x2000, large, sizeof(large)) == 0);
-		peak_bytes = MAX(peak_bytes, used_bytes(&rig));
+		peak_bytes = MAX(peak_bytes, used_bytes(rig.system));
 	}
 	CU_ASSERT(peak_bytes < MIB(2));
 	rig_close(&rig);
@@ -285,7 +277,7 @@ TEST(an_actors_memory_counts_toward_the_budget_and_ends_with_it)
 	CU_ASSERT_PTR_NULL(brant_alloc(rig.ctx, 1));
 	brant_stop(rig.ctx, letter.to);
 	rig_settle(&rig);
-	CU_ASSERT(used_bytes(&rig) < MIB(1));
+	CU_ASSERT(used_bytes(rig.system) < MIB(1));
 	rig_close(&rig);
 }
 

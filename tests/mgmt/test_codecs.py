@@ -8,17 +8,12 @@ import shutil
 
 import pytest
 
+from support.installs import succeed
 from support.nodes import BUILD, ROOT, SANITIZER
 
 OLD, NEW = "brant://old/user/depot", "brant://new/user/depot"
 ORDER = {"customer": "Zoë", "lines": [{"item": "tea", "count": 2}, {"item": "jam", "count": 1}]}
 INVOICE = {"customer": "Zoë", "total_cents": "500", "unknown_items": ["jam"]}
-
-
-def succeed(site, *command, **options):
-    result = site.run(*command, **options)
-    assert result.returncode == 0, result.stdout.decode() + result.stderr
-    return result.stdout.decode()
 
 
 @pytest.fixture

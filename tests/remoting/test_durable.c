@@ -214,7 +214,7 @@ static size_t bytes_stored_after(unsigned key, uint64_t sequence)
 
 	REQUIRE(office.backend->replay(office.store.inner.self, text_bytes(id_of(key)),
 				       sequence + 1, UINT64_MAX, UINT64_MAX, add_size, &sum,
-				       &error) == 0);
+				       &last_error) == 0);
 	return sum;
 }
 

@@ -145,14 +145,6 @@ TEST(a_cut_past_the_limit_settles_every_message_and_then_heals)
 	lab_destroy(lab);
 }
 
-static size_t used_bytes(unsigned node)
-{
-	struct system_status status;
-
-	system_read_status(lab->nodes[node].system, &status);
-	return status.used_bytes;
-}
-
 TEST(sending_into_a_hole_is_bounded_and_spares_other_peers)
 {
 	static struct probe others[2];
@@ -169,7 +161,7 @@ TEST(sending_into_a_hole_is_bounded_and_spares_other_peers)
 	probe_send(&others[0], (struct errand){ others[1].ref, .count = 100, .size = 64 });
 	lab_run(lab, BRANT_MS(1));
 	CU_ASSERT(here.refused > 0);
-	CU_ASSERT(used_bytes(A) <= MIB(8));
+	CU_ASSERT(used_bytes(lab->nodes[A].system) <= MIB(8));
 	CHECK_NOTES(others[1], 100);
 	lab_destroy(lab);
 }

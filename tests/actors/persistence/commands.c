@@ -106,7 +106,7 @@ static void expect_every_way(void)
 	while (next < 8 || others < 2) {
 		const brant_msg *msg;
 
-		REQUIRE(BRANT_EXPECT(probe, &error, .type = 0) == 0);
+		REQUIRE(BRANT_EXPECT(probe, &last_error, .type = 0) == 0);
 		msg = brant_probe_last(probe);
 		if (msg->type == BRANT_ID(go) || msg->type == BRANT_ID(added)) {
 			others++;
@@ -170,7 +170,7 @@ STORY(a_timer_and_a_repeated_ask_wait_for_the_write, .needs_clock = true)
 	audience = brant_probe_ref(probe);
 	stall(CALL(APPEND));
 	ADD(actor, 1, .times = 1, send_later);
-	OK(brant_expect_nothing(probe, BRANT_MS(200), &error));
+	OK(brant_expect_nothing(probe, BRANT_MS(200), &last_error));
 	stall(0);
 	EXPECT(BRANT_BODY(number, 1));
 	EXPECT_TOTAL(1);
@@ -183,7 +183,7 @@ STORY(an_ask_whose_events_were_lost_is_never_repeated, .needs_clock = true)
 	audience = brant_probe_ref(probe);
 	office.fails = CALL(APPEND);
 	ADD(SPAWN(purse_kind()), 1, .times = 1, send_later);
-	OK(brant_expect_nothing(probe, BRANT_SECONDS(1), &error));
+	OK(brant_expect_nothing(probe, BRANT_SECONDS(1), &last_error));
 }
 
 static void persist_no_type(brant_ctx *own)

@@ -144,7 +144,7 @@ static void check_outcome(brant_ref actor, int64_t *total)
 {
 	OK(brant_probe_watch(probe, actor));
 	for (;;) {
-		REQUIRE(BRANT_EXPECT(probe, &error, .type = 0) == 0);
+		REQUIRE(BRANT_EXPECT(probe, &last_error, .type = 0) == 0);
 		if (!BRANT_AS(brant_probe_last(probe), total))
 			break;
 		*total += 3;
@@ -349,7 +349,7 @@ TEST(the_kit_fails_its_journal_on_demand)
 	brant_ref actor;
 	brant_kit *kit;
 
-	REQUIRE(brant_kit_create(NULL, &kit, &error) == 0);
+	REQUIRE(brant_kit_create(NULL, &kit, &last_error) == 0);
 	tester = brant_kit_ctx(kit);
 	actor = SPAWN(kind);
 	CHECK_EQUAL(brant_kit_fail_journal(kit, 99), -EINVAL);
@@ -359,9 +359,9 @@ TEST(the_kit_fails_its_journal_on_demand)
 	CHECK_EQUAL(ASK(actor, 10, .times = 1), -BRANT_REASON_WRITE_FAILED);
 	OK(brant_kit_fail_journal(kit, BRANT_JOURNAL_LOSES_SNAPSHOTS));
 	CHECK_EQUAL(ASK(actor, 100, .times = 1, take_snapshot), 110);
-	OK(brant_kit_expect_log(kit, "at event 2 has failed", &error));
+	OK(brant_kit_expect_log(kit, "at event 2 has failed", &last_error));
 	OK(brant_kit_fail_journal(kit, BRANT_JOURNAL_UNREACHABLE));
 	OK(BRANT_TELL(tester, actor, add, 1, .times = 1));
-	OK(brant_kit_expect_log(kit, "unreachable", &error));
-	OK(brant_kit_finish(kit, &error));
+	OK(brant_kit_expect_log(kit, "unreachable", &last_error));
+	OK(brant_kit_finish(kit, &last_error));
 }

@@ -1,7 +1,6 @@
 #include "office.h"
 
 #include <dlfcn.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "actors/host.h"
 #include "actors/queries/cursor.h"
 #include "dataplane/error.h"
+#include "tests/support/folder.h"
 
 #define PATIENCE_NS BRANT_SECONDS(60)
 #define SEEDS 5
@@ -19,7 +19,7 @@
 struct office office;
 brant_ctx *tester;
 brant_probe *probe;
-brant_error error;
+brant_error last_error;
 
 /* A thread blocks. With no threads, the journal has to come back later. */
 static int before(void *owner, enum store_call call, brant_error *why)
@@ -90,14 +90,6 @@ static int open_leveldb(void *faulty, struct store *store, brant_error *why)
 		&office.store.inner.self, why);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-	(void)status;
-	(void)kind;
-	(void)walk;
-	return remove(path);
-}
-
 static void office_open(struct office_options options, unsigned run, bool is_on_leveldb)
 {
 	static brant_journal_backend lossy;
@@ -106,9 +98,9 @@ static void office_open(struct office_options options, unsigned run, bool is_on_
 	struct log_config log = { .node_name = "office", .synchronous = true };
 
 	office = (struct office){ .store = { .before = before, .after = after } };
-	REQUIRE(transcript_open(&office.transcript, &error) == 0);
+	REQUIRE(transcript_open(&office.transcript, &last_error) == 0);
 	log.fd = office.transcript.fd;
-	REQUIRE(log_open(&log, &office.log, &error) == 0);
+	REQUIRE(log_open(&log, &office.log, &last_error) == 0);
 	config.log = office.log;
 	config.seed = run < SEEDS ? run : 0;
 	(run < SEEDS ? rig_open : rig_open_threads)(&office.rig, config);
@@ -119,8 +111,8 @@ static void office_open(struct office_options options, unsigned run, bool is_on_
 				       .owner = &office.store,
 				       .recoveries_max = options.recoveries_max,
 				       .timeout_ns = options.timeout_ns ?: 10 * PATIENCE_NS },
-			       &error) == 0);
-	REQUIRE(journal_open(office.rig.system, &error) == 0);
+			       &last_error) == 0);
+	REQUIRE(journal_open(office.rig.system, &last_error) == 0);
 	office.backend = office.store.inner.backend;
 	lossy = *office.backend;
 	lossy.replay = replay;
@@ -165,7 +157,7 @@ static void office_close(void)
 	log_close(office.log);
 	transcript_close(&office.transcript);
 	if (*office.folder)
-		nftw(office.folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+		folder_remove(office.folder);
 }
 
 void office_run(void (*story)(void), struct office_options options)
@@ -234,7 +226,7 @@ brant_history history_of(const char *id)
 	brant_history history = { .id = text_bytes(id) };
 
 	REQUIRE(office.backend->list(office.store.inner.self, history.id, 1, take_history, &history,
-				     &error) == 0);
+				     &last_error) == 0);
 	return history;
 }
 
@@ -253,7 +245,8 @@ const char *snapshots_of(const char *id)
 	for (uint64_t at_most = UINT64_MAX, found = 0; length < 200; at_most = found - 1) {
 		found = 0;
 		REQUIRE(office.backend->load_snapshot(office.store.inner.self, text_bytes(id),
-						      at_most, take_sequence, &found, &error) == 0);
+						      at_most, take_sequence, &found,
+						      &last_error) == 0);
 		if (!found)
 			break;
 		length += sprintf(text + length, "%s%" PRIu64, length ? " " : "", found);
@@ -266,9 +259,9 @@ void store_record(const char *id, brant_entry entry)
 	brant_history history = { .id = text_bytes(id) };
 	brant_append append;
 
-	REQUIRE(office.backend->claim(office.store.inner.self, &history, 1, &error) == 0);
+	REQUIRE(office.backend->claim(office.store.inner.self, &history, 1, &last_error) == 0);
 	append = (brant_append){ history.id, history.epoch, history.last + 1, &entry, 1, 0 };
-	REQUIRE(office.backend->append(office.store.inner.self, &append, 1, &error) == 0);
+	REQUIRE(office.backend->append(office.store.inner.self, &append, 1, &last_error) == 0);
 	CHECK_EQUAL(append.result, 0);
 }
 
@@ -276,5 +269,6 @@ void store_snapshot(const char *id, uint64_t sequence, brant_bytes bytes)
 {
 	brant_stored snapshot = { .id = text_bytes(id), .sequence = sequence, .bytes = bytes };
 
-	REQUIRE(office.backend->save_snapshot(office.store.inner.self, &snapshot, &error) == 0);
+	REQUIRE(office.backend->save_snapshot(office.store.inner.self, &snapshot, &last_error) ==
+		0);
 }

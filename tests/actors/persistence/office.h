@@ -45,7 +45,7 @@ struct office_options {
 extern struct office office;
 extern brant_ctx *tester;
 extern brant_probe *probe;
-extern brant_error error;
+extern brant_error last_error;
 
 /** Run @p story under several seeds and on threads. Each run checks the ledger and the budget. */
 void office_run(void (*story)(void), struct office_options options);
@@ -58,13 +58,16 @@ void office_run(void (*story)(void), struct office_options options);
 	}                                                                         \
 	static void name##_story(void)
 
-#define OK(call) \
-	CHECK_TEXT((error.text[0] = 0, call) == 0 ? "" : *error.text ? error.text : #call, "")
-#define EXPECT(...) OK(BRANT_EXPECT(probe, &error, __VA_ARGS__))
-#define EXPECT_NOTHING() OK(brant_expect_nothing(probe, BRANT_MS(3), &error))
-#define EXPECT_END(actor) OK(brant_expect_terminated(probe, actor, &error))
+#define OK(call)                                                         \
+	CHECK_TEXT((last_error.text[0] = 0, call) == 0 ? ""              \
+		   : *last_error.text                  ? last_error.text \
+						       : #call,                           \
+		   "")
+#define EXPECT(...) OK(BRANT_EXPECT(probe, &last_error, __VA_ARGS__))
+#define EXPECT_NOTHING() OK(brant_expect_nothing(probe, BRANT_MS(3), &last_error))
+#define EXPECT_END(actor) OK(brant_expect_terminated(probe, actor, &last_error))
 /** Later than what this last found. It waits, since another lcore may be about to log it. */
-#define EXPECT_LOG(text) AWAIT(transcript_expect(&office.transcript, text, 0, &error) == 0)
+#define EXPECT_LOG(text) AWAIT(transcript_expect(&office.transcript, text, 0, &last_error) == 0)
 /** Let the system run until @p condition holds. */
 #define AWAIT(condition)                                                               \
 	for (uint64_t end_ns = brant_now(tester) + BRANT_SECONDS(60); !(condition);) { \

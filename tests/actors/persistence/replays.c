@@ -228,6 +228,6 @@ STORY(decoded_events_do_not_pile_up_in_a_replay, .budget_bytes = MIB(8), .runs_o
 	retire(actor);
 	CHECK_EQUAL(recover(kind), 60 * 5559);
 	OK(memory_backend.feed(office.store.inner.self, "large", &(brant_offset){ 0 }, 1000,
-			       count_record, &tagged, &error));
+			       count_record, &tagged, &last_error));
 	CHECK_EQUAL(tagged, 60);
 }

@@ -79,7 +79,7 @@ static void open_sample(unsigned events_applied)
 	kind->snapshot_version = 3;
 	REQUIRE(brant_probe_create(tester, &(brant_probe_options){ .name = "sink" }, &sink) == 0);
 	actor = SPAWN(kind);
-	OK(BRANT_EXPECT(sink, &error, BRANT_BODY(number, 2)));
+	OK(BRANT_EXPECT(sink, &last_error, BRANT_BODY(number, 2)));
 	OK(brant_probe_send(probe, &(brant_letter){ actor,
 						    BRANT_BODY(brant_delivery, { { 7, 8 }, 1, 1 },
 							       DELIVERY_ONCE, BRANT_ID(add)),
@@ -88,7 +88,7 @@ static void open_sample(unsigned events_applied)
 	CHECK_EQUAL(rig_dead(&office.rig, BRANT_REASON_DUPLICATE), 1);
 	CHECK_EQUAL(ASK(actor, 0), 42);
 	CHECK_EQUAL(counts.applied, events_applied);
-	OK(brant_expect_nothing(sink, BRANT_SECONDS(10), &error));
+	OK(brant_expect_nothing(sink, BRANT_SECONDS(10), &last_error));
 	brant_probe_destroy(sink);
 }
 

@@ -319,11 +319,6 @@ static void request_all(brant_ctx *ctx)
 	query.rc = brant_query_request(ctx, 0, ALL);
 }
 
-static size_t used_bytes(void)
-{
-	return atomic_load(&brant_system_of(outside)->budget.used_bytes);
-}
-
 TEST(a_reader_that_asks_for_little_holds_little)
 {
 	size_t before;
@@ -332,11 +327,11 @@ TEST(a_reader_that_asks_for_little_holds_little)
 	for (unsigned i = 0; i < 4000; i++)
 		put("a", (struct record){ .size = KIB(4) });
 	query.options.is_on_demand = true;
-	before = used_bytes();
+	before = used_bytes(brant_system_of(outside));
 	CHECK_TEXT(have_reader(start_feed), "");
 	CHECK_TEXT(have_reader(request_two), "a1 a2");
 	CHECK_TEXT(have_reader(request_two), "a3 a4");
-	REQUIRE(used_bytes() < before + MIB(2));
+	REQUIRE(used_bytes(brant_system_of(outside)) < before + MIB(2));
 	have_reader(request_all);
 	CHECK_EQUAL(query.count, 4000);
 	have_reader(request_two);

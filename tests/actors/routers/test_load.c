@@ -36,14 +36,6 @@ static void start_producer(struct rig *rig, struct producer *producer, unsigned 
 	BRANT_TELL(rig->ctx, rig_spawn(rig, &type, worker, &producer), go);
 }
 
-static size_t used_bytes(struct rig *rig)
-{
-	struct system_status status;
-
-	system_read_status(rig->system, &status);
-	return status.used_bytes;
-}
-
 /* The producer would send 5 MB. The routees have mailboxes, and take their time. */
 static void check_memory_stays_level(brant_routing routing, unsigned worker, bool is_nested)
 {
@@ -69,10 +61,10 @@ static void check_memory_stays_level(brant_routing routing, unsigned worker, boo
 								       .paths = paths,
 								       .path_count = 1 } },
 				    &producer.target) == 0);
-	idle_bytes = used_bytes(&rig);
+	idle_bytes = used_bytes(rig.system);
 	start_producer(&rig, &producer, worker);
 	while (system_step(rig.system))
-		peak_bytes = MAX(peak_bytes, used_bytes(&rig));
+		peak_bytes = MAX(peak_bytes, used_bytes(rig.system));
 	CHECK_EQUAL(crew_handled(&crew), expected);
 	CU_ASSERT(producer.waits > 0);
 	CU_ASSERT(peak_bytes < idle_bytes + MIB(2));

@@ -68,16 +68,18 @@ TEST(an_offset_from_elsewhere_is_refused)
 	writer = claim(ID("a"));
 	REQUIRE(put(&writer, 1, 1, own("tag")) == 0);
 	memset(&offset, 0xff, sizeof(offset));
-	CHECK_EQUAL(backend->feed(store, own("tag"), &offset, ALL, see, &seen, &error), -ERANGE);
+	CHECK_EQUAL(backend->feed(store, own("tag"), &offset, ALL, see, &seen, &last_error),
+		    -ERANGE);
 	other = subject_open_another();
 	if (!other)
 		return;
 	offset = followed(own("tag"), beginning, 1).last.offset;
 	writer.id = ID("b");
-	CHECK_EQUAL(backend->claim(other, &writer, 1, &error), 0);
+	CHECK_EQUAL(backend->claim(other, &writer, 1, &last_error), 0);
 	append = numbered(&writer, 1, 3, own("tag"));
-	CHECK_EQUAL(backend->append(other, &append, 1, &error), 0);
-	CHECK_EQUAL(backend->feed(other, own("tag"), &offset, ALL, see, &seen, &error), -ERANGE);
+	CHECK_EQUAL(backend->append(other, &append, 1, &last_error), 0);
+	CHECK_EQUAL(backend->feed(other, own("tag"), &offset, ALL, see, &seen, &last_error),
+		    -ERANGE);
 	CHECK_EQUAL(seen.count, 0);
 	backend->close(other);
 }

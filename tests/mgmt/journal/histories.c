@@ -125,12 +125,13 @@ TEST(only_a_history_without_records_is_skipped_ahead)
 	brant_history used = five_events(), old = claim(ID("new")), new = claim(old.id);
 
 	used.last = used.trimmed = old.last = old.trimmed = new.last = new.trimmed = far;
-	CHECK_EQUAL(backend->skip(store, &old, &error), -ESTALE);
-	CHECK_EQUAL(backend->skip(store, &(brant_history){ ID("none"), 0, 1, 1 }, &error), -ESTALE);
+	CHECK_EQUAL(backend->skip(store, &old, &last_error), -ESTALE);
+	CHECK_EQUAL(backend->skip(store, &(brant_history){ ID("none"), 0, 1, 1 }, &last_error),
+		    -ESTALE);
 	CHECK_EQUAL(CALL(trim, used.id, ALL), 0);
-	CHECK_EQUAL(backend->skip(store, &used, &error), -EILSEQ);
+	CHECK_EQUAL(backend->skip(store, &used, &last_error), -EILSEQ);
 	CHECK_EQUAL(CALL(skip, &new), 0);
-	CHECK_EQUAL(backend->skip(store, &new, &error), -EILSEQ);
+	CHECK_EQUAL(backend->skip(store, &new, &last_error), -EILSEQ);
 	CHECK_EQUAL(put(&new, far + 1, 2, NULL), 0);
 	CHECK_TEXT(replayed(new.id, 1, ALL, ALL), "1099511627776 1099511627777");
 	CHECK_EQUAL(CALL(trim, new.id, far + 1), 0);
@@ -242,7 +243,7 @@ TEST(a_second_opener_is_refused_or_else_fences_the_first)
 
 	CHECK_EQUAL(rc, subject_is_durable() && !backend->is_shared ? -EBUSY : 0);
 	if (rc == 0) {
-		CHECK_EQUAL(backend->claim(other, &second, 1, &error), 0);
+		CHECK_EQUAL(backend->claim(other, &second, 1, &last_error), 0);
 		CHECK_EQUAL(second.last, backend->is_shared ? 5 : 0);
 		backend->close(other);
 	}

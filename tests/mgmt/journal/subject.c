@@ -1,7 +1,6 @@
 #include "tests/mgmt/journal/subject.h"
 
 #include <dlfcn.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include <brant/module.h>
 
 #include "actors/persistence/memory.h"
+#include "tests/support/folder.h"
 
 #define FOLDER_MARK "{dir}"
 #define STORY_RECORD_BYTES 20
@@ -24,7 +24,7 @@ struct block {
 
 const brant_journal_backend *backend;
 void *store;
-_Thread_local brant_error error;
+_Thread_local brant_error last_error;
 
 static char folder[PATH_MAX];
 static uint64_t nonce;
@@ -33,7 +33,7 @@ static struct block *blocks;
 int explained(int rc)
 {
 	if (rc < 0)
-		printf("\n    (%s: %s) ", strerror(-rc), error.text);
+		printf("\n    (%s: %s) ", strerror(-rc), last_error.text);
 	return rc;
 }
 
@@ -47,14 +47,6 @@ void *scratch(size_t size)
 	return block->bytes;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-	(void)status;
-	(void)kind;
-	(void)walk;
-	return remove(path);
-}
-
 void subject_close(void)
 {
 	if (store)
@@ -66,7 +58,7 @@ static void clean_up(void)
 {
 	subject_close();
 	if (*folder)
-		nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+		folder_remove(folder);
 	for (struct block *block; (block = blocks); free(block))
 		blocks = block->next;
 }
@@ -104,7 +96,7 @@ static int open_in(const char *subfolder, void **opened)
 	return backend->open(&(brant_journal_setup){ sizeof(brant_journal_setup),
 						     mark ? url : pattern,
 						     BRANT_SECONDS(PATIENCE_S) },
-			     opened, &error);
+			     opened, &last_error);
 }
 
 int subject_open_again(void **other)

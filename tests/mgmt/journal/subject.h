@@ -19,10 +19,10 @@
 
 extern const brant_journal_backend *backend;
 extern void *store;
-extern _Thread_local brant_error error;
+extern _Thread_local brant_error last_error;
 
 /** Call the store, and show the error if there is one. */
-#define CALL(function, ...) explained(backend->function(store, __VA_ARGS__, &error))
+#define CALL(function, ...) explained(backend->function(store, __VA_ARGS__, &last_error))
 int explained(int rc);
 
 /** Begin a test. Whatever the last one had is closed and freed. */

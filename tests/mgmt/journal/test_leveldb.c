@@ -61,7 +61,7 @@ static void check_refusal(const char *words)
 	/* The first attempt must not make the second believe that all is well. */
 	for (int attempt = 0; attempt < 2; attempt++) {
 		REQUIRE(subject_open_again(&store) == -EBADMSG);
-		CHECK_TEXT(strstr(error.text, words) ? words : error.text, words);
+		CHECK_TEXT(strstr(last_error.text, words) ? words : last_error.text, words);
 	}
 }
 
@@ -182,7 +182,8 @@ TEST(losses_can_be_accepted_and_that_voids_offsets)
 	CHECK_EQUAL(put(&logged.writer, 3, 2, "tag"), 0);
 	subject_reopen();
 	CHECK_TEXT(followed("tag", (brant_offset){ 0 }, 4).story, "1 2 3 4");
-	CHECK_EQUAL(backend->feed(store, "tag", &logged.offset, ALL, see, &seen, &error), -ERANGE);
+	CHECK_EQUAL(backend->feed(store, "tag", &logged.offset, ALL, see, &seen, &last_error),
+		    -ERANGE);
 }
 
 static bool count_in_order(void *count, const brant_stored *stored)
@@ -224,11 +225,11 @@ static void damage_all_over(const char *pattern, unsigned places)
 		rc = subject_open_again(&store);
 		if (rc == 0)
 			rc = backend->replay(store, id, 1, ALL, ALL, count_in_order, &in_replay,
-					     &error);
+					     &last_error);
 		noticed += !is_whole(rc, &in_replay);
 		if (store)
 			noticed += !is_whole(backend->feed(store, "tag", &(brant_offset){ 0 }, ALL,
-							   count_in_order, &in_feed, &error),
+							   count_in_order, &in_feed, &last_error),
 					     &in_feed);
 	}
 	CU_ASSERT(noticed >= places / 2);
@@ -292,7 +293,7 @@ TEST(a_batch_with_an_illegal_part_leaves_no_trace)
 				 numbered(&illegal, 1, 1, NULL) };
 
 	subject_reopen();
-	CHECK_EQUAL(backend->append(store, batch, 2, &error), -EINVAL);
+	CHECK_EQUAL(backend->append(store, batch, 2, &last_error), -EINVAL);
 	CHECK_TEXT(replayed(illegal.id, 1, ALL, ALL), "");
 	CHECK_EQUAL(put(&logged.writer, 4, 1, "tag"), 0);
 	CHECK_TEXT(followed("tag", logged.offset, 1).story, "4");

@@ -38,7 +38,7 @@ static struct race {
 static bool expect(bool holds, const char *condition)
 {
 	if (!holds && !race.faults++)
-		printf("\n    (not so: %s; the last error: %s) ", condition, error.text);
+		printf("\n    (not so: %s; the last error: %s) ", condition, last_error.text);
 	return holds;
 }
 
@@ -70,7 +70,7 @@ static void write_round(void *self, const brant_bytes *ids, brant_history *write
 	for (unsigned i = 0; i < IDS_PER_WRITER; i++)
 		writers[i].id = ids[i];
 	if (round % 10 == 0)
-		EXPECT(backend->claim(self, writers, IDS_PER_WRITER, &error) == 0 &&
+		EXPECT(backend->claim(self, writers, IDS_PER_WRITER, &last_error) == 0 &&
 		       writers->last == round * RUN);
 	for (unsigned i = 0; i < RUN; i++) {
 		numbers[i] = round * RUN + i + 1;
@@ -79,7 +79,7 @@ static void write_round(void *self, const brant_bytes *ids, brant_history *write
 	}
 	for (unsigned i = 0; i < IDS_PER_WRITER; i++)
 		appends[i] = (brant_append){ ids[i], writers[i].epoch, *numbers, entries, RUN, 0 };
-	EXPECT(backend->append(self, appends, IDS_PER_WRITER, &error) == 0);
+	EXPECT(backend->append(self, appends, IDS_PER_WRITER, &last_error) == 0);
 	for (unsigned i = 0; i < IDS_PER_WRITER; i++)
 		EXPECT(appends[i].result == 0);
 }
@@ -123,8 +123,8 @@ static void *follow(void *argument)
 	while (goes_on()) {
 		brant_offset after = ((struct follower *)argument)->offset;
 
-		EXPECT(backend->feed(store, race.tag, &after, PAGE, take_next, argument, &error) ==
-		       0);
+		EXPECT(backend->feed(store, race.tag, &after, PAGE, take_next, argument,
+				     &last_error) == 0);
 	}
 	return NULL;
 }
@@ -147,10 +147,10 @@ static void *tidy(void *argument)
 					  .bytes = { &through, sizeof(through) } };
 
 		if (through)
-			EXPECT(backend->save_snapshot(store, &snapshot, &error) == 0 &&
-			       backend->prune_snapshots(store, snapshot.id, 1, &oldest, &error) ==
-				       0 &&
-			       backend->trim(store, snapshot.id, through - 1, &error) == 0);
+			EXPECT(backend->save_snapshot(store, &snapshot, &last_error) == 0 &&
+			       backend->prune_snapshots(store, snapshot.id, 1, &oldest,
+							&last_error) == 0 &&
+			       backend->trim(store, snapshot.id, through - 1, &last_error) == 0);
 	}
 	return argument;
 }
@@ -161,10 +161,10 @@ static void *read_all(void *argument)
 		uint64_t last = 0, snapshot = 0;
 
 		EXPECT(backend->replay(store, race.ids[id], 1, ALL, ALL, take_in_order, &last,
-				       &error) == 0);
+				       &last_error) == 0);
 		EXPECT(last % RUN == 0);
 		EXPECT(backend->load_snapshot(store, race.ids[id], ALL, take_in_order, &snapshot,
-					      &error) == 0);
+					      &last_error) == 0);
 	}
 	return argument;
 }

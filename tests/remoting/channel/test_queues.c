@@ -135,14 +135,6 @@ static void order(struct peer *peer, unsigned count)
 	REQUIRE(brant_tell(lab->nodes[A].guest, peer->ref, TYPE_GO, NULL, 0) == 0);
 }
 
-static size_t used_bytes(unsigned node)
-{
-	struct system_status status;
-
-	system_read_status(lab->nodes[node].system, &status);
-	return status.used_bytes;
-}
-
 TEST(pings_pass_a_stream_of_large_messages)
 {
 	struct peer sinks[2] = { 0 };
@@ -263,14 +255,14 @@ static void check_levels_off(struct errand errand, unsigned lcore)
 	probe_spawn(&other, lab, C, 0, NULL);
 	lab_run(lab, BRANT_MS(1));
 	lab->tap = drop_data_to_b;
-	before_bytes = used_bytes(A);
+	before_bytes = used_bytes(lab->nodes[A].system);
 	errand.count = MIB(1) / errand.size;
 	for (unsigned i = 0; i < 24; i++) {
 		probe_send(&senders[0], errand);
-		half_way_bytes = i == 12 ? used_bytes(A) : half_way_bytes;
+		half_way_bytes = i == 12 ? used_bytes(lab->nodes[A].system) : half_way_bytes;
 	}
-	CU_ASSERT(used_bytes(A) < half_way_bytes + MIB(1));
-	CU_ASSERT(used_bytes(A) < before_bytes + MIB(12));
+	CU_ASSERT(used_bytes(lab->nodes[A].system) < half_way_bytes + MIB(1));
+	CU_ASSERT(used_bytes(lab->nodes[A].system) < before_bytes + MIB(12));
 	ledger = lab_ledger(lab, A);
 	CHECK_EQUAL(ledger.refused[BRANT_REASON_CONGESTED], senders[0].refused);
 	CU_ASSERT(senders[0].refused + ledger.dead_letters[BRANT_REASON_CONGESTED] >
@@ -315,7 +307,7 @@ TEST(an_actor_on_a_thread_is_refused_and_loses_nothing_that_was_accepted)
 			order(&source, 200);
 			lab_run(lab, BRANT_MS(1));
 		}
-		CU_ASSERT(source.refused > 3000 && used_bytes(A) < MIB(4));
+		CU_ASSERT(source.refused > 3000 && used_bytes(lab->nodes[A].system) < MIB(4));
 		lab->nodes[B].is_cut = false;
 		lab_run(lab, BRANT_SECONDS(1));
 		order(&source, 10);

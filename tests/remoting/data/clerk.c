@@ -15,15 +15,12 @@ static void take_note(brant_ctx *ctx, struct clerk *clerk, const brant_msg *msg)
 	struct note note = { .tag = brant_tag(ctx), .at_ns = brant_now(ctx) };
 
 	if (reply) {
-		brant_value value = brant_data_value(reply);
-
 		note.reply_tag = reply->tag;
 		note.reason = reply->reason;
 		note.type = reply->type;
 		note.is_applied = reply->is_applied;
 		note.is_notice = reply->is_notice;
-		note.number = number_of(value);
-		note.element_count = brant_value_count(&value);
+		note.number = number_of(brant_data_value(reply));
 	} else if (failure) {
 		note.is_failed_ask = true;
 		note.reason = failure->reason;

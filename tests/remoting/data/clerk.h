@@ -22,7 +22,6 @@ struct clerk {
 		bool is_applied;
 		bool is_notice;
 		int64_t number;
-		size_t element_count;
 	} notes[CLERK_NOTES_MAX], last;
 };
 
