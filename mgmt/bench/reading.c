@@ -9,8 +9,7 @@
 
 static void add_count(json_t *object, const char *key, uint64_t amount)
 {
-	json_object_set_new(object, key,
-			    json_integer((json_int_t)((uint64_t)integer_at(object, key) + amount)));
+	set_integer(object, key, (json_int_t)((uint64_t)integer_at(object, key) + amount));
 }
 
 json_t *read_facts(const struct bench_station *station)
@@ -86,8 +85,7 @@ static void add_streams(json_t *figures, const struct bench_station *station)
 	     at++) {
 		json_t *lcore = read_lcore(station->node, at);
 
-		add_count(figures, "messages",
-			  json_integer_value(json_object_get(lcore, "messages")));
+		add_count(figures, "messages", integer_at(lcore, "messages"));
 		add_count(figures, "checksum", counter_read(&at->checksum));
 		add_count(figures, "disordered", counter_read(&at->disordered));
 		for (unsigned i = 0; i < HOLDUP_KINDS; i++) {

@@ -62,8 +62,7 @@ static void print_actors(json_t *result)
 	if (*text_at(result, "next"))
 		printf("\nThe node has %" JSON_INTEGER_FORMAT " actors. For the next page, add: "
 		       "--after '%s'\n",
-		       json_integer_value(json_object_get(result, "on_node")),
-		       text_at(result, "next"));
+		       integer_at(result, "on_node"), text_at(result, "next"));
 }
 
 static size_t report_silent_workers(const json_t *result)

@@ -8,11 +8,6 @@
 
 #define LCORES_MAX 64
 
-static double number_at(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static json_t *format_trips(const json_t *report, const char *when)
 {
 	const json_t *trips = json_object_get(json_object_get(report, "round_trips"), when);

@@ -49,7 +49,7 @@ static int open_private(const char *path)
 
 static bool open_dump(struct dump *dump, struct client *client)
 {
-	bool is_ethernet = json_is_true(json_object_get(client->result, "is_ethernet"));
+	bool is_ethernet = flag_at(client->result, "is_ethernet");
 	int fd = dump->is_standard ? dup(STDOUT_FILENO) : open_private(dump->name);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 
@@ -135,8 +135,7 @@ static bool record(struct dump *dump, struct client *client, const struct invoca
 		close(signal_fd);
 	if (is_whole)
 		text_complain("%" PRIu64 " frames written, %" JSON_INTEGER_FORMAT " dropped",
-			      dump->frames,
-			      json_integer_value(json_object_get(client->result, "dropped")));
+			      dump->frames, integer_at(client->result, "dropped"));
 	else if (!ferror(pcap_dump_file(dump->dumper)))
 		text_complain("%" PRIu64 " frames written", dump->frames);
 	return is_whole || dump->has_lost_reader;

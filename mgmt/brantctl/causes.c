@@ -170,9 +170,9 @@ static struct party resident_of(const struct witness *node)
 	return (struct party){
 		.path = "",
 		.ref = json_string_value(ref) ?: "",
-		.incarnation = json_string_value(json_object_get(node->answer, "home_node")) ?: "",
+		.incarnation = text_at(node->answer, "home_node"),
 		.node = ref ? node : NULL,
-		.worker = (int)json_integer_value(json_object_get(node->answer, "home_worker")),
+		.worker = (int)integer_at(node->answer, "home_worker"),
 	};
 }
 

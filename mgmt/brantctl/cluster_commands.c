@@ -9,11 +9,6 @@
 
 #define EVENT_MAX_BYTES KIB(4)
 
-static bool flag_of(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
 static void explain_emptiness(const struct invocation *invocation, const json_t *result)
 {
 	if (!invocation->json && *text_at(result, "why_empty"))
@@ -41,17 +36,17 @@ static void describe_event(const json_t *event, char *line, size_t size)
 
 	if (!strcmp(kind, "lost")) {
 		snprintf(line, size, "%" JSON_INTEGER_FORMAT " changes were not read in time",
-			 json_integer_value(json_object_get(event, "count")));
+			 integer_at(event, "count"));
 		return;
 	}
 	if (!strcmp(kind, "leader"))
 		state = "the leader";
 	if (!strcmp(kind, "reachability"))
-		state = flag_of(event, "reachable") ? "reachable again" : "unreachable";
+		state = flag_at(event, "reachable") ? "reachable again" : "unreachable";
 	snprintf(line, size, "%s at %s is %s%s%s", text_at(event, "name"),
 		 text_at(event, "address"), state,
-		 is_present && !flag_of(event, "reachable") ? ", unreachable" : "",
-		 is_present && flag_of(event, "leader") ? ", the leader" : "");
+		 is_present && !flag_at(event, "reachable") ? ", unreachable" : "",
+		 is_present && flag_at(event, "leader") ? ", the leader" : "");
 }
 
 static void print_event(const struct invocation *invocation, const struct frame *frame)

@@ -77,8 +77,8 @@ static bool put_consistency(json_t *parameters, const char *text)
 			"--consistency is local, majority, all or a number of replicas, from 1");
 		return false;
 	}
-	json_object_set_new(parameters, "consistency", json_integer(level));
-	json_object_set_new(parameters, "replicas", json_integer((json_int_t)replicas));
+	set_integer(parameters, "consistency", level);
+	set_integer(parameters, "replicas", (json_int_t)replicas);
 	return true;
 }
 
@@ -142,8 +142,7 @@ static enum exit_status list_pages(struct client *client, const struct invocatio
 	for (;;) {
 		json_t *next;
 
-		json_object_set_new(parameters, "limit",
-				    json_integer((json_int_t)(limit - json_array_size(keys))));
+		set_integer(parameters, "limit", (json_int_t)(limit - json_array_size(keys)));
 		status = client_call(client, invocation, parameters, data_deadline_ns(invocation));
 		json_array_extend(keys, json_object_get(client->result, "keys"));
 		next = json_object_get(client->result, "next");
@@ -215,7 +214,7 @@ static enum exit_status run_get(const struct invocation *invocation)
 
 	if (parameters && option_number(invocation, "limit", 1, INT32_MAX, &limit) &&
 	    put_word(parameters, "after", invocation, option_text(invocation, "after"), false)) {
-		json_object_set_new(parameters, "limit", json_integer((json_int_t)limit));
+		set_integer(parameters, "limit", (json_int_t)limit);
 		status = get_value(invocation, parameters);
 	}
 	json_decref(parameters);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "dataplane/hex.h"
 #include "mgmt/control/spelling.h"
 
 #define INDENT 2
@@ -54,8 +55,7 @@ json_t *data_json_bytes(brant_bytes bytes)
 
 	if (!digits)
 		return text;
-	for (size_t i = 0; i < bytes.size; i++)
-		sprintf(digits + 2 * i, "%02x", ((const uint8_t *)bytes.data)[i]);
+	hex_write(digits, bytes.data, bytes.size);
 	text = json_pack("{s:s%}", "hex", digits, 2 * bytes.size);
 	free(digits);
 	return text;

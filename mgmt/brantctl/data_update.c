@@ -160,7 +160,7 @@ static enum exit_status run_update(struct update *self, json_t *parameters)
 	const struct invocation *invocation = self->invocation;
 	const char *const *words = invocation->arguments + 1;
 	size_t count = invocation->argument_count - 1;
-	brant_data_type type = json_integer_value(json_object_get(parameters, "type"));
+	brant_data_type type = integer_at(parameters, "type");
 	enum exit_status status;
 
 	self->reads_input = !strcmp(words[count - 1], "-");
@@ -169,7 +169,7 @@ static enum exit_status run_update(struct update *self, json_t *parameters)
 		count--;
 		if (!type)
 			return STATUS_USAGE;
-		json_object_set_new(parameters, "type", json_integer(type));
+		set_integer(parameters, "type", type);
 	}
 	for (size_t i = 0; i < count; i++)
 		if (!data_read_word(invocation, words[i], &self->words[i]))
@@ -178,8 +178,7 @@ static enum exit_status run_update(struct update *self, json_t *parameters)
 		return STATUS_USAGE;
 	status = client_call(&self->client, invocation, parameters, data_deadline_ns(invocation));
 	if (status == STATUS_DONE && !type) {
-		type = phrase_type(json_string_value(json_object_get(self->client.result, "type"))
-					   ?: "");
+		type = phrase_type(text_at(self->client.result, "type"));
 		if (!phrase_read(&self->phrase, type, self->words, count)) {
 			client_close(&self->client);
 			return STATUS_USAGE;

@@ -11,7 +11,7 @@
 
 static void add_to(json_t *row, const char *key, uint64_t amount)
 {
-	json_object_set_new(row, key, json_integer((json_int_t)(integer_at(row, key) + amount)));
+	set_integer(row, key, (json_int_t)(integer_at(row, key) + amount));
 }
 
 /* The member @p key of @p object, which is made if need be. */
@@ -45,7 +45,7 @@ static void print_sample(const json_t *row, const char *indent)
 		     text_at(row, "what"));
 	print_safely("%s    %" JSON_INTEGER_FORMAT " bytes, as %s: %s%s", indent,
 		     integer_at(row, "size"), text_at(row, "payload_form"), text_at(row, "payload"),
-		     json_is_true(json_object_get(row, "payload_is_cut")) ? "..." : "");
+		     flag_at(row, "payload_is_cut") ? "..." : "");
 }
 
 static json_t *group_of(json_t *groups, const char *name)

@@ -33,7 +33,7 @@ static void print_finding(const json_t *finding)
 
 static void print_report(const json_t *report, json_int_t faults)
 {
-	json_int_t warnings = json_integer_value(json_object_get(report, "warnings"));
+	json_int_t warnings = integer_at(report, "warnings");
 	bool has_commands = false;
 	const json_t *finding;
 	size_t i;
@@ -45,9 +45,7 @@ static void print_report(const json_t *report, json_int_t faults)
 	printf("\n%lld fault%s and %lld warning%s ", faults, faults == 1 ? "" : "s", warnings,
 	       warnings == 1 ? "" : "s");
 	print_line(0,
-		   json_is_true(json_object_get(report, "service"))
-			   ? "for the service, which runs as "
-			   : "for the user ",
+		   flag_at(report, "service") ? "for the service, which runs as " : "for the user ",
 		   text_at(report, "user"));
 	if (has_commands)
 		puts("Nothing was changed. The commands are for a root shell, in this order.");
@@ -62,7 +60,7 @@ static enum exit_status run_doctor(const struct invocation *invocation)
 	};
 	brant_error error;
 	json_t *report = doctor_examine(&request, &error);
-	json_int_t faults = json_integer_value(json_object_get(report, "faults"));
+	json_int_t faults = integer_at(report, "faults");
 	struct failure failure;
 
 	if (!report) {

@@ -49,7 +49,7 @@ static struct finding read_finding(json_t *row, const struct witness *witness)
 		.last_us = number_of(row, "last_us", NUMBER_MAX),
 		.length_ms = number_of(row, "length_ms", NUMBER_MAX),
 		.worker = (int)number_of(row, "worker", UINT16_MAX),
-		.is_routine = json_is_true(json_object_get(row, "routine")),
+		.is_routine = flag_at(row, "routine"),
 		.target = read_party(row, "target"),
 		.sender = read_party(row, "sender"),
 	};
@@ -157,13 +157,8 @@ static void add_lost(struct findings *findings, json_t *index, json_t *lost)
 		if (at == findings->witness_count)
 			findings->witnesses[findings->witness_count++] =
 				(struct witness){ .name = name, .address = "" };
-		json_object_set_new(index, incarnation, json_integer((json_int_t)at));
+		set_integer(index, incarnation, (json_int_t)at);
 	}
-}
-
-static json_t *member_of_answer(const json_t *row, const char *key)
-{
-	return json_object_get(json_object_get(row, "answer"), key);
 }
 
 bool findings_open(struct findings *findings, json_t *rows)
@@ -172,8 +167,8 @@ bool findings_open(struct findings *findings, json_t *rows)
 	json_t *index, *row;
 
 	json_array_foreach(rows, i, row) {
-		count += json_array_size(member_of_answer(row, "incidents"));
-		node_count += 1 + json_object_size(member_of_answer(row, "lost"));
+		count += json_array_size(answer_member(row, "incidents"));
+		node_count += 1 + json_object_size(answer_member(row, "lost"));
 	}
 	*findings = (struct findings){
 		.witnesses = calloc(node_count + 1, sizeof(struct witness)),
@@ -185,7 +180,7 @@ bool findings_open(struct findings *findings, json_t *rows)
 	json_array_foreach(rows, i, row)
 		read_witness(findings, index, row);
 	json_array_foreach(rows, i, row)
-		add_lost(findings, index, member_of_answer(row, "lost"));
+		add_lost(findings, index, answer_member(row, "lost"));
 	for (struct finding *at = findings->items; at < findings->items + findings->count; at++) {
 		place(index, findings, at, &at->target);
 		place(index, findings, at, &at->sender);

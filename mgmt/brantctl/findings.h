@@ -9,6 +9,7 @@
 
 #include "actors/diagnosis/incident.h"
 #include "mgmt/brantctl/watching.h"
+#include "mgmt/control/json.h"
 
 #define NO_WORKER (-1)
 #define WORDS_BYTES 2048
@@ -68,12 +69,12 @@ static inline const char *finding_text(const struct finding *finding, const char
 
 static inline int64_t finding_number(const struct finding *finding, const char *key)
 {
-	return json_integer_value(json_object_get(finding->row, key));
+	return integer_at(finding->row, key);
 }
 
 static inline bool finding_is(const struct finding *finding, const char *key)
 {
-	return json_is_true(json_object_get(finding->row, key));
+	return flag_at(finding->row, key);
 }
 
 /* causes.c */

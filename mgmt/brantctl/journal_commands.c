@@ -109,7 +109,7 @@ static enum exit_status run_verify(const struct invocation *invocation)
 {
 	struct client client;
 	enum exit_status status = print_lines(&client, invocation, json_object());
-	bool has_problems = json_integer_value(json_object_get(client.result, "problems"));
+	bool has_problems = integer_at(client.result, "problems");
 
 	status = client_conclude(&client, invocation, status, table_print);
 	return status ?: has_problems ? STATUS_FAILED : STATUS_DONE;

@@ -44,10 +44,9 @@ static void add_counts(json_t *sum, json_t *part)
 
 	json_object_foreach(part, key, value) {
 		if (json_is_integer(value))
-			json_object_set_new(
-				sum, key,
-				json_integer((json_int_t)((uint64_t)integer_at(sum, key) +
-							  json_integer_value(value))));
+			set_integer(sum, key,
+				    (json_int_t)((uint64_t)integer_at(sum, key) +
+						 json_integer_value(value)));
 		if (json_is_object(value) && !json_object_get(sum, key))
 			json_object_set_new(sum, key, json_object());
 		if (json_is_object(value))
@@ -80,9 +79,8 @@ static void print_ledgers(json_t *result)
 	size_t i;
 
 	json_array_foreach(json_object_get(result, "nodes"), i, row) {
-		json_object_set_new(row, "dead_letters",
-				    json_integer(explain_reasons(row, "dead_letters")));
-		json_object_set_new(row, "refused", json_integer(explain_reasons(row, "refused")));
+		set_integer(row, "dead_letters", explain_reasons(row, "dead_letters"));
+		set_integer(row, "refused", explain_reasons(row, "refused"));
 	}
 	table_print_rows(json_object_get(result, "nodes"));
 	putchar('\n');

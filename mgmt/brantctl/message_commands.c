@@ -192,8 +192,7 @@ static enum exit_status run_pipeline(struct pipeline *pipeline)
 	int rc;
 
 	pipeline->reads_lines = !strcmp(body, "-");
-	pipeline->reader.max_bytes =
-		json_integer_value(json_object_get(pipeline->client.result, "item_max_bytes"));
+	pipeline->reader.max_bytes = integer_at(pipeline->client.result, "item_max_bytes");
 	rc = pipeline->reads_lines ? 0 : put_argument(pipeline, body);
 	if (rc == 0)
 		rc = pump(pipeline);

@@ -5,7 +5,7 @@
 
 static void print_metrics(json_t *result)
 {
-	fputs(json_string_value(json_object_get(result, "text")) ?: "", stdout);
+	fputs(text_at(result, "text"), stdout);
 }
 
 static enum exit_status run_metrics(const struct invocation *invocation)
@@ -21,7 +21,7 @@ static json_int_t sum_of(json_t *rows, const char *key)
 	size_t i;
 
 	json_array_foreach(rows, i, row)
-		sum += json_integer_value(json_object_get(row, key));
+		sum += integer_at(row, key);
 	return sum;
 }
 

@@ -43,7 +43,7 @@ static enum exit_status call_for_rows(struct client *client, const struct invoca
 	enum exit_status status = call(client, invocation, request);
 	json_t *result = client->result;
 
-	if (json_integer_value(json_object_get(result, "silent")))
+	if (integer_at(result, "silent"))
 		text_complain("some owners did not answer, so their figures are missing");
 	client->result = json_incref(json_object_get(result, "rows"));
 	json_decref(result);
@@ -106,7 +106,7 @@ static enum exit_status add_hottest(struct client *whole, const struct invocatio
 		json_t *named = json_pack("{s:s}", "type", type);
 
 		json_object_update(named, row);
-		if (json_integer_value(json_object_get(row, "load")))
+		if (integer_at(row, "load"))
 			json_array_append(rows, named);
 		json_decref(named);
 	}
@@ -155,15 +155,14 @@ static enum exit_status run_move(const struct invocation *invocation)
 	request = json_pack("{s:s, s:s, s:I, s:s}", "command", "move", "type", arguments[0],
 			    "shard", (json_int_t)shard, "node", arguments[2] ?: "");
 	if (option_is_given(invocation, "lcore"))
-		json_object_set_new(request, "lcore", json_integer((json_int_t)lcore));
+		set_integer(request, "lcore", (json_int_t)lcore);
 	return query(invocation, request, table_print);
 }
 
 static void print_drain(json_t *result)
 {
-	puts(json_is_true(json_object_get(result, "draining"))
-		     ? "the node is empty, and takes no shards"
-		     : "the node takes shards again");
+	puts(flag_at(result, "draining") ? "the node is empty, and takes no shards"
+					 : "the node takes shards again");
 }
 
 static enum exit_status run_drain(const struct invocation *invocation)

@@ -151,7 +151,8 @@ static bool order_crossings(struct story *story, const json_t *events)
 	return has_moved;
 }
 
-void story_align_clocks(struct story *story)
+/* Set each node's `shift_ns`: what must be added to its clock for causes to precede effects. */
+static void story_align_clocks(struct story *story)
 {
 	bool has_moved = true;
 	json_int_t home_ns;
@@ -283,9 +284,8 @@ static json_t *tell_wait(const struct telling *telling, const json_t *event)
 	json_int_t now_ns = integer_at(json_object_get(story->nodes, node), "now_ns");
 	json_t *step = tell_step(telling, event);
 
-	json_object_set_new(
-		step, "for_ns",
-		json_integer(MAX(aligned_ns(story, node, now_ns) - time_of(story, event), 0)));
+	set_integer(step, "for_ns",
+		    MAX(aligned_ns(story, node, now_ns) - time_of(story, event), 0));
 	return step;
 }
 

@@ -19,9 +19,6 @@ void story_close(struct story *story);
 /** Add a node's answer, which may repeat events and may be any JSON. @return How many were new. */
 size_t story_add(struct story *story, const char *node, json_t *answer);
 
-/** Set each node's `shift_ns`: what must be added to its clock for causes to precede effects. */
-void story_align_clocks(struct story *story);
-
 /**
  * The first @p count traces, as `brantctl trace --json` prints them. `*is_settled` says whether
  * all their messages have met their fates.

@@ -109,9 +109,9 @@ static void print_fate(struct margin margin, const json_t *message)
 		print_line(margin, NULL, "= %s%s%s",
 			   strcmp(fate, "dead_letter") ? fate : "dead letter", *reason ? ": " : "",
 			   reason);
-	if (json_is_true(json_object_get(message, "awaits_reply")))
+	if (flag_at(message, "awaits_reply"))
 		print_line(margin, NULL, "  its ask still waits for a reply");
-	if (json_is_true(json_object_get(message, "has_more_effects")))
+	if (flag_at(message, "has_more_effects"))
 		print_line(margin, NULL, "  it caused more messages than are followed");
 }
 

@@ -110,7 +110,7 @@ static void take_ending(struct subscriber *self, const struct frame *frame)
 {
 	json_t *result = json_loadb(frame->data, frame->size, 0, NULL);
 	const char *ending = text_at(result, "ending");
-	bool was_behind = json_is_true(json_object_get(result, "was_behind"));
+	bool was_behind = flag_at(result, "was_behind");
 
 	self->has_ended = true;
 	if (!strcmp(ending, "stopped"))

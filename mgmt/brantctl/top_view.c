@@ -73,11 +73,6 @@ static struct figure figure_of(double number)
 	return figure;
 }
 
-static double number_at(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static struct figure figure_at(const json_t *object, const char *key)
 {
 	return json_is_number(json_object_get(object, key)) ? figure_of(number_at(object, key))

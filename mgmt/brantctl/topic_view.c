@@ -31,7 +31,7 @@ static char *put_cursor_part(char *at, const char *text)
 
 static bool is_path(const json_t *row)
 {
-	return json_is_true(json_object_get(row, "is_path"));
+	return flag_at(row, "is_path");
 }
 
 static json_t *cursor_of(const json_t *row)
@@ -97,18 +97,13 @@ static int compare_reports(const void *left, const void *right)
 	return compare_rows(a->row, b->row) ?: strcmp(a->node, b->node);
 }
 
-static json_t *answered(const json_t *node, const char *key)
-{
-	return json_object_get(json_object_get(node, "answer"), key);
-}
-
 static bool collect_reports(const json_t *nodes, struct bytes *reports)
 {
 	const json_t *node, *row;
 	size_t i, j;
 
 	json_array_foreach(nodes, i, node)
-		json_array_foreach(answered(node, "rows"), j, row) {
+		json_array_foreach(answer_member(node, "rows"), j, row) {
 			struct report *report = bytes_extend(reports, sizeof(*report));
 
 			if (!report)
@@ -129,7 +124,7 @@ static json_t *merge_row(const struct report **at, const struct report *end, boo
 		json_int_t here = integer_at((*at)->row, "here");
 
 		if (here)
-			json_object_set_new(nodes, (*at)->node, json_integer(here));
+			set_integer(nodes, (*at)->node, here);
 		sum += here;
 		heard = MAX(heard, (uint64_t)integer_at((*at)->row, "subscribers"));
 	}
@@ -179,10 +174,10 @@ static void add_nodes(json_t *page, json_t *answers)
 
 	json_array_foreach(answers, i, node) {
 		if (json_object_get(node, "answer"))
-			json_array_append_new(nodes, on_node(node, answered(node, "totals")));
+			json_array_append_new(nodes, on_node(node, answer_member(node, "totals")));
 		else
 			json_array_append(silent, node);
-		json_array_foreach(answered(node, "laggards"), j, laggard)
+		json_array_foreach(answer_member(node, "laggards"), j, laggard)
 			json_array_append_new(laggards, on_node(node, laggard));
 	}
 	json_object_set_new(page, "laggards", laggards);
@@ -206,7 +201,7 @@ static void word_topic(json_t *row)
 
 static json_t *word_laggard(const json_t *row)
 {
-	bool is_node = json_is_true(json_object_get(row, "is_node"));
+	bool is_node = flag_at(row, "is_node");
 
 	return json_pack("{s:o, s:s, s:s, s:o, s:I, s:I}", "laggard",
 			 json_sprintf("%s%s", is_node ? "the node " : "", text_at(row, "name")),

@@ -46,7 +46,7 @@ static json_t *ask_all(struct pursuit *pursuit, const char *verb, json_t *questi
 	json_t *rows;
 
 	json_object_set_new(question, "do", json_string(verb));
-	json_object_set_new(question, "id", json_integer(pursuit->id));
+	set_integer(question, "id", pursuit->id);
 	status = client_canvass_within(&client, pursuit->invocation, "trace", question, NULL,
 				       is_hasty ? DOUBTFUL_PATIENCE_NS : TIME_NEVER);
 	rows = status == STATUS_DONE ? json_incref(client.result) : NULL;
@@ -197,8 +197,7 @@ static size_t poll_all(struct pursuit *pursuit, bool is_over, bool *has_more)
 					       is_over || has_enough(pursuit))));
 	*has_more = false;
 	json_object_foreach(pursuit->answers, node, value)
-		*has_more |= !json_object_get(pursuit->silent, node) &&
-			     json_is_true(json_object_get(value, "has_more"));
+		*has_more |= !json_object_get(pursuit->silent, node) && flag_at(value, "has_more");
 	return count;
 }
 
@@ -232,12 +231,11 @@ static json_t *list_nodes(const struct pursuit *pursuit)
 
 	json_object_foreach(pursuit->answers, node, answer)
 		json_array_append_new(
-			nodes,
-			json_pack(
-				"{s:s, s:I, s:b, s:I}", "node", node, "clock_shift_ns",
-				integer_at(json_object_get(pursuit->story.nodes, node), "shift_ns"),
-				"is_full", json_is_true(json_object_get(answer, "is_crowded")),
-				"lost_events", integer_at(answer, "dropped")));
+			nodes, json_pack("{s:s, s:I, s:b, s:I}", "node", node, "clock_shift_ns",
+					 integer_at(json_object_get(pursuit->story.nodes, node),
+						    "shift_ns"),
+					 "is_full", flag_at(answer, "is_crowded"), "lost_events",
+					 integer_at(answer, "dropped")));
 	return nodes;
 }
 
@@ -267,7 +265,7 @@ static void print_result(json_t *result)
 				      "before effects",
 				      text_at(row, "node"),
 				      (double)integer_at(row, "clock_shift_ns") / 1e3);
-		if (json_is_true(json_object_get(row, "is_full")))
+		if (flag_at(row, "is_full"))
 			text_complain("the trace filled its log on %s, and %lld steps are missing; "
 				      "use a smaller --count",
 				      text_at(row, "node"), integer_at(row, "lost_events"));

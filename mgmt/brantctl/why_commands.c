@@ -19,7 +19,7 @@ static json_t *describe_finding(const struct finding *finding)
 
 	json_object_set_new(row, "time", json_words(word_time(finding->first_us, words)));
 	json_object_set_new(row, "last_time", json_words(word_time(finding->last_us, words)));
-	json_object_set_new(row, "count", json_integer(finding_number(finding, "count")));
+	set_integer(row, "count", finding_number(finding, "count"));
 	json_object_set_new(row, "kind", json_words(finding_text(finding, "kind")));
 	json_object_set_new(row, "reason", json_words(finding_text(finding, "reason")));
 	json_object_set_new(row, "target",
@@ -58,7 +58,7 @@ static json_t *draw_conclusions(json_t *rows, const char *target)
 	json_array_foreach(rows, i, row) {
 		const json_t *answer = json_object_get(row, "answer");
 
-		left_out += json_integer_value(json_object_get(answer, "left_out"));
+		left_out += integer_at(answer, "left_out");
 		if (!answer)
 			json_array_append(silent, row);
 	}
@@ -70,7 +70,7 @@ static json_t *draw_conclusions(json_t *rows, const char *target)
 /* Each remedy is given once. */
 static void print_incident(const json_t *row, json_t *remedies)
 {
-	json_int_t count = json_integer_value(json_object_get(row, "count"));
+	json_int_t count = integer_at(row, "count");
 	const char *remedy = text_at(row, "remedy");
 
 	print_safely("%s %s: %s", text_at(row, "time"), text_at(row, "node"), text_at(row, "what"));
@@ -86,7 +86,7 @@ static void print_incident(const json_t *row, json_t *remedies)
 
 static void print_conclusions(json_t *result)
 {
-	json_int_t left_out = json_integer_value(json_object_get(result, "left_out"));
+	json_int_t left_out = integer_at(result, "left_out");
 	json_t *incidents = json_object_get(result, "incidents"), *remedies = json_object(), *row;
 	size_t i;
 

@@ -1,6 +1,7 @@
 /* The end of a canvass that is asked. */
 #include "dataplane/clock.h"
 #include "mgmt/canvass/state.h"
+#include "mgmt/control/json.h"
 
 #define SHELF_LIFE_NS BRANT_SECONDS(5)
 #define TOPIC_ROW(name) { #name, answer_##name },
@@ -17,7 +18,7 @@ static json_t *refusal(const char *word)
 
 json_t *answering_reply(brant_node *node, brant_ctx *ctx, const json_t *request)
 {
-	const char *topic = json_string_value(json_object_get(request, "topic")) ?: "";
+	const char *topic = text_at(request, "topic");
 	const json_t *question = json_object_get(request, "question");
 
 	for (size_t i = 0; i < ARRAY_COUNT(topics); i++)

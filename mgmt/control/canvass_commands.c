@@ -12,12 +12,11 @@ static void wake(void *connection)
 static void start_canvass(struct connection *connection, const json_t *request)
 {
 	struct canvass_plan plan = {
-		.topic = json_string_value(json_object_get(request, "topic")) ?: "",
+		.topic = text_at(request, "topic"),
 		.question = json_incref(json_object_get(request, "question")),
 		.only = json_string_value(json_object_get(request, "node")),
 		.timeout_ns =
-			MIN((uint64_t)json_integer_value(json_object_get(request, "patience_ns")),
-			    CANVASS_PATIENCE_NS),
+			MIN((uint64_t)integer_at(request, "patience_ns"), CANVASS_PATIENCE_NS),
 		.done = wake,
 		.argument = connection,
 	};

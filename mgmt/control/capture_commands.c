@@ -37,7 +37,7 @@ struct capture {
 
 static uint64_t limit_in(const json_t *request, const char *key)
 {
-	json_int_t limit = json_integer_value(json_object_get(request, key));
+	json_int_t limit = integer_at(request, key);
 
 	return limit > 0 ? (uint64_t)limit : INT64_MAX;
 }

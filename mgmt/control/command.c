@@ -6,6 +6,7 @@
 
 #include "dataplane/clock.h"
 #include "mgmt/config/secrets.h"
+#include "mgmt/control/spelling.h"
 
 #define LIST_GROUP(name) name##_commands,
 static const struct command *const groups[] = { COMMAND_GROUPS(LIST_GROUP) };
@@ -54,14 +55,18 @@ json_t *json_time(time_t time)
 	return json_string(text);
 }
 
+json_t *json_spelling(brant_bytes bytes)
+{
+	char text[SPELLING_BYTES];
+
+	return json_string(spell(bytes, text));
+}
+
 json_t *json_moment(uint64_t at_ns)
 {
 	uint64_t ago_ns = clock_now_ns(NULL) - at_ns;
-	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	return json_time(
-		(time_t)((BRANT_SECONDS(now.tv_sec) + now.tv_nsec - ago_ns) / BRANT_SECONDS(1)));
+	return json_time((time_t)((clock_date_ns() - ago_ns) / BRANT_SECONDS(1)));
 }
 
 static const struct command *find_command(const char *name)

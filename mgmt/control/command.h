@@ -108,6 +108,8 @@ void connection_refund(struct connection *connection, size_t bytes);
 json_t *json_text(const char *text);
 /** The same for a value from the config. */
 json_t *json_without_secrets(const char *text);
+/** An id or a tag, as spell() writes it. */
+json_t *json_spelling(brant_bytes bytes);
 json_t *json_address(struct net_address address);
 /** As text, since many readers of JSON round a 64-bit number; null for 0. */
 json_t *json_incarnation(uint64_t incarnation);

@@ -175,8 +175,7 @@ static int load(brant_node *node, const char *module, json_t **result, brant_err
 
 static void start_load(struct connection *connection, const json_t *request)
 {
-	task_start(connection, load, json_string_value(json_object_get(request, "module")) ?: "",
-		   "bad_module");
+	task_start(connection, load, text_at(request, "module"), "bad_module");
 }
 
 const struct command config_commands[] = {

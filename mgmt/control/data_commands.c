@@ -43,22 +43,9 @@ struct session {
 
 static void end_session(struct connection *connection);
 
-static json_t *json_spelt(brant_bytes bytes)
-{
-	char text[SPELLING_BYTES];
-
-	return json_string(spell(bytes, text));
-}
-
 static int read_spelt(const json_t *request, const char *name, char *bytes, size_t capacity)
 {
-	return spelling_read(json_string_value(json_object_get(request, name)) ?: "", bytes,
-			     capacity);
-}
-
-static json_int_t number_at(const json_t *request, const char *name)
-{
-	return json_integer_value(json_object_get(request, name));
+	return spelling_read(text_at(request, name), bytes, capacity);
 }
 
 static void fail_for(struct connection *connection, brant_reason reason, const char *text)
@@ -136,8 +123,7 @@ static void begin_walk(struct session *self, const struct brant_data_reply *repl
 	self->result = result;
 	self->step = STEP_WALK;
 	if (data_type_is_collection(value.type))
-		json_object_set_new(result, "count",
-				    json_integer((json_int_t)brant_value_count(&value)));
+		set_integer(result, "count", (json_int_t)brant_value_count(&value));
 	connection_answer(self->connection, json_object());
 	if (reply->has_other_types)
 		connection_put(self->connection, FRAME_NOTE, note, strlen(note));
@@ -152,7 +138,7 @@ static void end_walk(struct session *self)
 				   "the nearest number that fits";
 
 	if (self->walk.has_more)
-		json_object_set_new(self->result, "next", json_spelt(self->walk.levels[0].last));
+		json_object_set_new(self->result, "next", json_spelling(self->walk.levels[0].last));
 	if (self->walk.has_overflowed) {
 		json_object_set_new(self->result, "overflowed", json_true());
 		connection_put(self->connection, FRAME_NOTE, note, strlen(note));
@@ -258,12 +244,12 @@ static int open_session(struct session *self, const json_t *request)
 	if (read_spelt(request, "key", self->key, BRANT_DATA_KEY_MAX) <= 0 || after_size < 0)
 		return -EINVAL;
 	self->after_size = after_size;
-	self->limit = number_at(request, "limit");
+	self->limit = integer_at(request, "limit");
 	self->request = (brant_data_request){ .key = self->key,
-					      .type = number_at(request, "type"),
-					      .consistency = number_at(request, "consistency"),
-					      .replicas = number_at(request, "replicas"),
-					      .timeout_ns = number_at(request, "timeout_ns"),
+					      .type = integer_at(request, "type"),
+					      .consistency = integer_at(request, "consistency"),
+					      .replicas = integer_at(request, "replicas"),
+					      .timeout_ns = integer_at(request, "timeout_ns"),
 					      .tag = 1 };
 	return spawn_actor(host_of(self->connection->ctx), &client_actor,
 			   &(brant_spawn_options){ .state = &self->connection,
@@ -301,7 +287,7 @@ static void start_get(struct connection *connection, const json_t *request)
 static void start_update(struct connection *connection, const json_t *request)
 {
 	start_session(connection, request,
-		      number_at(request, "type") ? STEP_UPDATE : STEP_FIND_TYPE_HERE);
+		      integer_at(request, "type") ? STEP_UPDATE : STEP_FIND_TYPE_HERE);
 }
 
 static void start_delete(struct connection *connection, const json_t *request)
@@ -312,8 +298,8 @@ static void start_delete(struct connection *connection, const json_t *request)
 static json_t *describe_key(const struct data_row *row)
 {
 	return json_pack("{s:o, s:s?, s:o, s:I, s:i, s:i, s:b, s:b}", "key",
-			 json_spelt(brant_text(row->key)), "type", brant_data_type_name(row->type),
-			 "count",
+			 json_spelling(brant_text(row->key)), "type",
+			 brant_data_type_name(row->type), "count",
 			 data_type_is_collection(row->type) ? json_integer((json_int_t)row->count)
 							    : json_null(),
 			 "bytes", (json_int_t)row->bytes, "writers", row->writers, "subscribers",
@@ -337,13 +323,13 @@ static bool read_listing(struct inquiry *inquiry, const brant_msg *msg)
 	return inquiry_answer(
 		inquiry, json_pack("{s:o, s:o*}", "keys", keys, "next",
 				   listing->has_more && count
-					   ? json_spelt(brant_text(listing->rows[count - 1].key))
+					   ? json_spelling(brant_text(listing->rows[count - 1].key))
 					   : NULL));
 }
 
 static void start_list(struct connection *connection, const json_t *request)
 {
-	struct brant_data_list list = { MIN(number_at(request, "limit"), DATA_LIST_ROWS_MAX), "" };
+	struct brant_data_list list = { MIN(integer_at(request, "limit"), DATA_LIST_ROWS_MAX), "" };
 	struct inquiry plan = { .connection = connection,
 				.read = read_listing,
 				.path = REPLICATOR_PATH,

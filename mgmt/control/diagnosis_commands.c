@@ -75,7 +75,7 @@ static json_t *describe_asks(const brant_node *node, const struct census_result 
 
 static void start_asks(struct connection *connection, const json_t *request)
 {
-	json_int_t timeout_ns = json_integer_value(json_object_get(request, "timeout_ns"));
+	json_int_t timeout_ns = integer_at(request, "timeout_ns");
 	struct inquiry *inquiry = malloc(sizeof(*inquiry));
 	struct census *census = inquiry ? census_start(connection->ctx) : NULL;
 	/* The answer must reach the client before it gives up. */

@@ -64,7 +64,7 @@ static void start_events(struct connection *connection, const json_t *request)
 {
 	struct cluster *cluster = connection->node->cluster;
 
-	if (json_is_true(json_object_get(request, "follow"))) {
+	if (flag_at(request, "follow")) {
 		connection->state = calloc(1, sizeof(struct follower));
 		if (!connection->state) {
 			connection_answer(connection, NULL);

@@ -122,8 +122,8 @@ json_t *describe_incident(const struct incident *incident)
 void excerpt_open(struct excerpt *excerpt, const json_t *question, uint64_t now_ns)
 {
 	const json_t *target = json_object_get(question, "target");
-	uint64_t ago_ns = json_integer_value(json_object_get(question, "ago_ns"));
-	uint64_t limit = json_integer_value(json_object_get(question, "limit"));
+	uint64_t ago_ns = integer_at(question, "ago_ns");
+	uint64_t limit = integer_at(question, "limit");
 
 	*excerpt = (struct excerpt){
 		.since_ns = ago_ns && ago_ns < now_ns ? now_ns - ago_ns : 0,

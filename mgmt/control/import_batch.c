@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "dataplane/error.h"
+#include "dataplane/grow.h"
 
 struct numbered {
 	uint64_t sequence;
@@ -30,14 +31,8 @@ static int run_add(struct run *run, const void *data, size_t size, brant_error *
 {
 	size_t end = run->size + align_up(size, 8);
 
-	if (end > run->capacity) {
-		char *bytes = realloc(run->bytes, end + run->size);
-
-		if (!bytes)
-			return no_memory(error);
-		run->bytes = bytes;
-		run->capacity = end + run->size;
-	}
+	if (grow_block(&run->bytes, &run->capacity, run->size, end) < 0)
+		return no_memory(error);
 	memcpy(run->bytes + run->size, data, size);
 	run->size = end;
 	return 0;

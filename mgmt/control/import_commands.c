@@ -262,7 +262,7 @@ static void start_import(struct connection *connection, const json_t *request)
 		return;
 	import->comparison = (struct job){ .run = compare, .done = comparison_done };
 	import->connection = connection;
-	import->only_checks = json_is_true(json_object_get(request, "only_checks"));
+	import->only_checks = flag_at(request, "only_checks");
 	connection->frame_max_bytes = JOURNAL_FRAME_MAX_BYTES;
 	connection->state = import;
 }

@@ -89,7 +89,7 @@ static const brant_actor_type inquirer = { .name = "control_inquiry",
 
 void inquiry_start(const struct inquiry *plan, const json_t *request)
 {
-	json_int_t timeout_ns = json_integer_value(json_object_get(request, "timeout_ns"));
+	json_int_t timeout_ns = integer_at(request, "timeout_ns");
 	struct connection *connection = plan->connection;
 	struct inquiry *inquiry = malloc(sizeof(*inquiry));
 

@@ -229,7 +229,7 @@ static int read_events(struct pager *pager, const struct store *store, brant_err
 static struct showing *start_showing(struct connection *connection, const json_t *request,
 				     size_t key_max_bytes)
 {
-	const char *text = json_string_value(json_object_get(request, "key")) ?: "";
+	const char *text = text_at(request, "key");
 	char key[BRANT_JOURNAL_ID_MAX];
 	int size = spelling_read(text, key, key_max_bytes);
 	struct showing *showing;
@@ -253,7 +253,7 @@ static void start_show(struct connection *connection, const json_t *request)
 	struct showing *showing = start_showing(connection, request, BRANT_JOURNAL_ID_MAX);
 
 	if (showing)
-		showing->cursor.next = json_integer_value(json_object_get(request, "from"));
+		showing->cursor.next = integer_at(request, "from");
 }
 
 static void start_feed(struct connection *connection, const json_t *request)
@@ -271,7 +271,7 @@ static void start_feed(struct connection *connection, const json_t *request)
 		return;
 	showing->cursor.tag = showing->key;
 	showing->cursor.after = offset;
-	showing->pager.follows = json_is_true(json_object_get(request, "follow"));
+	showing->pager.follows = flag_at(request, "follow");
 }
 
 const struct command journal_commands[] = {

@@ -303,8 +303,7 @@ static int open_stream(struct stream *stream, const json_t *request)
 		return -EPROTO;
 	stream->asks = !strcmp(command, "ask");
 	stream->publishes = !strcmp(command, "pub");
-	stream->reach = json_is_true(json_object_get(request, "each_group")) ? BRANT_TO_EACH_GROUP
-									     : BRANT_TO_TOPIC;
+	stream->reach = flag_at(request, "each_group") ? BRANT_TO_EACH_GROUP : BRANT_TO_TOPIC;
 	stream->timeout_ns = timeout_ns;
 	stream->type = type_by_name(system_types(connection->node->system), type);
 	snprintf(stream->type_name, sizeof(stream->type_name), "%s", type);

@@ -18,7 +18,7 @@ static void start_metrics(struct connection *connection, const json_t *request)
 	char *text;
 
 	monitor_sound(node);
-	if (json_is_true(json_object_get(request, "as_json"))) {
+	if (flag_at(request, "as_json")) {
 		connection_answer(connection, metrics_json(node));
 		return;
 	}
@@ -29,7 +29,7 @@ static void start_metrics(struct connection *connection, const json_t *request)
 
 static void set_count(void *object, const char *name, uint64_t count)
 {
-	json_object_set_new(object, name, json_integer((json_int_t)count));
+	set_integer(object, name, (json_int_t)count);
 }
 
 static json_t *describe_queue(const brant_node *node, unsigned index)
@@ -40,13 +40,13 @@ static json_t *describe_queue(const brant_node *node, unsigned index)
 	json_t *row = json_pack("{s:i, s:o}", "lcore", index, "address", json_address(address));
 	struct socket_status socket;
 
-	set_count(row, "received", counter_read(&counters[LINK_RECEIVED]));
-	set_count(row, "sent", counter_read(&counters[LINK_SENT]));
-	set_count(row, "send_failed", counter_read(&counters[LINK_SEND_FAILED]));
+	set_integer(row, "received", counter_read(&counters[LINK_RECEIVED]));
+	set_integer(row, "sent", counter_read(&counters[LINK_SENT]));
+	set_integer(row, "send_failed", counter_read(&counters[LINK_SEND_FAILED]));
 	if (socket_read_status(link, index, &socket)) {
-		set_count(row, "missed", socket.missed);
-		set_count(row, "waiting_bytes", socket.waiting_bytes);
-		set_count(row, "buffer_bytes", socket.buffer_bytes);
+		set_integer(row, "missed", socket.missed);
+		set_integer(row, "waiting_bytes", socket.waiting_bytes);
+		set_integer(row, "buffer_bytes", socket.buffer_bytes);
 	}
 	return row;
 }

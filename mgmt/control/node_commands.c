@@ -10,11 +10,6 @@
 #define DROPPED_PREFIX "dropped_"
 #define COUNTER_NAME(id, name, help) name,
 
-static void set_count(json_t *object, const char *name, uint64_t count)
-{
-	json_object_set_new(object, name, json_integer((json_int_t)count));
-}
-
 static json_t *describe_node(const brant_node *node, const struct system_status *status)
 {
 	const brant_config *config = node->config;
@@ -32,10 +27,10 @@ static json_t *describe_node(const brant_node *node, const struct system_status 
 		config->listen, "incarnation", json_incarnation(system_incarnation(node->system)),
 		"version", brant_version(), "pid", getpid(), "has_key", config->key_file != NULL,
 		"idle", config_key_find("idle", NULL)->words[config->idle], "modules", modules);
-	set_count(description, "uptime_s",
-		  (clock_now_ns(NULL) - node->started_ns) / BRANT_SECONDS(1));
-	set_count(description, "actors", status->actors);
-	set_count(description, "asks_pending", status->asks_pending);
+	set_integer(description, "uptime_s",
+		    (clock_now_ns(NULL) - node->started_ns) / BRANT_SECONDS(1));
+	set_integer(description, "actors", status->actors);
+	set_integer(description, "asks_pending", status->asks_pending);
 	return description;
 }
 
@@ -48,9 +43,9 @@ static json_t *describe_lcores(const brant_node *node, const struct system_statu
 					  node->cpus.count ? json_integer(node->cpus.cpus[i])
 							   : json_null());
 
-		set_count(lcore, "actors", status->lcores[i].actors);
-		set_count(lcore, "handled", status->lcores[i].handled);
-		set_count(lcore, "busy_ms", status->lcores[i].busy_ns / BRANT_MS(1));
+		set_integer(lcore, "actors", status->lcores[i].actors);
+		set_integer(lcore, "handled", status->lcores[i].handled);
+		set_integer(lcore, "busy_ms", status->lcores[i].busy_ns / BRANT_MS(1));
 		json_array_append_new(lcores, lcore);
 	}
 	return lcores;
@@ -63,7 +58,7 @@ static json_t *describe_link(const brant_node *node)
 	json_t *counters = json_object();
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
-		set_count(counters, names[i], link_read_counter(link, i));
+		set_integer(counters, names[i], link_read_counter(link, i));
 	return json_pack("{s:s, s:o, s:o, s:b, s:b, s:o}", "kind", link->kind, "device",
 			 json_without_secrets(node->config->port), "address",
 			 json_address(link->address), "up", link->is_up(link), "hugepages",
@@ -80,9 +75,9 @@ static json_t *describe_network(const brant_node *node)
 		const char *name = remoting_counter_name(i);
 
 		if (!strncmp(name, DROPPED_PREFIX, strlen(DROPPED_PREFIX)))
-			set_count(dropped, name + strlen(DROPPED_PREFIX), counters[i]);
+			set_integer(dropped, name + strlen(DROPPED_PREFIX), counters[i]);
 		else
-			set_count(traffic, name, counters[i]);
+			set_integer(traffic, name, counters[i]);
 	}
 	return json_pack("{s:o, s:o, s:o, s:o}", "link", describe_link(node), "peers",
 			 describe_peers(node->remoting), "remoting", traffic, "dropped", dropped);
@@ -97,10 +92,10 @@ static json_t *describe_journal(const brant_node *node)
 
 	journal_read_status(node->system, &status);
 	journal = json_pack("{s:s?}", "kind", status.backend ? status.backend->scheme : NULL);
-	set_count(journal, "recoveries", status.recoveries);
-	set_count(journal, "jobs", status.jobs);
+	set_integer(journal, "recoveries", status.recoveries);
+	set_integer(journal, "jobs", status.jobs);
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
-		set_count(journal, names[i], status.counters[i]);
+		set_integer(journal, names[i], status.counters[i]);
 	return journal;
 }
 
@@ -133,7 +128,7 @@ static json_t *describe_reasons(const uint64_t counts[BRANT_REASON_LIMIT])
 
 		snprintf(number, sizeof(number), "reason_%u", i);
 		if (counts[i])
-			set_count(reasons, name ? name : number, counts[i]);
+			set_integer(reasons, name ? name : number, counts[i]);
 	}
 	return reasons;
 }
@@ -145,12 +140,12 @@ json_t *answer_ledger(brant_node *node, brant_ctx *ctx, const json_t *question)
 
 	(void)ctx, (void)question;
 	brant_ledger_read(node->system, &ledger);
-	set_count(result, "sent", ledger.sent);
-	set_count(result, "received", ledger.received);
-	set_count(result, "handled", ledger.handled);
-	set_count(result, "transmitted", ledger.transmitted);
-	set_count(result, "unconfirmed", ledger.unconfirmed);
-	set_count(result, "in_flight", ledger.in_flight);
+	set_integer(result, "sent", ledger.sent);
+	set_integer(result, "received", ledger.received);
+	set_integer(result, "handled", ledger.handled);
+	set_integer(result, "transmitted", ledger.transmitted);
+	set_integer(result, "unconfirmed", ledger.unconfirmed);
+	set_integer(result, "in_flight", ledger.in_flight);
 	json_object_set_new(result, "dead_letters", describe_reasons(ledger.dead_letters));
 	json_object_set_new(result, "refused", describe_reasons(ledger.refused));
 	return result;

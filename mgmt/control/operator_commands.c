@@ -42,7 +42,7 @@ static brant_member describe_self(const brant_node *node)
 static bool begin_order(struct connection *connection, const json_t *request,
 			const brant_member *subject)
 {
-	uint64_t timeout_ns = MAX(json_integer_value(json_object_get(request, "timeout_ns")), 0);
+	uint64_t timeout_ns = MAX(integer_at(request, "timeout_ns"), 0);
 	struct order *order = malloc(sizeof(*order));
 	uint64_t now_ns = clock_now_ns(NULL);
 
@@ -97,7 +97,7 @@ static void fail_as_taken(struct connection *connection)
 
 static void start_join(struct connection *connection, const json_t *request)
 {
-	const char *text = json_string_value(json_object_get(request, "node")) ?: "";
+	const char *text = text_at(request, "node");
 	const char *advice = form_check_address(text);
 	brant_node *node = connection->node;
 	brant_member subject = { 0 };
@@ -206,7 +206,7 @@ static const brant_member *need_member(struct connection *connection, const char
 static void pass_sentence(struct connection *connection, const json_t *request,
 			  int (*pass)(struct cluster *, uint64_t))
 {
-	const char *node = json_string_value(json_object_get(request, "node")) ?: "";
+	const char *node = text_at(request, "node");
 	const brant_member *member = need_member(connection, node);
 
 	/* If the member has just gone, that is the outcome. */

@@ -35,13 +35,6 @@ const char *journal_failure_reason(int rc)
 	}
 }
 
-json_t *json_spelling(brant_bytes bytes)
-{
-	char text[SPELLING_BYTES];
-
-	return json_string(spell(bytes, text));
-}
-
 int pager_print(struct pager *pager, enum frame_kind kind, const char *format, ...)
 {
 	va_list arguments;
@@ -137,7 +130,7 @@ void *pager_start(struct connection *connection, const json_t *request, size_t s
 		return NULL;
 	*pager = (struct pager){ .job = { .run = read_page, .done = page_done },
 				 .read = read,
-				 .prints_json = json_is_true(json_object_get(request, "json")),
+				 .prints_json = flag_at(request, "json"),
 				 .connection = connection };
 	connection->state = pager;
 	return pager;

@@ -50,7 +50,6 @@ int pager_print_json(struct pager *pager, json_t *value);
 /** In `read`: end with @p result, which it takes. @return 0, or -ENOMEM for NULL. */
 int pager_conclude(struct pager *pager, json_t *result);
 
-json_t *json_spelling(brant_bytes bytes);
 /** The one-word reason for a failure of the journal. */
 const char *journal_failure_reason(int rc);
 

@@ -116,7 +116,7 @@ static struct peer_status find_peer(const struct remoting *remoting, const char 
 
 static void start_quarantine(struct connection *connection, const json_t *request)
 {
-	const char *node = json_string_value(json_object_get(request, "node")) ?: "";
+	const char *node = text_at(request, "node");
 	uint64_t duration_ns = connection->node->config->remoting.quarantine_ns;
 	struct remoting *remoting = need_remoting(connection);
 	uint64_t now_ns = clock_now_ns(NULL);

@@ -5,6 +5,7 @@
 #include "actors/names.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
+#include "dataplane/hex.h"
 #include "dataplane/utf8.h"
 #include "mgmt/canvass/canvass.h"
 #include "mgmt/control/command.h"
@@ -110,8 +111,7 @@ static void describe_payload(json_t *row, const brant_node *node, const struct i
 			     size < sample->size);
 	} else {
 		size = MIN(size, HEX_SHOWN_BYTES);
-		for (size_t i = 0; i < size; i++)
-			snprintf(hex + 2 * i, 3, "%02x", (unsigned char)sample->text[i]);
+		hex_write(hex, sample->text, size);
 		show_payload(row, "hex", json_string(hex), size < sample->size);
 	}
 }
@@ -129,7 +129,7 @@ static void add_samples(json_t *rows, const brant_node *node, struct incident *s
 	for (size_t i = MIN(count, limit); i-- > 0;) {
 		json_t *row = describe_incident(&samples[i]);
 
-		json_object_set_new(row, "size", json_integer(samples[i].size));
+		set_integer(row, "size", samples[i].size);
 		describe_payload(row, node, &samples[i]);
 		json_array_append_new(rows, row);
 	}
@@ -138,8 +138,8 @@ static void add_samples(json_t *rows, const brant_node *node, struct incident *s
 /* The question is {"limit":N,"ago_ns":N}, whose limit is for each reason. */
 json_t *answer_dead_letters(brant_node *node, brant_ctx *ctx, const json_t *question)
 {
-	uint64_t limit = json_integer_value(json_object_get(question, "limit"));
-	uint64_t ago_ns = json_integer_value(json_object_get(question, "ago_ns"));
+	uint64_t limit = integer_at(question, "limit");
+	uint64_t ago_ns = integer_at(question, "ago_ns");
 	struct recorder_cursor cursor = { .part = RECORDER_SAMPLES };
 	uint64_t now_ns = recorder_time_ns(node->record.recorder);
 	struct incident samples[RECORDER_SAMPLES_PER_REASON], sample;
@@ -151,8 +151,8 @@ json_t *answer_dead_letters(brant_node *node, brant_ctx *ctx, const json_t *ques
 	brant_ledger_read(node->system, &ledger);
 	for (unsigned i = 0; i < BRANT_REASON_LIMIT; i++)
 		if (ledger.dead_letters[i])
-			json_object_set_new(counts, brant_reason_name(i) ?: "unknown",
-					    json_integer((json_int_t)ledger.dead_letters[i]));
+			set_integer(counts, brant_reason_name(i) ?: "unknown",
+				    (json_int_t)ledger.dead_letters[i]);
 	/* A reason's samples come together. */
 	while (recorder_next(node->record.recorder, &cursor, &sample)) {
 		if (count && (sample.reason != samples->reason || count == ARRAY_COUNT(samples))) {

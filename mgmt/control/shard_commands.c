@@ -12,7 +12,7 @@
 
 static uint32_t number_in(const json_t *request, const char *key)
 {
-	return MIN((uint64_t)json_integer_value(json_object_get(request, key)), UINT32_MAX);
+	return MIN((uint64_t)integer_at(request, key), UINT32_MAX);
 }
 
 /* Another node's text may lack its end. */
@@ -126,8 +126,8 @@ static bool read_shards(struct inquiry *inquiry, const brant_msg *msg)
 	for (size_t i = 0; i < BRANT_TAIL_COUNT(msg, brant_shard_list); i++) {
 		json_t *row = describe_shard(&list->rows[i]);
 
-		json_object_set_new(row, "entities", json_integer(list->rows[i].entities));
-		json_object_set_new(row, "load", json_integer((json_int_t)list->rows[i].load));
+		set_integer(row, "entities", list->rows[i].entities);
+		set_integer(row, "load", (json_int_t)list->rows[i].load);
 		json_array_append_new(rows, row);
 	}
 	return answer_with_census(inquiry, rows, list->silent);
@@ -306,8 +306,7 @@ static void start_drain(struct connection *connection, const json_t *request)
 	struct inquiry plan = { .connection = connection };
 	const char *node = text_at(request, "node");
 
-	COMPOSE(&plan, brant_drain, read_drain)->is_undone =
-		json_is_true(json_object_get(request, "undo"));
+	COMPOSE(&plan, brant_drain, read_drain)->is_undone = flag_at(request, "undo");
 	ask_placement(&plan, request, node, strlen(node));
 }
 

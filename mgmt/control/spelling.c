@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dataplane/hex.h"
 #include "dataplane/utf8.h"
 #include "dataplane/util.h"
 
@@ -87,9 +88,7 @@ int spelling_read(const char *text, char *bytes, size_t capacity)
 
 const char *offset_spell(const brant_offset *offset, char text[OFFSET_TEXT_BYTES])
 {
-	for (size_t i = 0; i < sizeof(offset->bytes); i++)
-		sprintf(text + 2 * i, "%02x", offset->bytes[i]);
-	return text;
+	return hex_write(text, offset->bytes, sizeof(offset->bytes));
 }
 
 bool offset_read(const char *text, brant_offset *offset)

@@ -29,7 +29,7 @@ static struct worker_figures read_figures(const struct host *host)
 
 static uint64_t number_in(const json_t *request, const char *key, uint64_t least, uint64_t most)
 {
-	uint64_t number = json_integer_value(json_object_get(request, key));
+	uint64_t number = integer_at(request, key);
 
 	return MIN(MAX(number, least), most);
 }

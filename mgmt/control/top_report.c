@@ -1,3 +1,4 @@
+/* The report that `top` answers with. */
 #include <math.h>
 #include <stdlib.h>
 

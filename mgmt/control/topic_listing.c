@@ -18,7 +18,7 @@ static json_t *list_rows(brant_system *system, const json_t *question)
 {
 	const json_t *cursor = json_object_get(question, "after");
 	unsigned limit = MIN((uint64_t)integer_at(question, "limit"), TOPIC_ROWS_MAX);
-	struct topic_row after = { .is_path = json_is_true(json_object_get(cursor, "is_path")) };
+	struct topic_row after = { .is_path = flag_at(cursor, "is_path") };
 	struct topic_row *rows = malloc(TOPIC_ROWS_MAX * sizeof(*rows));
 	json_t *list = rows ? json_array() : NULL;
 	unsigned count;

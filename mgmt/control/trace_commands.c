@@ -94,7 +94,7 @@ static json_t *describe_event(brant_node *node, const struct trace_event *event,
 		json_object_set_new(row, "reason", json_string(brant_reason_name(event->value)));
 	if (value == TRACE_PLACE && event->value) {
 		json_object_set_new(row, "peer", json_incarnation(place_incarnation(event->value)));
-		json_object_set_new(row, "peer_worker", json_integer(place_worker(event->value)));
+		set_integer(row, "peer_worker", place_worker(event->value));
 	}
 	return row;
 }
@@ -180,7 +180,7 @@ static json_t *read_page(brant_node *node, struct host *host, struct trace_sessi
 
 json_t *answer_trace(brant_node *node, brant_ctx *ctx, const json_t *question)
 {
-	const char *verb = json_string_value(json_object_get(question, "do")) ?: "";
+	const char *verb = text_at(question, "do");
 	struct host *host = host_of(ctx);
 	struct trace_session *session;
 	json_t *answer;
@@ -192,7 +192,7 @@ json_t *answer_trace(brant_node *node, brant_ctx *ctx, const json_t *question)
 		return problem("not_tracing");
 	if (!strcmp(verb, "start"))
 		start_session(node, session, question);
-	if (json_is_true(json_object_get(question, "has_enough")))
+	if (flag_at(question, "has_enough"))
 		trace_session_stop_hunting(session);
 	if (!strcmp(verb, "close"))
 		trace_session_end(node->system, session);

@@ -69,7 +69,7 @@ static bool read_pattern(struct connection *connection, const char *text,
 static bool read_query(struct connection *connection, const json_t *request,
 		       struct tree_query *query)
 {
-	json_int_t limit = json_integer_value(json_object_get(request, "limit"));
+	json_int_t limit = integer_at(request, "limit");
 	const json_t *depth = json_object_get(request, "depth");
 
 	/* One more tells whether there is another page. */
