@@ -1,3 +1,4 @@
+/* The names of reasons, and the sum of the workers' counters. */
 #include <brant/ledger.h>
 
 #include "actors/host.h"

@@ -1,3 +1,4 @@
+/* A state machine's hooks, which pick its state's handler and make its transitions. */
 #include <brant/fsm.h>
 
 #include <errno.h>

@@ -49,12 +49,9 @@ void entity_enter(struct host *host, const struct entity *entity)
 
 uint64_t entity_time_ns(const struct host *host)
 {
-	struct timespec now;
-
 	if (host->worker.clock)
 		return host_clock_ns(host);
-	clock_gettime(CLOCK_REALTIME, &now);
-	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
+	return clock_date_ns();
 }
 
 static int call_hook(struct host *host, struct entity *entity, enum hook hook,

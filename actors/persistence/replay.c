@@ -10,6 +10,7 @@
 #include "actors/supervision/recovery.h"
 #include "actors/traits.h"
 #include "dataplane/error.h"
+#include "dataplane/grow.h"
 
 /* One page is applied in one go, so it bounds how long the worker's other actors wait. */
 #define PAGE_RECORDS_MAX 2048
@@ -87,13 +88,9 @@ static bool take_record(void *argument, const brant_stored *stored)
 	replay->fault = stored->sequence == replay->reached + replay->page_count + 1
 				? record_check(stored)
 				: -ENOENT;
-	if (replay->fault == 0 && end > replay->page_capacity) {
-		char *page = realloc(replay->page, 2 * end);
-
-		replay->page = page ?: replay->page;
-		replay->page_capacity = page ? 2 * end : replay->page_capacity;
-		replay->fault = page ? 0 : -ENOMEM;
-	}
+	if (replay->fault == 0)
+		replay->fault =
+			grow_block(&replay->page, &replay->page_capacity, replay->page_size, end);
 	if (replay->fault < 0)
 		return false;
 	memcpy(replay->page + replay->page_size, stored->bytes.data, stored->bytes.size);

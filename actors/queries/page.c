@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dataplane/grow.h"
+
 static size_t entry_bytes(size_t payload_size, size_t id_size)
 {
 	return align_up(sizeof(struct page_entry) + payload_size + id_size, 8);
@@ -15,14 +17,8 @@ static int add_entry(void *argument, const brant_stored *stored, const struct re
 	size_t end = page->size + entry_bytes(head->size, stored->id.size);
 	struct page_entry *entry;
 
-	if (end > page->capacity) {
-		char *bytes = realloc(page->bytes, end + page->size);
-
-		if (!bytes)
-			return -ENOMEM;
-		page->bytes = bytes;
-		page->capacity = end + page->size;
-	}
+	if (grow_block(&page->bytes, &page->capacity, page->size, end) < 0)
+		return -ENOMEM;
 	entry = (struct page_entry *)(page->bytes + page->size);
 	*entry = (struct page_entry){ .recorded = { .id.size = stored->id.size,
 						    .sequence = stored->sequence,

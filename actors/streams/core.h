@@ -131,7 +131,6 @@ void *graph_alloc(brant_graph *graph, struct host *host, size_t bytes, enum need
 void graph_free(brant_graph *graph, struct host *host);
 /** The outlet of a flow that leads nowhere yet; or NULL, with a mistake noted. */
 struct conduit *graph_open_outlet(brant_flow flow);
-struct island *graph_add_island(brant_graph *graph, brant_spawn_options place);
 /** brant_graph_add() for inputs that are in @p island already. */
 brant_flow graph_add_to(struct island *island, const brant_stage_type *type,
 			const brant_stage_options *options);
@@ -194,8 +193,6 @@ void conduit_close(struct conduit *conduit, const brant_stream_fault *fault);
 void conduit_cancel(struct conduit *conduit, const brant_stream_fault *cause);
 /** Free its room, once its consumer has stopped. */
 void conduit_free(struct conduit *conduit);
-/** A copy that lasts as long as the stream; NULL for NULL. */
-const brant_stream_fault *stage_keep_fault(brant_stage *stage, const brant_stream_fault *fault);
 
 /* confirmation.c */
 

@@ -66,7 +66,7 @@ void *brant_graph_copy(brant_graph *graph, const void *data, size_t size)
 	return copy && data ? memcpy(copy, data, size) : copy;
 }
 
-struct island *graph_add_island(brant_graph *graph, brant_spawn_options place)
+static struct island *graph_add_island(brant_graph *graph, brant_spawn_options place)
 {
 	struct island *island = brant_graph_copy(graph, NULL, sizeof(*island));
 

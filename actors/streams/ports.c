@@ -22,7 +22,9 @@ static struct pool *pool_of(const brant_stage *stage)
 	return host_pool(stage->island->host);
 }
 
-const brant_stream_fault *stage_keep_fault(brant_stage *stage, const brant_stream_fault *fault)
+/* A copy that lasts as long as the stream; NULL for NULL. */
+static const brant_stream_fault *stage_keep_fault(brant_stage *stage,
+						  const brant_stream_fault *fault)
 {
 	brant_stream_fault *copy;
 

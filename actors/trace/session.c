@@ -21,12 +21,9 @@ static bool read_target(struct trace_session *session, const char *target)
 
 static uint64_t read_epoch_ns(const struct host *host)
 {
-	struct timespec now;
-
 	if (host->worker.clock)
 		return 0;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return BRANT_SECONDS(now.tv_sec) + now.tv_nsec - host_clock_ns(host);
+	return clock_date_ns() - host_clock_ns(host);
 }
 
 /* The system's session, unless its lease has run out. */

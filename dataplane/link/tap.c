@@ -2,15 +2,15 @@
 
 #include <time.h>
 
+#include "dataplane/clock.h"
 #include "dataplane/link/frame.h"
 
 void tap_begin(struct tap *tap)
 {
-	struct timespec now;
+	uint64_t date_ns = clock_date_ns();
 
-	clock_gettime(CLOCK_REALTIME, &now);
 	pthread_mutex_lock(&tap->lock);
-	tap->time_ns = BRANT_SECONDS(now.tv_sec) + now.tv_nsec;
+	tap->time_ns = date_ns;
 }
 
 void tap_end(struct tap *tap)

@@ -102,7 +102,8 @@ void consensus_propose(struct membership *node, const struct amendment *amendmen
 }
 
 /* Of two ballots in one round, the lower address has the higher. */
-void consensus_stand(struct membership *node)
+/* Seek promises under a new ballot. */
+static void consensus_stand(struct membership *node)
 {
 	struct consensus *consensus = &node->consensus;
 	uint64_t seat = MEMBERS_MAX - (node->self - node->roster.members);

@@ -97,6 +97,28 @@ static void note_strife(struct membership *node, struct entries_block *accused)
 	leading->strife_digest = digest;
 }
 
+static void leading_take_charges(struct membership *node, struct member *from,
+				 const struct entries_block *charges)
+{
+	struct rapport *rapport = &from->rapport;
+
+	rapport->accused_count = 0;
+	for (size_t at = 0; at + CHARGE_BYTES <= charges->size; at += CHARGE_BYTES) {
+		uint64_t accuser = address_load(charges->bytes + at);
+		uint64_t accused = address_load(charges->bytes + at + ADDRESS_BYTES);
+		struct member *subject = roster_find(&node->roster, accuser ?: accused);
+
+		if (!subject || (accuser && from == node->self))
+			continue;
+		if (!accuser)
+			subject->rapport.is_condemned = true;
+		else if (subject != from)
+			subject->rapport.complained_ns = node->now_ns;
+		else if (rapport->accused_count < ACCUSED_MAX)
+			rapport->accused[rapport->accused_count++] = accused;
+	}
+}
+
 void leading_beat(struct membership *node)
 {
 	struct leading *leading = &node->leading;
@@ -116,28 +138,6 @@ void leading_beat(struct membership *node)
 			continue;
 		lease_to(node, member, &beat);
 		membership_tell(node, member, &beat);
-	}
-}
-
-void leading_take_charges(struct membership *node, struct member *from,
-			  const struct entries_block *charges)
-{
-	struct rapport *rapport = &from->rapport;
-
-	rapport->accused_count = 0;
-	for (size_t at = 0; at + CHARGE_BYTES <= charges->size; at += CHARGE_BYTES) {
-		uint64_t accuser = address_load(charges->bytes + at);
-		uint64_t accused = address_load(charges->bytes + at + ADDRESS_BYTES);
-		struct member *subject = roster_find(&node->roster, accuser ?: accused);
-
-		if (!subject || (accuser && from == node->self))
-			continue;
-		if (!accuser)
-			subject->rapport.is_condemned = true;
-		else if (subject != from)
-			subject->rapport.complained_ns = node->now_ns;
-		else if (rapport->accused_count < ACCUSED_MAX)
-			rapport->accused[rapport->accused_count++] = accused;
 	}
 }
 

@@ -51,7 +51,7 @@ static void set_suspected(struct membership *node, struct member *member, bool i
 	node->config.effects->changed(node->config.argument);
 }
 
-void monitoring_hear(struct membership *node, struct member *member)
+static void monitoring_hear(struct membership *node, struct member *member)
 {
 	phi_hear(&member->rapport.phi, &node->phi, node->now_ns);
 	set_suspected(node, member, false);

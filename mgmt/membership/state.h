@@ -276,7 +276,6 @@ void monitoring_forgive(struct membership *node);
 void monitoring_receive(struct membership *node, struct member *from, const struct gossip *gossip);
 /** Once a beat. */
 void monitoring_beat(struct membership *node);
-void monitoring_hear(struct membership *node, struct member *member);
 /** Spare the leader the wait for the next acknowledgement. */
 void monitoring_tell_wish(struct membership *node);
 /** Write whom this node accuses, and what it has heard, for the leader. */
@@ -286,8 +285,6 @@ void monitoring_write_charges(const struct membership *node, struct entries_bloc
 
 /** As the leader, with no proposal under way. */
 void consensus_propose(struct membership *node, const struct amendment *amendment);
-/** Seek promises under a new ballot. */
-void consensus_stand(struct membership *node);
 void consensus_receive(struct membership *node, struct member *from, const struct gossip *gossip);
 uint64_t consensus_tick(struct membership *node);
 /** The votes so far in this node's poll. */
@@ -301,8 +298,6 @@ void leading_begin(struct membership *node, uint64_t leases_end_ns);
 void leading_count_backing(struct membership *node);
 void leading_beat(struct membership *node);
 void leading_take_ack(struct membership *node, struct member *from, const struct gossip *ack);
-void leading_take_charges(struct membership *node, struct member *from,
-			  const struct entries_block *charges);
 
 /* actions.c */
 

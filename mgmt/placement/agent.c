@@ -216,6 +216,13 @@ int placement_check_room(brant_system *system, const brant_entity_type *type, br
 		type->actor->name, bytes);
 }
 
+int placement_request_review(brant_ctx *ctx)
+{
+	return placement_summon(ctx)
+		       ?: brant_send(ctx, &(brant_letter){ .path = PLACEMENT_PATH,
+							   BRANT_BODY(brant_placement_review, 0) });
+}
+
 int brant_shard(brant_ctx *ctx, const brant_entity_type *type)
 {
 	brant_error error;
@@ -227,7 +234,5 @@ int brant_shard(brant_ctx *ctx, const brant_entity_type *type)
 		     ?: kinds_add(host_of(ctx), type, &error);
 	if (rc < 0)
 		brant_log(ctx, BRANT_ERROR, "%s", error.text);
-	return rc ?: placement_summon(ctx)
-		  ?: brant_send(ctx, &(brant_letter){ .path = PLACEMENT_PATH,
-						      BRANT_BODY(brant_placement_review, 0) });
+	return rc ?: placement_request_review(ctx);
 }

@@ -11,6 +11,8 @@ int placement_summon(brant_ctx *ctx);
  * @return 0, or -EINVAL.
  */
 int placement_check_room(brant_system *system, const brant_entity_type *type, brant_error *error);
+/** Have the agent, which starts if need be, look at the types that have been declared. */
+int placement_request_review(brant_ctx *ctx);
 /** The longest message that the node's tables of shards take. Thread: any. */
 size_t placement_report_max_bytes(brant_system *system);
 

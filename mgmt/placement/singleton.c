@@ -37,7 +37,5 @@ int brant_declare_singleton(brant_ctx *ctx, const brant_singleton *singleton)
 		     ?: kinds_add_singleton(host_of(ctx), &type, singleton, &error);
 	if (rc < 0)
 		brant_log(ctx, BRANT_ERROR, "a singleton is refused: %s", error.text);
-	return rc ?: placement_summon(ctx)
-		  ?: brant_send(ctx, &(brant_letter){ .path = PLACEMENT_PATH,
-						      BRANT_BODY(brant_placement_review, 0) });
+	return rc ?: placement_request_review(ctx);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "dataplane/error.h"
+#include "dataplane/grow.h"
 
 #define PREFIX ROLL_PREFIX "%s/"
 #define RECORD_FULL_BYTES KIB(64)
@@ -93,14 +94,8 @@ static int add_text(struct reader *reader, const char *lines, size_t size)
 	struct roll_reading *reading = reader->reading;
 	size_t end = reading->text_size + size;
 
-	if (end >= reader->capacity) {
-		char *text = realloc(reading->text, 2 * end + 1);
-
-		if (!text)
-			return -ENOMEM;
-		reading->text = text;
-		reader->capacity = 2 * end + 1;
-	}
+	if (grow_block(&reading->text, &reader->capacity, reading->text_size, end + 1) < 0)
+		return -ENOMEM;
 	memcpy(reading->text + reading->text_size, lines, size);
 	reading->text_size = end;
 	return 0;

@@ -1,3 +1,4 @@
+/* A protobuf message from its JSON form. */
 #include <stdarg.h>
 #include <stdio.h>
 

@@ -1,3 +1,4 @@
+/* The JSON form of a protobuf message. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "dataplane/error.h"
+#include "dataplane/grow.h"
 
 #define PAGE_MAX 1024
 
@@ -66,14 +67,8 @@ static int add_bytes(struct durable_reading *reading, const void *bytes, size_t 
 {
 	size_t end = reading->size + size;
 
-	if (end >= reading->capacity) {
-		char *larger = realloc(reading->bytes, 2 * end + 1);
-
-		if (!larger)
-			return -ENOMEM;
-		reading->bytes = larger;
-		reading->capacity = 2 * end + 1;
-	}
+	if (grow_block(&reading->bytes, &reading->capacity, reading->size, end + 1) < 0)
+		return -ENOMEM;
 	memcpy(reading->bytes + reading->size, bytes, size);
 	reading->size = end;
 	return 0;

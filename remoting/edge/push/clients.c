@@ -163,7 +163,8 @@ void client_take(struct gateway *gateway, struct client *client, const char *tex
 	}
 }
 
-void websocket_close(struct gateway *gateway, brant_ref socket, uint16_t code, const char *detail)
+static void websocket_close(struct gateway *gateway, brant_ref socket, uint16_t code,
+			    const char *detail)
 {
 	struct brant_ws_close order = { .code = code };
 

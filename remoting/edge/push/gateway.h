@@ -162,7 +162,6 @@ void client_miss_pong(struct gateway *gateway, struct client *client);
 void client_attend(struct gateway *gateway, struct client *client);
 void websocket_open(struct gateway *gateway, brant_ref socket, uint64_t tag);
 void websocket_receive(struct gateway *gateway, const brant_msg *msg);
-void websocket_close(struct gateway *gateway, brant_ref socket, uint16_t code, const char *detail);
 
 #define CLIENT_SEND(gateway, client, ...)                                  \
 	client_send(gateway, client, (const brant_bytes[]){ __VA_ARGS__ }, \
