@@ -9,6 +9,7 @@
 #include "actors/ref.h"
 #include "dataplane/utf8.h"
 #include "dataplane/util.h"
+#include "mgmt/control/json.h"
 
 #define ANSWER_MAX_BYTES KIB(900)
 #define ROW_BASE_BYTES 600 /* An incident's JSON, but for its texts. */

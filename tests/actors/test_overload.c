@@ -1,6 +1,7 @@
 /* The memory budget, backpressure and fair turns. */
 #include <errno.h>
 
+#include "tests/support/budget.h"
 #include "tests/support/rig.h"
 
 #define SMALL_BUDGET_BYTES MIB(8)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/remoting/pair.h"
+#include "tests/support/budget.h"
 
 TEST(messages_wait_in_order_for_a_seed_that_starts_late)
 {

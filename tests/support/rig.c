@@ -170,11 +170,6 @@ uint64_t rig_actors(struct rig *rig)
 	return status.actors - (rig->has_threads ? brant_system_lcores(rig->system) : 0);
 }
 
-size_t used_bytes(const brant_system *system)
-{
-	return atomic_load(&system->budget.used_bytes);
-}
-
 void rig_run(void (*test)(struct rig *rig), bool with_threads)
 {
 	for (unsigned run = 0; run < (with_threads ? 3 : 2); run++) {

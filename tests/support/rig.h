@@ -40,8 +40,6 @@ brant_ledger rig_ledger(struct rig *rig);
 uint64_t rig_dead(struct rig *rig, brant_reason reason);
 /** The number of live actors, without the rig's own. */
 uint64_t rig_actors(struct rig *rig);
-/** How much of its budget any system has in use. */
-size_t used_bytes(const brant_system *system);
 
 void rig_run(void (*test)(struct rig *rig), bool with_threads);
 

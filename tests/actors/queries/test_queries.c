@@ -9,6 +9,7 @@
 
 #include "actors/persistence/desk.h"
 #include "actors/persistence/record.h"
+#include "tests/support/budget.h"
 #include "tests/support/suite.h"
 
 #define ALL BRANT_NO_LIMIT

@@ -1,5 +1,6 @@
 /* Routers under load: backpressure, and pools that resize. */
 #include "tests/actors/routers/crew.h"
+#include "tests/support/budget.h"
 
 static struct crew crew;
 

@@ -1,5 +1,6 @@
 /* Streams at the memory budget. */
 #include "tests/actors/streams/stand.h"
+#include "tests/support/budget.h"
 
 static int inflate(brant_stage *stage, void *state, const void *element, void *result)
 {

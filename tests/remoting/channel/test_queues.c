@@ -7,6 +7,7 @@
 #include "mgmt/sim/link.h"
 #include "tests/remoting/dice.h"
 #include "tests/remoting/pair.h"
+#include "tests/support/budget.h"
 
 enum {
 	TYPE_GO = BRANT_FIRST_USER_ID + 100,
