@@ -26,13 +26,20 @@ static unsigned step_shuffled(brant_system *system)
 		unsigned at = random_next(&system->shuffle_state) % count;
 		unsigned passes = 1 + random_next(&system->shuffle_state) % SHUFFLED_PASSES_MAX;
 		struct host *host = system->hosts[waiting[at]];
+		unsigned done = 1;
 
 		waiting[at] = waiting[--count];
 		while (passes--) {
-			host->lane_pace = host->turn_pace =
-				(struct pace){ .batch = 1 + random_next(&system->shuffle_state) %
-								    SHUFFLED_BATCH_MAX };
-			work |= step_host(host);
+			unsigned batch =
+				1 + random_next(&system->shuffle_state) % SHUFFLED_BATCH_MAX;
+
+			/* Nothing can have come since a pass that found no work. */
+			if (!done)
+				continue;
+			host->lane_pace = (struct pace){ .batch = batch };
+			host->turn_pace = (struct pace){ .batch = batch };
+			done = step_host(host);
+			work |= done;
 		}
 	}
 	return work;
