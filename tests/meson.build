@@ -18,6 +18,7 @@ test_support = static_library('test-support',
   'remoting/probe.c',
   'support/folder.c',
   'support/rig.c',
+  'support/seeds.c',
   'support/suite.c',
   dependencies: [brant_internal.partial_dependency(compile_args: true, includes: true), cunit],
   override_options: quickly)

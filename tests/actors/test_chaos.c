@@ -1,13 +1,11 @@
-/*
- * Actors that do everything at random, and check what must hold regardless.
- * BRANT_CHAOS_SEEDS says how many seeds to try.
- */
+/* Actors that do everything at random, and check what must hold regardless. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/support/rig.h"
+#include "tests/support/seeds.h"
 
 #define SEEDS_DEFAULT 100
 #define SEEDS_PER_THREADED_RUN 10
@@ -400,10 +398,8 @@ static void open_world(struct rig *rig, uint64_t seed, bool has_threads)
 
 static void run_seeds(unsigned stride, void (*run)(uint64_t seed))
 {
-	const char *given = getenv("BRANT_CHAOS_SEEDS");
-	uint64_t seeds = given ? strtoull(given, NULL, 10) : SEEDS_DEFAULT;
-
-	for (uint64_t seed = 1; seed <= seeds; seed += stride) {
+	FOR_EACH_SEED(seed, .usual = SEEDS_DEFAULT, .sanitized = SEEDS_DEFAULT, .shares = stride,
+		      .share = 1 % stride) {
 		run(seed);
 		if (world.broken)
 			printf("\nseed %" PRIu64 " broke %s\n", seed, world.broken);
@@ -436,7 +432,7 @@ TEST(every_promise_holds_in_any_order_of_work)
 {
 	run_seeds(1, run_to_rest);
 	printf("%" PRIu64 " messages ", handled);
-	CU_ASSERT(handled > FUEL_PER_ROUND);
+	CU_ASSERT(handled > FUEL_PER_ROUND || seeds_are_chosen());
 }
 
 static void run_on_threads(uint64_t seed)

@@ -1,7 +1,7 @@
 unit_tests += {
   'delivery': files('test_delivery.c'),
   'delivery_flow': files('test_flow.c'),
-  'delivery_storms': files('test_storms.c'),
+  'delivery_storms': files('test_storms.c', '../../mgmt/sim/cheap_keys.c'),
 }
 shared_module('transfer', 'transfer.c', name_prefix: '', dependencies: brant)
 

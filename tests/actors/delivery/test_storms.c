@@ -1,9 +1,10 @@
-/* The guarantees under seeded storms. BRANT_SEEDS=FIRST-LAST sets the range. */
+/* The guarantees under seeded storms. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/actors/delivery/post.h"
+#include "tests/support/seeds.h"
 
 #define BLOWS 40
 #define BATCH_MAX 40
@@ -145,16 +146,9 @@ static struct tally judge(void)
 static struct tally run_storms(const char *guarantee, bool may_lose, bool may_repeat,
 			       unsigned seeds)
 {
-	uint64_t first = 1, last = getenv("BRANT_SANITIZER") ? seeds / 10 : seeds;
-	const char *range = getenv("BRANT_SEEDS");
 	struct tally sum = { 0 };
-	char *end;
 
-	if (range) {
-		first = strtoull(range, &end, 10);
-		last = *end == '-' ? strtoull(end + 1, NULL, 10) : first;
-	}
-	for (uint64_t seed = first; seed <= last; seed++) {
+	FOR_EACH_SEED(seed, .usual = seeds, .sanitized = seeds / 10) {
 		struct tally tally;
 		bool holds;
 
@@ -165,10 +159,9 @@ static struct tally run_storms(const char *guarantee, bool may_lose, bool may_re
 			(may_repeat || !tally.repeated) &&
 			(may_lose || may_repeat || !tally.misordered);
 		if (!holds)
-			printf("\nBRANT_SEEDS=%" PRIu64 ": %" PRIu64 " unconfirmed, %" PRIu64
-			       " lost, %" PRIu64 " repeated, %" PRIu64 " never shipped, %" PRIu64
-			       " out of turn\n",
-			       seed, post.unconfirmed, tally.lost, tally.repeated, tally.invented,
+			printf("\n%" PRIu64 " unconfirmed, %" PRIu64 " lost, %" PRIu64
+			       " repeated, %" PRIu64 " never shipped, %" PRIu64 " out of turn\n",
+			       post.unconfirmed, tally.lost, tally.repeated, tally.invented,
 			       tally.misordered);
 		REQUIRE(holds);
 		sum.items += tally.items;
@@ -182,17 +175,17 @@ static struct tally run_storms(const char *guarantee, bool may_lose, bool may_re
 
 TEST(exactly_once_loses_repeats_and_reorders_nothing)
 {
-	CU_ASSERT(run_storms("exactly-once", false, false, 100).items > 0);
+	CU_ASSERT(run_storms("exactly-once", false, false, 100).items > 0 || seeds_are_chosen());
 }
 
 /* These two also show that the storms are rough enough. */
 
 TEST(at_least_once_repeats_but_loses_nothing)
 {
-	CU_ASSERT(run_storms("at-least-once", false, true, 30).repeated > 0);
+	CU_ASSERT(run_storms("at-least-once", false, true, 30).repeated > 0 || seeds_are_chosen());
 }
 
 TEST(at_most_once_loses_but_repeats_nothing)
 {
-	CU_ASSERT(run_storms("at-most-once", true, false, 20).lost > 0);
+	CU_ASSERT(run_storms("at-most-once", true, false, 20).lost > 0 || seeds_are_chosen());
 }

@@ -1,4 +1,5 @@
 #include "tests/actors/streams/trial.h"
+#include "tests/support/seeds.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -24,7 +25,7 @@ static size_t resting_bytes;
 
 void trial_fail(const char *condition, const char *file, unsigned line)
 {
-	printf("\nBRANT_SEEDS=%" PRIu64 ":%s; it ended with %d %s\n", trial.seed, trial.story,
+	printf("\nseed %" PRIu64 ":%s; it ended with %d %s\n", trial.seed, trial.story,
 	       trial.ended.error, trial.ended.text);
 	suite_fail(condition, file, line);
 }
@@ -155,15 +156,7 @@ static void play_seed(uint64_t seed, void (*play)(void))
 
 void trial_for_seeds(unsigned seeds, void (*play)(void))
 {
-	uint64_t first = 1, last = getenv("BRANT_SANITIZER") ? (seeds + 3) / 4 : seeds;
-	const char *range = getenv("BRANT_SEEDS");
-	char *end;
-
-	if (range) {
-		first = strtoull(range, &end, 10);
-		last = *end == '-' ? strtoull(end + 1, NULL, 10) : first;
-	}
-	for (uint64_t seed = first; seed <= last; seed++)
+	FOR_EACH_SEED(seed, .usual = seeds, .sanitized = (seeds + 3) / 4)
 		play_seed(seed, play);
 }
 

@@ -1,11 +1,9 @@
-/*
- * Sharding under random faults from a seed. BRANT_SHARDING_SEEDS=FIRST-LAST picks the seeds, of
- * which each test takes those of its weather. A single seed also prints its log.
- */
+/* Sharding under random faults from a seed. A single seed also prints its log. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/mgmt/sharding/trail.h"
+#include "tests/support/seeds.h"
 
 #define EVENTS 3U
 #define EVENING_LOOKS 7
@@ -230,17 +228,14 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 
 static void run_seeds(enum weather weather)
 {
-	struct seeds seeds =
-		seeds_from("BRANT_SHARDING_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
 	uint64_t moved_errands = 0;
 
-	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
-		if (seed % WEATHER_COUNT != weather)
-			continue;
-		run_seed(seed, weather, seeds.first == seeds.last);
+	FOR_EACH_SEED(seed, .usual = 1000, .sanitized = 24, .shares = WEATHER_COUNT,
+		      .share = weather) {
+		run_seed(seed, weather, seeds_are_one());
 		moved_errands += trail.moved_errands;
 	}
-	CU_ASSERT(moved_errands > 0 || seeds.last - seeds.first < 100);
+	CU_ASSERT(moved_errands > 0 || seeds_are_chosen() || getenv("BRANT_SANITIZER"));
 }
 
 TEST(joins_leaves_and_moves_lose_nothing)

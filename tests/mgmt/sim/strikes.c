@@ -118,11 +118,3 @@ bool strikes_heal(bool is_manual)
 	}
 	return false;
 }
-
-struct seeds seeds_from(const char *variable, const char *usual)
-{
-	char *end;
-	uint64_t first = strtoull(getenv(variable) ?: usual, &end, 10);
-
-	return (struct seeds){ first, *end ? strtoull(end + 1, NULL, 10) : first };
-}

@@ -6,14 +6,6 @@
 
 #define STRIKES_NODES_MAX 9
 
-struct seeds {
-	uint64_t first;
-	uint64_t last;
-};
-
-/** "FIRST-LAST" or one seed, from that variable of the environment or else from @p usual. */
-struct seeds seeds_from(const char *variable, const char *usual);
-
 /** Partition, heal, pause, crash, restart, stop or down. */
 void strike(bool is_manual);
 void strike_journal(unsigned node);

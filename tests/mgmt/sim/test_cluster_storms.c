@@ -1,13 +1,11 @@
-/*
- * Random faults from a seed, on whole nodes. BRANT_CLUSTER_SEEDS=FIRST-LAST picks the seeds, of
- * which each test takes those of its strategy. A single seed also prints its log.
- */
+/* Random faults from a seed, on whole nodes. A single seed also prints its log. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "mgmt/config/keys.h"
 #include "tests/mgmt/sim/strikes.h"
+#include "tests/support/seeds.h"
 
 #define FAULTS 6
 #define STRATEGIES 4 /* That share the seeds out. The lease strategy takes the first one's too. */
@@ -74,12 +72,9 @@ static void run_seed(uint64_t seed, enum strategy strategy, bool prints_log)
 
 static void run_seeds(enum strategy strategy)
 {
-	struct seeds seeds =
-		seeds_from("BRANT_CLUSTER_SEEDS", getenv("BRANT_SANITIZER") ? "1-24" : "1-1000");
-
-	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
-		if (seed % STRATEGIES == strategy % STRATEGIES)
-			run_seed(seed, strategy, seeds.first == seeds.last);
+	FOR_EACH_SEED(seed, .usual = 1000, .sanitized = 24, .shares = STRATEGIES,
+		      .share = strategy % STRATEGIES)
+		run_seed(seed, strategy, seeds_are_one());
 }
 
 TEST(keep_majority_leaves_one_cluster_and_heals)

@@ -1,12 +1,10 @@
-/*
- * Replicated data under random faults from a seed. BRANT_DATA_SEEDS=FIRST-LAST picks the seeds, of
- * which each test takes those of its weather. A single seed also prints its log.
- */
+/* Replicated data under random faults from a seed. A single seed also prints its log. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/remoting/data/model.h"
+#include "tests/support/seeds.h"
 
 #define EVENTS 4U
 #define NODES_MAX 5U
@@ -101,8 +99,6 @@ static void form(uint64_t seed, enum weather weather, bool prints_log)
 
 static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 {
-	unsigned failures = CU_get_number_of_failures();
-
 	form(seed, weather, prints_log);
 	for (unsigned i = 0; i <= EVENTS; i++) {
 		/* Short waits catch a change half made, and long ones let it finish. */
@@ -123,23 +119,18 @@ static void run_seed(uint64_t seed, enum weather weather, bool prints_log)
 		fleet_condemn("the healed cluster does not converge");
 	model_end();
 	fleet_end();
-	if (CU_get_number_of_failures() != failures)
-		printf("\nseed %" PRIu64 " has failed\n", seed);
 }
 
 static void run_seeds(enum weather weather)
 {
-	struct seeds seeds =
-		seeds_from("BRANT_DATA_SEEDS", getenv("BRANT_SANITIZER") ? "1-16" : "1-80");
 	uint64_t proofs = 0;
 
-	for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
-		if (seed % WEATHER_COUNT != weather)
-			continue;
-		run_seed(seed, weather, seeds.first == seeds.last);
+	FOR_EACH_SEED(seed, .usual = 80, .sanitized = 16, .shares = WEATHER_COUNT,
+		      .share = weather) {
+		run_seed(seed, weather, seeds_are_one());
 		proofs += model.proofs;
 	}
-	CU_ASSERT(proofs > 0 || seeds.last - seeds.first < WEATHER_COUNT);
+	CU_ASSERT(proofs > 0 || seeds_are_chosen());
 }
 
 TEST(joins_and_leaves_lose_nothing)

@@ -1,9 +1,7 @@
-/*
- * Seeded histories of every type on three nodes, against the laws of merging and a plain model.
- * BRANT_SEEDS=FIRST-LAST chooses the seeds.
- */
+/* Seeded histories of every type on three nodes, against the laws of merging and a plain model. */
 #include "tests/remoting/data_types/replicas.h"
 #include "tests/remoting/dice.h"
+#include "tests/support/seeds.h"
 
 #define NODES 3
 #define STEPS 60 /* So that a set of writes fits in a word. */
@@ -325,14 +323,12 @@ static void check_pruning(struct history *history, const struct crdt *whole)
 }
 
 /* The history at hand, which is still there at the end only if it failed. */
-static unsigned running_seed;
 static brant_data_type running_type;
 
 __attribute__((destructor)) static void name_the_failure(void)
 {
 	if (running_type)
-		printf("%s fails with BRANT_SEEDS=%u\n", brant_data_type_name(running_type),
-		       running_seed);
+		printf("%s fails\n", brant_data_type_name(running_type));
 }
 
 static void check_history(brant_data_type type, unsigned seed)
@@ -340,7 +336,6 @@ static void check_history(brant_data_type type, unsigned seed)
 	struct history history = { .type = type, .seed = seed * 16 + type };
 	unsigned failures = CU_get_number_of_failures();
 
-	running_seed = seed;
 	running_type = type;
 	play(&history);
 	for (unsigned i = 0; i < 3; i++)
@@ -358,15 +353,7 @@ static void check_history(brant_data_type type, unsigned seed)
 
 TEST(every_type_obeys_the_laws_and_the_model)
 {
-	const char *range = getenv("BRANT_SEEDS");
-	unsigned long first = 1, last = getenv("BRANT_SANITIZER") ? SEEDS / 5 : SEEDS;
-	char *end;
-
-	if (range) {
-		first = strtoul(range, &end, 10);
-		last = *end == '-' ? strtoul(end + 1, NULL, 10) : first;
-	}
-	for (unsigned long seed = first; seed <= last; seed++)
+	FOR_EACH_SEED(seed, .usual = SEEDS, .sanitized = SEEDS / 5)
 		for (brant_data_type type = BRANT_GCOUNTER; type <= BRANT_FLAG; type++)
 			check_history(type, seed);
 }

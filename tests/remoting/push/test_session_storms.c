@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/remoting/push/stand_in.h"
+#include "tests/support/seeds.h"
 
 #define HOSTS 3
 #define STRIKES 6
@@ -137,16 +138,7 @@ static void strike(unsigned kind)
 
 TEST(every_emit_arrives_once_and_in_order_through_any_storm)
 {
-	const char *range = getenv("BRANT_SEEDS");
-	uint64_t seed = 1, last = getenv("BRANT_SANITIZER") ? 1 : 3;
-	char *end;
-
-	if (range) {
-		seed = last = strtoull(range, &end, 10);
-		if (*end)
-			last = strtoull(end + 1, NULL, 10);
-	}
-	for (; seed <= last; seed++) {
+	FOR_EACH_SEED(seed, .usual = 3, .sanitized = 1) {
 		unsigned first;
 
 		begin(seed, "");

@@ -7,6 +7,7 @@
 #include "remoting/cluster/topics/delta.h"
 #include "tests/mgmt/sim/fleet.h"
 #include "tests/remoting/topics/ear.h"
+#include "tests/support/seeds.h"
 
 #define NEWS ((brant_subscription){ .topic = "news" })
 #define STORM_NODES 4
@@ -429,11 +430,7 @@ static bool storm_has_settled(void)
 
 TEST(storms_repeat_and_reorder_nothing_and_leave_the_registries_alike)
 {
-	const char *range = getenv("BRANT_SEEDS") ?: getenv("BRANT_SANITIZER") ? "1-2" : "1-8";
-	char *end;
-	uint64_t seed = strtoull(range, &end, 10);
-
-	for (uint64_t last = *end ? strtoull(end + 1, NULL, 10) : seed; seed <= last; seed++) {
+	FOR_EACH_SEED(seed, .usual = 8, .sanitized = 2) {
 		memset(&storm, 0, sizeof(storm));
 		form(seed, STORM_NODES, "");
 		brant_sim_set_link(fleet.sim, NULL, NULL,
@@ -450,10 +447,7 @@ TEST(storms_repeat_and_reorder_nothing_and_leave_the_registries_alike)
 				fleet_start(node, "");
 		REQUIRE(fleet_converge(BRANT_SECONDS(120)) != TIME_NEVER);
 		fleet_run(BRANT_SECONDS(10));
-		if (!storm_has_settled()) {
-			fprintf(stderr, "run it again with BRANT_SEEDS=%" PRIu64 "\n", seed);
-			CU_FAIL("the storm has not settled");
-		}
+		CU_ASSERT(storm_has_settled());
 		fleet_end();
 	}
 }
