@@ -1,10 +1,10 @@
-/* Random faults, also at the votes that a seal hides. BRANT_MEMBERSHIP_SEEDS=FIRST-LAST picks
- * seeds. */
+/* Random faults, also at the votes that a seal hides. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/mgmt/membership/world.h"
+#include "tests/support/seeds.h"
 
 #define FAULTS 12
 
@@ -69,9 +69,22 @@ static void strike_at_commit(struct world *world, unsigned from, unsigned to, co
 /* Every node goes down, and comes back at any of the addresses. */
 static void shuffle_disks(struct world *world)
 {
+	world->allows_second_history = true;
 	for (unsigned i = 1; i < world->count; i++)
 		world_swap_disks(world, i, world_roll(world, i));
 	for (unsigned i = 0; i < world->count; i++)
+		world_start(world, i);
+}
+
+/* The remedy for two histories: stop every node, found by order, and start the rest. */
+static void found_by_order(struct world *world)
+{
+	for (unsigned i = 0; i < world->count; i++)
+		world_crash(world, i);
+	world_start(world, 0);
+	membership_join(world->peers[0].membership, world_address(0), world->now_ns);
+	world_run(world, BRANT_SECONDS(1));
+	for (unsigned i = 1; i < world->count; i++)
 		world_start(world, i);
 }
 
@@ -100,9 +113,12 @@ static void run_seed(uint64_t seed)
 	for (unsigned i = 0; i < world->count; i++)
 		if (!world->peers[i].membership)
 			world_start(world, i);
+	if (world->may_split && world_converge(world, BRANT_SECONDS(40)) == TIME_NEVER)
+		found_by_order(world);
 	if (world_converge(world, BRANT_SECONDS(40)) == TIME_NEVER) {
 		printf("\nseed %" PRIu64 ": only '%s' of %u serve\n", seed, world_serving(world),
 		       world->count);
+		world_describe(world);
 		CU_FAIL("a healed cluster did not converge");
 	}
 	world_destroy(world);
@@ -110,14 +126,8 @@ static void run_seed(uint64_t seed)
 
 TEST(no_fault_leaves_two_clusters_and_every_healed_one_converges)
 {
-	const char *range = getenv("BRANT_MEMBERSHIP_SEEDS")
-				    ?: getenv("BRANT_SANITIZER") ? "1-60"
-								 : "1-300";
-	char *end;
-	uint64_t first = strtoull(range, &end, 10);
-	uint64_t last = *end ? strtoull(end + 1, NULL, 10) : first;
-
-	for (uint64_t seed = first; seed <= last; seed++)
+	FOR_EACH_SEED(seed, .usual = 300, .sanitized = 60,
+		      .kept = { 1168, 2540, 4068, 11120, 14432 })
 		run_seed(seed);
 }
 

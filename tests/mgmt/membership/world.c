@@ -27,6 +27,11 @@ uint64_t world_address(unsigned index)
 	return (FIRST_IP + index) << 16 | 7470;
 }
 
+static uint64_t index_of(uint64_t address)
+{
+	return (address >> 16) - FIRST_IP;
+}
+
 static bool serves(const struct peer *peer)
 {
 	const struct membership *node = peer->membership;
@@ -41,6 +46,7 @@ static void fail(const struct world *world, const char *what, const struct peer 
 {
 	printf("\nseed %" PRIu64 " at %" PRIu64 " ms: %s: %s and %s\n", world->seed,
 	       world->now_ns / BRANT_MS(1), what, a->name, b->name);
+	world_describe(world);
 	suite_fail(what, __FILE__, __LINE__);
 }
 
@@ -77,7 +83,7 @@ static void check(const struct peer *peer)
 			continue;
 		theirs = membership_roster(other->membership);
 		if (membership_cluster(other->membership) != membership_cluster(peer->membership)) {
-			if (serves(peer) && serves(other))
+			if (serves(peer) && serves(other) && !world->may_split)
 				fail(world, "two clusters serve", peer, other);
 		} else if (roster->epoch == theirs->epoch && !are_alike(roster, theirs)) {
 			fail(world, "one epoch has two rosters", peer, other);
@@ -158,7 +164,7 @@ static void send_gossip(void *argument, uint64_t address, const void *data, size
 	struct peer *peer = argument;
 	struct world *world = peer->world;
 	unsigned from = peer - world->peers;
-	uint64_t to = (address >> 16) - FIRST_IP;
+	uint64_t to = index_of(address);
 
 	peer->sent_bytes += size;
 	if (to >= world->count || world->is_cut[(size_t)from * world->count + to] ||
@@ -177,10 +183,27 @@ static void copy_electorate(struct electorate *to, const struct electorate *from
 	memcpy(to->joined_epochs, from->joined_epochs, from->count * sizeof(uint64_t));
 }
 
+static bool has_blank_voter(const struct world *world)
+{
+	for (const struct peer *peer = world->peers; peer < world->peers + world->count; peer++)
+		for (unsigned i = 0; i < peer->disk.committed.count; i++)
+			if (!world->peers[index_of(peer->disk.committed.addresses[i])]
+				     .disk.rank.epoch)
+				return true;
+	return false;
+}
+
 static void write_disk(void *argument, const struct recollection *recollection)
 {
-	struct recollection *disk = &((struct peer *)argument)->disk;
+	struct peer *peer = argument;
+	struct recollection *disk = &peer->disk;
+	struct world *world = peer->world;
 
+	/* Only a founder's first list has it as the one voter. */
+	if (world->allows_second_history && !disk->rank.epoch &&
+	    recollection->committed.count == 1 &&
+	    recollection->committed.addresses[0] == world_address(peer - world->peers))
+		world->may_split |= has_blank_voter(world);
 	disk->rank = recollection->rank;
 	disk->pledge = recollection->pledge;
 	disk->former = recollection->former;
@@ -389,4 +412,37 @@ const struct member *world_view(const struct world *world, unsigned observer, un
 {
 	return roster_find(membership_roster(world->peers[observer].membership),
 			   world_address(index));
+}
+
+static char letter_of(uint64_t address)
+{
+	return address ? (char)('A' + index_of(address)) : '-';
+}
+
+static void describe_electorate(const char *name, const struct electorate *list)
+{
+	printf(", %s", name);
+	for (unsigned i = 0; i < list->count; i++)
+		printf(" %c@%" PRIu64, letter_of(list->addresses[i]), list->joined_epochs[i]);
+	printf(" (oldest %c)", letter_of(list->oldest));
+}
+
+void world_describe(const struct world *world)
+{
+	printf("strategy %d, quorum %u, %u seeds\n", world->policy.strategy,
+	       world->policy.quorum_size, world->seed_count);
+	for (unsigned i = 0; i < world->count; i++) {
+		const struct peer *peer = &world->peers[i];
+		const struct recollection *disk = &peer->disk;
+
+		printf("%c, once %c: standing %d, rank %" PRIu64 ".%" PRIu64, 'A' + i,
+		       letter_of(disk->former),
+		       peer->membership ? (int)membership_standing(peer->membership) : -1,
+		       disk->rank.epoch, disk->rank.accepted);
+		describe_electorate("voters", &disk->committed);
+		describe_electorate("proposed", &disk->proposed);
+		printf(", pledged to %c, once %c, of rank %" PRIu64 ".%" PRIu64 "\n",
+		       letter_of(disk->pledge.founder), letter_of(disk->pledge.former),
+		       disk->pledge.rank.epoch, disk->pledge.rank.accepted);
+	}
 }

@@ -34,6 +34,10 @@ struct world {
 	unsigned repeat_percent;
 	uint64_t jitter_ns;
 	bool skips_checks;
+	/* An empty disk at a voter's address may found a cluster beside the one that others
+	 * remember. */
+	bool allows_second_history;
+	bool may_split; /* One has, so two clusters are no failure. */
 	/** Sees each datagram that is sent. */
 	void (*tap)(struct world *world, unsigned from, unsigned to, const void *data, size_t size);
 	unsigned count;
@@ -70,5 +74,7 @@ uint64_t world_converge(struct world *world, uint64_t limit_ns);
 const char *world_serving(const struct world *world);
 /** What @p observer knows of the member at the address of @p index, or NULL. */
 const struct member *world_view(const struct world *world, unsigned observer, unsigned index);
+/** Print what each node remembers. */
+void world_describe(const struct world *world);
 
 #endif
