@@ -79,7 +79,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		take_piece(&sync, choice, fuzz_take(&input, fuzz_number(&input, 1)));
 	}
-	sync_clear(&sync);
+	sync_remove_all(&sync);
+	while (sync_tidy(&sync))
+		;
 	FUZZ_CHECK(registry.known_count == 1 && registry.subscription_count == 1);
 	return 0;
 }

@@ -73,18 +73,19 @@ static uint64_t send_deltas(struct topic_mediator *mediator, uint64_t now_ns)
 	return due_ns;
 }
 
-static void promise_free_first(struct topics *topics)
+static void promise_free_first(struct topics *topics, struct topic_promises *promises)
 {
-	struct topic_promise *promise = STAILQ_FIRST(&topics->promises);
+	struct topic_promise *promise = STAILQ_FIRST(promises);
 
-	STAILQ_REMOVE_HEAD(&topics->promises, in_topics);
+	STAILQ_REMOVE_HEAD(promises, in_topics);
 	pool_free(&topics->registry.pool, promise, promise_bytes(promise->name_size));
 }
 
 void promises_drop(struct topics *topics)
 {
-	while (!STAILQ_EMPTY(&topics->promises))
-		promise_free_first(topics);
+	STAILQ_CONCAT(&topics->void_promises, &topics->promises);
+	while (!STAILQ_EMPTY(&topics->void_promises))
+		promise_free_first(topics, &topics->void_promises);
 }
 
 static void acknowledge(struct topic_mediator *mediator, const struct topic_promise *promise,
@@ -131,7 +132,7 @@ static uint64_t keep_promises(struct topic_mediator *mediator, uint64_t now_ns)
 			unaware++;
 		}
 		acknowledge(mediator, promise, unaware);
-		promise_free_first(topics);
+		promise_free_first(topics, &topics->promises);
 	}
 	return now_ns;
 }
@@ -193,15 +194,34 @@ static void step_soon(struct topic_mediator *mediator)
 	timer_start(&worker->timers, &mediator->step, worker->now_ns);
 }
 
+/* The node may go on as a new incarnation, and other lcores wait for the lock meanwhile. */
+static void clear_some(struct timer *timer)
+{
+	struct topics *topics = CONTAINER_OF(timer, struct topics, clearing);
+	struct worker *worker = &topics->system->hosts[0]->worker;
+	bool has_more;
+
+	pthread_mutex_lock(&topics->lock);
+	for (unsigned i = 0; i < PROMISES_PER_STEP_MAX && !STAILQ_EMPTY(&topics->void_promises);
+	     i++)
+		promise_free_first(topics, &topics->void_promises);
+	has_more = sync_tidy(&topics->sync) || !STAILQ_EMPTY(&topics->void_promises);
+	pthread_mutex_unlock(&topics->lock);
+	if (has_more)
+		timer_start(&worker->timers, timer, worker->now_ns + 1);
+}
+
 static void mediator_end(struct host *host, struct tie *tie)
 {
 	struct topic_mediator *mediator = (struct topic_mediator *)tie;
 	struct topics *topics = mediator->topics;
 
 	pthread_mutex_lock(&topics->lock);
-	sync_clear(&topics->sync);
-	promises_drop(topics);
+	sync_remove_all(&topics->sync);
+	STAILQ_CONCAT(&topics->void_promises, &topics->promises);
 	pthread_mutex_unlock(&topics->lock);
+	topics->clearing.fire = clear_some;
+	timer_start(&host->worker.timers, &topics->clearing, host->worker.now_ns);
 	topics->mediator = NULL;
 	timer_stop(&host->worker.timers, &mediator->step);
 	tie_free(host, tie);

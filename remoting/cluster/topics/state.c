@@ -24,6 +24,7 @@ static void topics_free(struct topics *topics)
 	for (unsigned i = 0; i < HOSTS_MAX; i++)
 		free(topics->hubs[i]);
 	promises_drop(topics);
+	sync_close(&topics->sync);
 	registry_close(&topics->registry);
 	pthread_mutex_destroy(&topics->lock);
 	free(topics);
@@ -50,6 +51,7 @@ static struct topics *topics_create(brant_system *system)
 	pthread_mutex_init(&topics->lock, NULL);
 	sync_open(&topics->sync, &topics->registry);
 	STAILQ_INIT(&topics->promises);
+	STAILQ_INIT(&topics->void_promises);
 	TAILQ_INIT(&topics->laggards);
 	return topics;
 }

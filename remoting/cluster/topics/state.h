@@ -70,6 +70,8 @@ struct topic_promise {
 	char name[];
 };
 
+STAILQ_HEAD(topic_promises, topic_promise);
+
 struct topics {
 	struct topical_hooks hooks;
 	brant_system *system;
@@ -78,14 +80,16 @@ struct topics {
 
 	/* The first lcore's. */
 	struct topic_mediator *mediator;
-	struct timer summons; /* Starts it, also at a later try. */
+	struct timer summons;  /* Starts it, also at a later try. */
+	struct timer clearing; /* Drops what it has left, a little at a time. */
 	struct counter delta_bytes;
 
 	alignas(CACHE_LINE_BYTES) pthread_mutex_t lock; /* Guards the rest. */
 	struct topic_registry registry;
 	struct topic_sync sync;
-	STAILQ_HEAD(, topic_promise) promises;
-	bool is_roused; /* A call to the mediator is on its way. */
+	struct topic_promises promises;
+	struct topic_promises void_promises; /* Of a mediator that has ended. */
+	bool is_roused;                      /* A call to the mediator is on its way. */
 	TAILQ_HEAD(, topic_strain) laggards;
 	uint64_t laggard_count;
 };
@@ -188,7 +192,7 @@ void subscriptions_set_stalled(struct hub *hub, uint64_t word, bool is_stalled);
 void mediator_rouse(struct host *host);
 /** Take a delta or a status. Thread: an lcore. */
 void mediator_admit(struct host *host, const struct parcel *parcel);
-/** Drop the promises. With the lock, or once no worker runs. */
+/** Drop the promises, once no worker runs. */
 void promises_drop(struct topics *topics);
 
 static inline size_t promise_bytes(size_t name_size)

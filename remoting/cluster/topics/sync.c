@@ -13,12 +13,20 @@ void sync_open(struct topic_sync *sync, struct topic_registry *registry)
 	TAILQ_INIT(&sync->gone);
 }
 
-void sync_clear(struct topic_sync *sync)
+void sync_remove_all(struct topic_sync *sync)
 {
 	while (!TAILQ_EMPTY(&sync->peers))
 		sync_remove(sync, TAILQ_FIRST(&sync->peers));
-	while (sync_tidy(sync))
-		;
+}
+
+void sync_close(struct topic_sync *sync)
+{
+	struct topic_peer *peer;
+	struct topic_peer *next;
+
+	sync_remove_all(sync);
+	TAILQ_FOREACH_SAFE(peer, &sync->gone, in_sync, next)
+		pool_free(&sync->registry->pool, peer, sizeof(*peer));
 }
 
 static struct topic_peer *find_in(const struct topic_peers *peers, uint64_t node)

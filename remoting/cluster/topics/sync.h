@@ -53,13 +53,14 @@ struct topic_sync {
 };
 
 void sync_open(struct topic_sync *sync, struct topic_registry *registry);
-/** Forget every member at once. It may be used again. */
-void sync_clear(struct topic_sync *sync);
+/** Close the registry next: it still has the members' holdings. */
+void sync_close(struct topic_sync *sync);
 
 /** @return NULL if there is none. */
 struct topic_peer *sync_find(const struct topic_sync *sync, uint64_t node);
 struct topic_peer *sync_add(struct topic_sync *sync, uint64_t node);
 void sync_remove(struct topic_sync *sync, struct topic_peer *peer);
+void sync_remove_all(struct topic_sync *sync);
 /** Have the next member in turn sent a delta, even an empty one. */
 void sync_check_next(struct topic_sync *sync);
 

@@ -344,6 +344,38 @@ TEST(a_node_that_rejoins_starts_afresh)
 	finish();
 }
 
+struct decline {
+	uint64_t known;
+	uint64_t steepest;
+};
+
+static bool has_forgotten_all(void *argument)
+{
+	struct decline *decline = argument;
+	uint64_t known = totals_of(on(C)).known;
+
+	decline->steepest = MAX(decline->steepest, decline->known - known);
+	decline->known = known;
+	return !known;
+}
+
+TEST(a_node_that_is_cut_off_forgets_the_others_topics_a_few_at_a_time)
+{
+	const unsigned rooms = 4000;
+	struct decline decline = { .known = rooms + 1 };
+
+	form(9, 3, "");
+	ears[0].rooms = rooms;
+	listen_on(A, &ears[0], NEWS, NULL);
+	REQUIRE(totals_of(on(C)).known == decline.known);
+	fleet_split("AB|C");
+	CHECK_EQUAL(brant_sim_run_until(fleet.sim, has_forgotten_all, &decline, BRANT_SECONDS(30),
+					NULL),
+		    0);
+	CU_ASSERT(decline.steepest < rooms / 4);
+	fleet_end();
+}
+
 static struct {
 	unsigned ear_count;
 	unsigned homes[ARRAY_COUNT(ears)];

@@ -26,7 +26,7 @@ static void open_side(struct side *side)
 
 static void close_side(struct side *side)
 {
-	sync_clear(&side->sync);
+	sync_close(&side->sync);
 	registry_close(&side->registry);
 }
 
