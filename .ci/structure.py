@@ -1,5 +1,6 @@
-"""Checks the layering, the public headers and the exports of the library named as the argument."""
+"""Checks the public headers, and the layering of includes and calls. Give it the build folder."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,9 +12,14 @@ LAYERS = ["dataplane", "actors", "remoting", "mgmt"]  # From the bottom up.
 FOLDERS = LAYERS + ["bench", "docs", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 HIDDEN_LIBRARY_HEADER = re.compile(r"\S*/(?:dpdk/|rte_|urcu)\S*")
-# In readelf's table: a symbol that others can bind to, and that has a section of this library.
-EXPORT = re.compile(r"(?:GLOBAL|WEAK|UNIQUE) +(?:DEFAULT|PROTECTED) +\d+ (\S+)")
 PUBLIC_FOLDERS = [Path(layer, "include") for layer in LAYERS]
+# These are written as a user's code is. Each has the public headers, and the folders listed.
+OUTSIDERS = {
+    "actors/types/protobuf": [],
+    "docs/examples": [],
+    "mgmt/modules": ["remoting/edge/push"],  # The module runs the library's unexported tiers.
+    "remoting/edge": [],
+}
 
 
 def output_of(*command: str) -> str:
@@ -27,6 +33,22 @@ def project_files() -> list[Path]:
 
 def is_public(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in PUBLIC_FOLDERS)
+
+
+def outsider_of(path: Path) -> str | None:
+    return next((folder for folder in OUTSIDERS if path.is_relative_to(folder)), None)
+
+
+def use_fault(user: Path, used: Path, is_public_use: bool) -> str | None:
+    """Why `user` may not include or call what is in `used`."""
+    if outsider := outsider_of(user):
+        is_own = any(used.is_relative_to(folder) for folder in [outsider, *OUTSIDERS[outsider]])
+        return None if is_own or is_public_use else "is not public"
+    if used.parts[0] not in LAYERS[:LAYERS.index(user.parts[0]) + 1]:
+        return "is above its layer"
+    if outsider_of(used):
+        return "is outside libbrant"
+    return "is not public" if is_public(user) and not is_public_use else None
 
 
 def included_by(source: Path) -> Iterator[Path]:
@@ -45,12 +67,35 @@ def folder_faults(files: list[Path]) -> Iterator[str]:
 
 
 def include_faults(source: Path) -> Iterator[str]:
-    allowed = LAYERS[:LAYERS.index(source.parts[0]) + 1]
     for header in included_by(source):
-        if header.parts[0] not in allowed:
-            yield f"{source}: includes {header}, which is above its layer"
-        elif is_public(source) and not is_public(header):
-            yield f"{source}: is public, but includes {header}, which is not"
+        if fault := use_fault(source, header, is_public(header)):
+            yield f"{source}: includes {header}, which {fault}"
+
+
+def symbols_of(build: Path, sources: list[Path]) -> Iterator[tuple[Path, str, bool]]:
+    """Each global symbol of each compiled source, and whether that source defines it."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    source_of = {each["output"]: Path(os.path.relpath(build / each["file"])) for each in commands}
+    objects = [name for name, source in source_of.items()
+               if source in sources and not name.startswith(("bench/", "tests/"))]
+    listing = output_of("env", "-C", str(build), "nm", "-APg", *objects)
+    for name, symbol, kind in re.findall(r"^(\S+): (\S+) (\w)", listing, re.MULTILINE):
+        yield source_of[name], symbol, kind not in "Uvw"
+
+
+def call_faults(build: Path, sources: list[Path]) -> Iterator[str]:
+    """A prototype in a lower header, or one written in place, hides a call from the includes."""
+    symbols = sorted(set(symbols_of(build, sources)))
+    homes: dict[str, list[Path]] = {}
+    for source, symbol, is_defined in symbols:
+        if is_defined:
+            homes.setdefault(symbol, []).append(source)
+    for source, symbol, is_defined in symbols:
+        # Separate programs may each define a name, so one lawful home is enough.
+        found = [use_fault(source, home, symbol.startswith("brant_"))
+                 for home in homes.get(symbol, []) if not is_defined]
+        if found and all(found):
+            yield f"{source}: uses {symbol} of {homes[symbol][0]}, which {found[0]}"
 
 
 def public_header_faults(header: Path) -> Iterator[str]:
@@ -67,17 +112,10 @@ def public_header_faults(header: Path) -> Iterator[str]:
         yield "\n".join([f"{header}: does not compile alone", *errors])
 
 
-def export_faults(library: str, public_headers: list[Path]) -> Iterator[str]:
-    text = "".join(header.read_text() for header in public_headers)
-    declared = set(re.findall(r"\bbrant_\w+", text))
-    for symbol in EXPORT.findall(output_of("readelf", "--wide", "--dyn-syms", library)):
-        if symbol not in declared:
-            yield f"{library}: exports {symbol}, which is not a brant_* name of a public header"
-
-
-def faults(library: str) -> Iterator[str]:
+def faults(build: Path) -> Iterator[str]:
     files = project_files()
-    sources = [path for path in files if path.parts[0] in LAYERS and path.suffix in (".c", ".h")]
+    sources = [path for path in files
+               if (path.parts[0] in LAYERS or outsider_of(path)) and path.suffix in (".c", ".h")]
     public_headers = [path for path in sources if is_public(path)]
 
     yield from folder_faults(files)
@@ -85,8 +123,8 @@ def faults(library: str) -> Iterator[str]:
         yield from include_faults(source)
     for header in public_headers:
         yield from public_header_faults(header)
-    yield from export_faults(library, public_headers)
+    yield from call_faults(build, sources)
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(sys.argv[1])) or None)
+    sys.exit("\n".join(faults(Path(sys.argv[1]))) or None)
