@@ -65,7 +65,9 @@ int module_admit(brant_system *system, const brant_module *given, brant_module *
 				 "the module was built for ABI version %u, and this is version %u; "
 				 "build it again against this Brant",
 				 given->abi_version, BRANT_ABI_VERSION);
-	if (options_read(module, sizeof(*module), given, given->size) < 0)
+	/* A later one may set hooks that are reserved here, and that would never run. */
+	if (options_read(module, sizeof(*module), given, given->size) < 0 ||
+	    module->built_with >= BRANT_VERSION_OF(BRANT_VERSION_MAJOR, BRANT_VERSION_MINOR + 1, 0))
 		return error_set(error, -ENOEXEC, "module %s needs a newer Brant than %s",
 				 given->name, brant_version());
 	for (const brant_setting *at = module->settings; at && at->name; at++)

@@ -75,7 +75,9 @@ int brant_persist_sized(brant_ctx *ctx, const brant_event *given, size_t event_s
 
 	if (!may_persist(entity))
 		return -EPERM;
-	rc = options_read(&event, sizeof(event), given, event_size) ?: pack_tags(event.tags, NULL);
+	if (options_read(&event, sizeof(event), given, event_size) < 0)
+		return spoil(entity->change, -ENOTSUP);
+	rc = pack_tags(event.tags, NULL);
 	if (rc < 0 || !event.type || (event.size && !event.data) ||
 	    (event.tail_size && !event.tail))
 		return spoil(entity->change, -EINVAL);

@@ -161,14 +161,14 @@ bool brant_json_next(brant_json container, brant_json_item *item)
 	return walk_next(&walk, item);
 }
 
-brant_json brant_json_get_sized(brant_json object, const char *key, size_t key_size)
+brant_json brant_json_get_n(brant_json object, const char *key, size_t key_size)
 {
 	struct walk walk = walk_open(object, '{');
 	brant_json found = ABSENT;
 	brant_json_item item;
 
 	while (walk_next(&walk, &item))
-		if (walk.key_has_escape ? brant_json_equals_sized(item.key, key, key_size)
+		if (walk.key_has_escape ? brant_json_equals_n(item.key, key, key_size)
 					: item.key.size == key_size + 2 &&
 						  memcmp(item.key.text + 1, key, key_size) == 0)
 			found = item.value;
@@ -205,7 +205,7 @@ static brant_json member_for_token(brant_json object, const char *token, size_t 
 	brant_json found = ABSENT;
 
 	if (!memchr(token, '~', size))
-		return brant_json_get_sized(object, token, size);
+		return brant_json_get_n(object, token, size);
 	for (brant_json_item item = { 0 }; brant_json_next(object, &item);)
 		if (json_string_equals_token(item.key, token, size))
 			found = item.value;

@@ -118,7 +118,7 @@ ptrdiff_t brant_json_string(brant_json value, char *buffer, size_t buffer_size)
 	return (ptrdiff_t)length;
 }
 
-bool brant_json_equals_sized(brant_json value, const char *text, size_t size)
+bool brant_json_equals_n(brant_json value, const char *text, size_t size)
 {
 	struct unescaper unescaper;
 

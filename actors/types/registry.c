@@ -133,7 +133,7 @@ static int type_check(const brant_message_type *type, const char *module, brant_
 	if (!type || !type->name || !*type->name)
 		return error_set(error, -EINVAL, "module %s has a message type without a name",
 				 module);
-	if (type->id < BRANT_FIRST_USER_ID && !is_built_in(type) && !brant_is_service_id(type->id))
+	if (type->id < BRANT_FIRST_USER_ID && !is_built_in(type) && !type_id_is_service(type->id))
 		return error_set(error, -EINVAL,
 				 "message type %s of module %s has the id %#x, which is reserved; "
 				 "choose one from %#x up",
@@ -155,9 +155,10 @@ static bool same_layout(const brant_message_type *a, const brant_message_type *b
 	/* Schemas may differ, since each module decodes by its own. */
 	if (a->codec || b->codec)
 		return a->codec && b->codec && strcmp(a->codec->name, b->codec->name) == 0;
+	/* Brant's own types gain fields in `reserved`, which an older module does not describe. */
 	return a->size == b->size && a->tail_offset == b->tail_offset &&
 	       a->tail_element_size == b->tail_element_size &&
-	       (!a->fields || !b->fields || same_fields(a->fields, b->fields));
+	       (!a->fields || !b->fields || is_built_in(a) || same_fields(a->fields, b->fields));
 }
 
 static int clash_check(struct type_index *index, const struct registration *entry,

@@ -4,6 +4,12 @@
 
 #include <brant/module.h>
 
+/** These ids are for the services that ship with Brant. Their messages are like a user's. */
+static inline bool type_id_is_service(uint32_t type)
+{
+	return type >= 0x400 && type < 0x500;
+}
+
 struct type_registry;
 
 /** A registry that holds the built-in types. @return NULL without memory. */

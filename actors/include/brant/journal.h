@@ -70,7 +70,7 @@ typedef struct brant_journal_setup {
 	uint64_t timeout_ns; /* No call should wait longer for a server. */
 } brant_journal_setup;
 
-/** Make it static. Later versions add only what is optional. */
+/** Make it static. Later versions add only optional hooks, and leave the arrays' structs alone. */
 typedef struct brant_journal_backend {
 	const char *scheme; /* What precedes the URL's first colon. */
 	bool is_shared;     /* Whether other nodes can use the same store. */
@@ -125,8 +125,7 @@ typedef struct brant_journal_backend {
 	/**
 	 * Optional, for `membership.strategy = lease`. A lease is an id, apart from those of
 	 * histories, with some bytes and a stamp in `sequence`, from 1 to INT64_MAX. If its stamp
-	 * is
-	 * @p expected, which is 0 for none, replace it by @p wanted, atomically and durably; but
+	 * is @p expected, which is 0 for none, replace it by @p wanted, atomically and durably; but
 	 * with a wanted stamp of 0, only read. Then visit the lease, if there is one: @p wanted if
 	 * that was stored, or else as it was at some time during the call. It waits for no other
 	 * call.

@@ -42,11 +42,11 @@ BRANT_API brant_json brant_json_of(brant_ctx *ctx, const brant_msg *msg);
 BRANT_API brant_json_kind brant_json_kind_of(brant_json value);
 
 /** The member of @p object whose unescaped key is @p key. Of a repeated key, the last. */
-BRANT_API brant_json brant_json_get_sized(brant_json object, const char *key, size_t key_size);
+BRANT_API brant_json brant_json_get_n(brant_json object, const char *key, size_t key_size);
 
 static inline brant_json brant_json_get(brant_json object, const char *key)
 {
-	return brant_json_get_sized(object, key, strlen(key));
+	return brant_json_get_n(object, key, strlen(key));
 }
 
 BRANT_API brant_json brant_json_at(brant_json array, size_t index);
@@ -82,11 +82,11 @@ BRANT_API bool brant_json_double(brant_json value, double *result);
 BRANT_API ptrdiff_t brant_json_string(brant_json value, char *buffer, size_t buffer_size);
 
 /** Whether @p value is a string that unescapes to @p text. */
-BRANT_API bool brant_json_equals_sized(brant_json value, const char *text, size_t size);
+BRANT_API bool brant_json_equals_n(brant_json value, const char *text, size_t size);
 
 static inline bool brant_json_equals(brant_json value, const char *text)
 {
-	return brant_json_equals_sized(value, text, strlen(text));
+	return brant_json_equals_n(value, text, strlen(text));
 }
 
 #endif

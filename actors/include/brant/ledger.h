@@ -6,7 +6,7 @@
 
 typedef struct brant_system brant_system;
 
-/* The numbers are on the wire and never change. Later versions add to the end. */
+/* X(number, ID, name, text). Numbers and names never change. Later versions add to the end. */
 #define BRANT_REASONS(X)                                                                           \
 	X(1, STALE_REF, "stale_ref", "the actor has stopped")                                      \
 	X(2, NO_SUCH_PATH, "no_such_path", "no actor lives at that path")                          \
@@ -72,12 +72,12 @@ typedef enum brant_reason {
 	BRANT_REASONS(BRANT_REASON_ENUM_)
 } brant_reason;
 
-/** Every reason, now and later, is below this. */
+/** A ledger counts the reasons below this. Check one from a message before you index by it. */
 #define BRANT_REASON_LIMIT 64
 
 /** A reason's name, such as "stale_ref", or NULL if it has none. Thread: any. Static. */
 BRANT_API const char *brant_reason_name(brant_reason reason);
-/** The same in a few words, for people. */
+/** The same in a few words, for people. The wording may change. */
 BRANT_API const char *brant_reason_text(brant_reason reason);
 
 /** At rest, sent + received = handled + transmitted + unconfirmed + dead letters + in flight. */

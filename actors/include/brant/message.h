@@ -42,14 +42,8 @@ static inline const void *brant_msg_data(const brant_msg *msg)
 					     : *(const void *const *)(msg + 1);
 }
 
-/** Ids below this one are Brant's own. */
+/** Ids below this one are Brant's own, as are names that begin with `brant_` or `push_`. */
 #define BRANT_FIRST_USER_ID 0x1000
-
-/** These ids are for the services that ship with Brant. Their messages are like a user's. */
-static inline bool brant_is_service_id(uint32_t type)
-{
-	return type >= 0x400 && type < 0x500;
-}
 
 /** Ids from here, for 256, are for messages that Brant handles on the receiver's behalf. */
 #define BRANT_FIRST_CONTROL_ID 0x100

@@ -1,4 +1,7 @@
-/* Modules: what brantd loads from a shared object, and what a program starts from its own main. */
+/*
+ * Modules: what brantd loads from a shared object, and what a program starts from its own main.
+ * One that was built with the headers of a later minor version than the library's is refused.
+ */
 #ifndef BRANT_MODULE_H
 #define BRANT_MODULE_H
 
@@ -32,6 +35,11 @@ typedef struct brant_texts {
 	const char *const *items;
 	size_t count;
 } brant_texts;
+
+/** BRANT_TEXTS("Accept", "text/plain") is a `brant_texts`. */
+#define BRANT_TEXTS(...)                                      \
+	((brant_texts){ (const char *const[]){ __VA_ARGS__ }, \
+			sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(const char *) })
 
 /** One key of a module's config section, and one field of its state. Use BRANT_SETTING. */
 typedef struct brant_setting {
@@ -90,6 +98,7 @@ typedef struct brant_module {
 	size_t state_size;             /* Each system has its own. Zeros, but for the settings. */
 	const brant_setting *settings; /* Ends with a zeroed one. */
 	const struct brant_journal_backend *journal; /* See <brant/journal.h>. */
+	uint64_t built_with;                         /* The BRANT_VERSION of its headers. */
 } brant_module;
 
 /**
@@ -112,6 +121,7 @@ BRANT_API void *brant_module_state(const brant_ctx *ctx, const char *name);
 	const brant_module id##_module = {                                  \
 		.abi_version = BRANT_ABI_VERSION,                           \
 		.size = sizeof(brant_module),                               \
+		.built_with = BRANT_VERSION,                                \
 		.name = #id,                                                \
 		.messages = { brant_messages_begin_, brant_messages_end_ }, \
 		.start = __VA_ARGS__,                                       \

@@ -1,4 +1,9 @@
-/* Routers: one ref in front of many actors. Give one to brant_spawn() in its options. */
+/*
+ * Routers: one ref in front of many actors. Give one to brant_spawn() in its options.
+ *
+ * Thread: `hash_key` runs wherever a message is routed, on several threads at once, and must not
+ * block. Ownership and errors: as brant_spawn().
+ */
 #ifndef BRANT_ROUTER_H
 #define BRANT_ROUTER_H
 

@@ -21,7 +21,7 @@
  *
  * Thread: a `brant_stage` may be used only in that stage's hooks and callbacks. Errors: a misuse,
  * such as emitting more than the demand, fails the stage. After its end it has no elements and no
- *demand.
+ * demand.
  */
 #ifndef BRANT_STAGE_H
 #define BRANT_STAGE_H

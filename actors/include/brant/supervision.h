@@ -16,7 +16,7 @@ typedef enum brant_failure_kind {
 	BRANT_FAILURE_DEATH_PACT, /* It left `brant_terminated` unhandled. By default: stop. */
 } brant_failure_kind;
 
-/** Borrowed until the hook returns. */
+/** Borrowed until the hook returns. Later versions add to the end. */
 typedef struct brant_failure {
 	brant_ref actor; /* The child that failed, or that escalated. */
 	brant_failure_kind kind;

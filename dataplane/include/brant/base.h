@@ -1,4 +1,13 @@
-/* What every other Brant header needs: versions, durations, bytes, errors and log levels. */
+/*
+ * What every other Brant header needs: versions, durations, bytes, errors and log levels.
+ *
+ * These hold in every header, and docs/compatibility.md has the rest:
+ * - A name that ends in '_' is private. Macros and inline code need it; do not use it yourself.
+ * - Fill a struct with an initialiser, so that what you leave out, `reserved` included, is zero.
+ * - Call the macro, not the *_sized function behind it. It passes the size of your struct, so
+ *   the struct can grow. A library that lacks a field which you have set fails with -ENOTSUP.
+ * - Later versions may add values to an enum, and errors to a call.
+ */
 #ifndef BRANT_BASE_H
 #define BRANT_BASE_H
 
@@ -8,10 +17,20 @@
 
 #define BRANT_API __attribute__((visibility("default")))
 
+/* Of these headers. brant_version() is that of the library, which may be later. */
+#define BRANT_VERSION_MAJOR 0
+#define BRANT_VERSION_MINOR 1
+#define BRANT_VERSION_PATCH 0
+
+/** For `#if BRANT_VERSION >= BRANT_VERSION_OF(0, 2, 0)`. */
+#define BRANT_VERSION_OF(major, minor, patch) (1000000 * (major) + 1000 * (minor) + (patch))
+#define BRANT_VERSION \
+	BRANT_VERSION_OF(BRANT_VERSION_MAJOR, BRANT_VERSION_MINOR, BRANT_VERSION_PATCH)
+
 /** Changes only if modules must be rebuilt. A module built for another one is refused. */
 #define BRANT_ABI_VERSION 1
 
-/* Every duration is in nanoseconds. */
+/* A duration is in nanoseconds, unless its name ends in another unit. */
 #define BRANT_US(n) (UINT64_C(1000) * (n))
 #define BRANT_MS(n) (UINT64_C(1000000) * (n))
 #define BRANT_SECONDS(n) (UINT64_C(1000000000) * (n))

@@ -56,7 +56,8 @@ BRANT_API int brant_config_check(const brant_config *config, brant_error *error)
  * Start a node and the modules that its config lists. With a NULL @p config every key has its
  * default. Without `listen` the node has no remoting, and without `control` no control socket.
  * A process may run several nodes, at once or in turn. Signals stay the program's own.
- * Thread: any but a node's own. Ownership: @p config is copied. A failure leaves nothing behind.
+ * Thread: any but a node's own. Ownership: @p config is copied. End it with brant_node_stop().
+ * @return 0, or a negative errno, such as -EINVAL for a wrong config. That leaves nothing behind.
  */
 BRANT_API int brant_node_start(const brant_config *config, brant_node **node, brant_error *error);
 

@@ -9,6 +9,7 @@
 
 #include "actors/tie.h"
 #include "actors/topical.h"
+#include "actors/types/registry.h"
 #include "remoting/cluster/topics/listing.h"
 #include "remoting/cluster/topics/sync.h"
 
@@ -108,7 +109,7 @@ static inline const struct topics_config *topics_settings(const struct host *hos
 /** A subscriber would take one of Brant's own notices or commands for real. */
 static inline bool topics_can_publish(uint32_t type)
 {
-	return type >= BRANT_FIRST_USER_ID || type == BRANT_JSON || brant_is_service_id(type);
+	return type >= BRANT_FIRST_USER_ID || type == BRANT_JSON || type_id_is_service(type);
 }
 
 /* state.c */

@@ -1,5 +1,6 @@
 /* What the public calls share, and the reading of an outcome. */
 #include "protocol.h"
+#include "../sized.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -20,13 +21,8 @@ int explain(brant_error *error, int rc, const char *format, ...)
 
 int take_options(void *own, size_t own_size, const void *given, size_t size, brant_error *error)
 {
-	memset(own, 0, own_size);
-	if (!given)
-		return 0;
-	memcpy(own, given, MIN(size, own_size));
-	for (size_t i = own_size; i < size; i++)
-		if (((const char *)given)[i])
-			return explain(error, -ENOTSUP, "an option is set that this Brant lacks");
+	if (!sized_copy(own, own_size, given, size))
+		return explain(error, -ENOTSUP, "an option is set that this Brant lacks");
 	return 0;
 }
 

@@ -13,7 +13,7 @@ struct brant_fetch_request {
 	uint64_t tag;
 	uint64_t deadline_ns;
 	uint64_t upload_size;
-	uint64_t response_max;
+	uint64_t response_max_bytes;
 	uint64_t body_size;
 	uint32_t head_size;
 	uint32_t redirects;

@@ -202,10 +202,11 @@ static int complete_options(brant_fetch_options *options, brant_error *error)
 	if (!options->timeout_ns)
 		options->timeout_ns =
 			uploads || options->streams_response ? NEVER : DEFAULT_TIMEOUT_NS;
-	if (!options->response_max)
-		options->response_max = options->streams_response ? SIZE_MAX : DEFAULT_RESPONSE_MAX;
-	if (!options->streams_response && options->response_max > MESSAGE_MAX)
-		options->response_max = MESSAGE_MAX;
+	if (!options->response_max_bytes)
+		options->response_max_bytes =
+			options->streams_response ? SIZE_MAX : DEFAULT_RESPONSE_MAX;
+	if (!options->streams_response && options->response_max_bytes > MESSAGE_MAX)
+		options->response_max_bytes = MESSAGE_MAX;
 	if (check_texts(options->path, "path", 1, error) ||
 	    check_texts(options->query, "query", 2, error) ||
 	    check_texts(options->headers, "headers", 2, error) || check_url(options, error) ||
@@ -251,7 +252,7 @@ static int compose(brant_ctx *ctx, const brant_fetch_options *given, size_t size
 		.tag = options.tag,
 		.deadline_ns = time_plus(brant_now(ctx), options.timeout_ns),
 		.upload_size = options.upload_size,
-		.response_max = options.response_max,
+		.response_max_bytes = options.response_max_bytes,
 		.body_size = options.body_size,
 		.head_size = head.size,
 		.redirects = options.redirects,

@@ -55,8 +55,8 @@ static int refuse_body(struct transfer *transfer)
 {
 	return transfer_fail(transfer, -EMSGSIZE,
 			     "the response's body is over %" PRIu64
-			     " bytes; raise `response_max`, or stream it",
-			     transfer->request->response_max);
+			     " bytes; raise `response_max_bytes`, or stream it",
+			     transfer->request->response_max_bytes);
 }
 
 static int end_head(struct transfer *transfer)
@@ -70,7 +70,7 @@ static int end_head(struct transfer *transfer)
 	if (transfer->status < 200 || (request->redirects && transfer->status / 100 == 3))
 		return 0;
 	curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-	if (has_body && length > 0 && (uint64_t)length > request->response_max)
+	if (has_body && length > 0 && (uint64_t)length > request->response_max_bytes)
 		return refuse_body(transfer);
 	/* libcurl gives up sending now, but would not end a transfer that is paused. */
 	if (transfer->status >= 300 && transfer->paused & CURLPAUSE_SEND)
@@ -119,7 +119,7 @@ size_t response_take_body(char *data, size_t one, size_t size, void *argument)
 		return CURL_WRITEFUNC_PAUSE;
 	}
 	transfer->body_bytes += size;
-	if (transfer->body_bytes > transfer->request->response_max)
+	if (transfer->body_bytes > transfer->request->response_max_bytes)
 		refuse_body(transfer);
 	else if (append(transfer, &transfer->body, data, size) == 0)
 		download_feed(transfer);

@@ -8,24 +8,18 @@
 
 #include <brant/connector.h>
 
+#include "../sized.h"
+
 #define LABEL_MAX 96
 
 /* The caller may have been compiled with a shorter struct, or a longer one. */
 static inline bool options_take(brant_graph *graph, void *options, size_t size, const void *given,
 				size_t given_size)
 {
-	memset(options, 0, size);
-	if (!given)
+	if (sized_copy(options, size, given, given_size))
 		return true;
-	memcpy(options, given, MIN(size, given_size));
-	for (size_t i = size; i < given_size; i++) {
-		if (((const char *)given)[i]) {
-			brant_graph_fail(graph, -ENOTSUP,
-					 "a connector's option needs a newer Brant");
-			return false;
-		}
-	}
-	return true;
+	brant_graph_fail(graph, -ENOTSUP, "a connector's option needs a newer Brant");
+	return false;
 }
 
 static inline const char *options_copy_text(brant_graph *graph, const char *text)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "../sized.h"
 #include "text.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -122,8 +123,8 @@ int brant_http_respond_sized(brant_ctx *ctx, brant_ref to, const brant_http_answ
 		.status = 500, .text = "the handler's answer cannot be sent\n"
 	};
 	brant_http_answer answer;
-	int rc = options_copy(&answer, sizeof(answer), given, size) ? send_answer(ctx, to, &answer)
-								    : -EINVAL;
+	int rc = sized_copy(&answer, sizeof(answer), given, size) ? send_answer(ctx, to, &answer)
+								  : -ENOTSUP;
 
 	if (rc < 0)
 		send_answer(ctx, to, &apology);

@@ -11,6 +11,7 @@
 
 #include <gnutls/gnutls.h>
 
+#include "../sized.h"
 #include "state.h"
 
 #define PEM_MAX_BYTES (1 << 20)
@@ -190,10 +191,10 @@ int brant_http_serve_sized(brant_ctx *ctx, const brant_http_options *options, br
 	if (!server)
 		return explain(why, -ENOMEM, "no memory for the HTTP server");
 	server->listener = server->hangups = -1;
-	if (options_copy(&server->options, sizeof(server->options), options, size))
+	if (sized_copy(&server->options, sizeof(server->options), options, size))
 		rc = launch(ctx, server, ref, why);
 	else
-		rc = explain(why, -EINVAL, "an option of the HTTP server needs a newer Brant");
+		rc = explain(why, -ENOTSUP, "an option of the HTTP server needs a newer Brant");
 	if (rc == 0) {
 		brant_log(ctx, BRANT_INFO, "serving http%s://%s", options->key_file ? "s" : "",
 			  options->listen);

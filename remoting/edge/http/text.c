@@ -175,17 +175,6 @@ bool text_is_header(const char *name, const char *value)
 	       strcasecmp(name, "Transfer-Encoding") != 0;
 }
 
-bool options_copy(void *options, size_t size, const void *given, size_t given_size)
-{
-	memset(options, 0, size);
-	if (!given)
-		return true;
-	memcpy(options, given, MIN(size, given_size));
-	while (given_size > size && !((const char *)given)[given_size - 1])
-		given_size--;
-	return given_size <= size;
-}
-
 int explain(brant_error *error, int rc, const char *format, ...)
 {
 	va_list arguments;

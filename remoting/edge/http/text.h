@@ -41,8 +41,6 @@ bool text_lists(const char *list, const char *word, bool in_any_case);
 /** Whether a handler may send that header. */
 bool text_is_header(const char *name, const char *value);
 
-/** Copy a caller's options of any version. @return false if it set one that is unknown here. */
-bool options_copy(void *options, size_t size, const void *given, size_t given_size);
 /** @return @p rc. */
 int explain(brant_error *error, int rc, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "../sized.h"
 #include "compose.h"
 #include "packets.h"
 
@@ -137,10 +138,8 @@ static int read_content(struct content *content, const brant_push_packet *packet
 	*content = (struct content){ 0 };
 	if (!packet)
 		return -EINVAL;
-	memcpy(&content->given, packet, MIN(size, sizeof(*given)));
-	for (size_t i = sizeof(*given); i < size; i++)
-		if (((const char *)packet)[i])
-			return -EINVAL;
+	if (!sized_copy(&content->given, sizeof(*given), packet, size))
+		return -ENOTSUP;
 	if (has_name ? !is_event_name(given->name) : given->name != NULL)
 		return -EINVAL;
 	rc = check_attachments(given) ?: read_arguments(content);

@@ -149,10 +149,19 @@ static bool read_event(const struct report_head *head, size_t size, brant_push_e
 bool brant_push_read_sized(const void *data, size_t size, brant_push_event *event,
 			   size_t event_size)
 {
-	if (!data || !event || event_size < sizeof(*event))
+	brant_push_event whole;
+
+	if (!data || !event)
 		return false;
-	memset(event + 1, 0, event_size - sizeof(*event));
-	return read_event(data, size, event);
+	if (event_size >= sizeof(*event)) {
+		memset(event + 1, 0, event_size - sizeof(*event));
+		return read_event(data, size, event);
+	}
+	/* The caller was built before the struct grew. */
+	if (!read_event(data, size, &whole))
+		return false;
+	memcpy(event, &whole, event_size);
+	return true;
 }
 
 static const char *event_topic(const char *nsp, char *topic)

@@ -123,6 +123,7 @@ typedef enum brant_http_part {
 	BRANT_HTTP_HEADER,
 } brant_http_part;
 
+/** A header, a parameter or a part of the query. Both texts are terminated. */
 typedef struct brant_http_field {
 	const char *name;
 	const char *value;

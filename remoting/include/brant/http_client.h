@@ -45,11 +45,6 @@ BRANT_API int brant_http_client_spawn_sized(brant_ctx *ctx,
 					    const brant_http_client_options *options,
 					    brant_ref *client, brant_error *error, size_t size);
 
-/** BRANT_TEXTS("Accept", "text/plain") is a `brant_texts`. */
-#define BRANT_TEXTS(...)                                      \
-	((brant_texts){ (const char *const[]){ __VA_ARGS__ }, \
-			sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(const char *) })
-
 /** Zero means the default. */
 typedef struct brant_fetch_options {
 	const char *method;  /* GET by default, or POST with a body. */
@@ -63,9 +58,10 @@ typedef struct brant_fetch_options {
 	brant_ref upload;     /* Instead of `body`: an offer of items, from brant_sink_offer(). */
 	uint64_t upload_size; /* Its bytes, if they are known. Otherwise it goes in chunks. */
 
-	bool streams_response; /* The outcome comes with the head, and the body follows. */
-	unsigned redirects;    /* The most to follow, for GET, HEAD and POST with no upload. */
-	size_t response_max;   /* Bytes in its body: 1 MiB by default, or any number if streamed. */
+	bool streams_response;     /* The outcome comes with the head, and the body follows. */
+	unsigned redirects;        /* The most to follow, for GET, HEAD and POST with no upload. */
+	size_t response_max_bytes; /* Bytes in its body: 1 MiB by default, or any number if
+				      streamed. */
 	/* For all of it, with the wait in the queue: 30 s by default, or none with a stream. */
 	uint64_t timeout_ns;
 	uint64_t tag; /* What brant_tag() returns with the outcome. */

@@ -15,6 +15,7 @@ typedef struct brant_mqtt_message {
 	const char *topic;
 	const void *payload;
 	size_t size;
+	uint64_t reserved[5];
 } brant_mqtt_message;
 
 /** Point @p message into @p item. Thread: any. @return false if it is not an MQTT message. */

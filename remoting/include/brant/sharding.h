@@ -3,7 +3,8 @@
  * at the path "/sharded/TYPE/ID", which works from every node and in every kind of send. The id is
  * all that follows the type's slash, from 1 to BRANT_ENTITY_ID_MAX bytes, and is only data.
  *
- * Thread: the context's own.
+ * Thread: the context's own, but `shard_of` and `id_of` run on any, several at once, and must not
+ * block. Ownership: ids and payloads are copied before a call returns.
  */
 #ifndef BRANT_SHARDING_H
 #define BRANT_SHARDING_H

@@ -3,6 +3,8 @@
  * sender of all that its handler is told: `brant_ws_opened`, whole messages, and one
  * `brant_ws_closed`. Any actor on any node may send to it. It reads no more while its handler is
  * congested, or while its client is behind with reading.
+ *
+ * Thread, ownership and errors: as <brant/send.h>, since all of this is messages.
  */
 #ifndef BRANT_WEBSOCKET_H
 #define BRANT_WEBSOCKET_H

@@ -10,8 +10,8 @@ static bool string_reads_as(brant_json value, const char *text, size_t size)
 	bool agrees = brant_json_string(value, buffer, size + 1) == (ptrdiff_t)size &&
 		      memcmp(buffer, text, size + 1) == 0 && size < value.size &&
 		      brant_json_string(value, buffer, size) == -ENOSPC &&
-		      brant_json_equals_sized(value, text, size) &&
-		      !brant_json_equals_sized(value, text, size + 1);
+		      brant_json_equals_n(value, text, size) &&
+		      !brant_json_equals_n(value, text, size + 1);
 
 	free(buffer);
 	return agrees;

@@ -171,7 +171,7 @@ static void check_downloads(struct scene *scene)
 	CHECK_EQUAL(download(scene, &tally), 0);
 	CHECK_EQUAL(tally.bytes, 9);
 	REQUIRE(FETCH(scene, AT("large", "900000"), .streams_response = true,
-		      .response_max = 500000) == 0);
+		      .response_max_bytes = 500000) == 0);
 	CHECK_EQUAL(download(scene, &tally), -EMSGSIZE);
 }
 

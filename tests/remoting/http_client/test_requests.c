@@ -17,7 +17,7 @@ static void check_what_is_sent(struct scene *scene)
 	CHECK_TEXT(BODY(scene, .method = "PUT",
 			.headers = BRANT_TEXTS("content-type", "a/b", "Empty", " ")),
 		   "PUT / content-type=a/b;Empty=;Content-Length=0;");
-	CHECK_TEXT(BODY(scene, .method = "HEAD", .response_max = 1), "");
+	CHECK_TEXT(BODY(scene, .method = "HEAD", .response_max_bytes = 1), "");
 	CHECK_TEXT(brant_fetched_header(scene->fetched, "CONTENT-length"), "7");
 }
 
@@ -117,8 +117,9 @@ TEST(a_response_is_read_within_its_limits_or_fails_by_name)
 	CHECK_EQUAL(FETCH(&scene, AT("large", "1048576")), 0);
 	CHECK_EQUAL(scene.fetched->body_size, MIB(1));
 	CHECK_EQUAL(FETCH(&scene, AT("large", "1048577")), -EMSGSIZE);
-	CHECK_EQUAL(FETCH(&scene, AT("hold", "body"), .response_max = 9), -EMSGSIZE);
-	CHECK_EQUAL(FETCH(&scene, AT("large", "17000000"), .response_max = MIB(32)), -EMSGSIZE);
+	CHECK_EQUAL(FETCH(&scene, AT("hold", "body"), .response_max_bytes = 9), -EMSGSIZE);
+	CHECK_EQUAL(FETCH(&scene, AT("large", "17000000"), .response_max_bytes = MIB(32)),
+		    -EMSGSIZE);
 	CU_ASSERT_PTR_NOT_NULL(strstr(scene.error.text, "limits.message_size"));
 	scene_close(&scene);
 }

@@ -1,4 +1,5 @@
 #include "tests/remoting/push/stand_in.h"
+#include "actors/types/registry.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -192,7 +193,7 @@ static bool concerns(brant_ctx *ctx, const struct phone *phone, const brant_msg 
 static void gateway_receive(brant_ctx *ctx, __attribute__((unused)) void *state,
 			    const brant_msg *msg)
 {
-	bool is_linked = brant_is_service_id(msg->type) && msg->size >= sizeof(uint64_t);
+	bool is_linked = type_id_is_service(msg->type) && msg->size >= sizeof(uint64_t);
 
 	if (BRANT_AS(msg, whim))
 		BRANT_AS(msg, whim)->deed(ctx);

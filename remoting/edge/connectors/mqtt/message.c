@@ -32,8 +32,7 @@ bool brant_mqtt_unpack(const brant_item *item, brant_mqtt_message *message)
 	end = memchr(item->data, '\0', item->size);
 	if (!end)
 		return false;
-	message->topic = item->data;
-	message->payload = end + 1;
+	*message = (brant_mqtt_message){ .topic = item->data, .payload = end + 1 };
 	message->size = item->size - (end + 1 - message->topic);
 	return true;
 }
