@@ -21,6 +21,8 @@ PLAIN_ONLY = [
     "mgmt/test_cluster_founding.py", "mgmt/test_cluster_network.py", "remoting/push/test_chat.py",
     "remoting/push/test_push_failover.py",
     "bench/test_soak.py", "bench/test_soak_checker.py",
+    # It loads the libraries into Python, which a sanitizer cannot do.
+    "contract/test_contract.py",
 ]
 
 # The plain build runs every test, and one sanitizer or both run each of the others again.

@@ -56,6 +56,7 @@ subdir('remoting/push')
 subdir('remoting/data_types')
 subdir('dataplane/tcp')
 subdir('fuzz')
+subdir('contract')
 
 # Programs whose names begin like this run on one thread, where ThreadSanitizer can find nothing.
 one_thread = ['client', 'delivery', 'far_', 'json', 'membership_', 'placement', 'remembered', 'remoting_',
