@@ -42,7 +42,7 @@ def outsider_of(path: Path) -> str | None:
 def use_fault(user: Path, used: Path, is_public_use: bool) -> str | None:
     """Why `user` may not include or call what is in `used`."""
     if outsider := outsider_of(user):
-        is_own = any(used.is_relative_to(folder) for folder in [outsider, *OUTSIDERS[outsider]])
+        is_own = any(used.is_relative_to(folder) for folder in [outsider] + OUTSIDERS[outsider])
         return None if is_own or is_public_use else "is not public"
     if used.parts[0] not in LAYERS[:LAYERS.index(user.parts[0]) + 1]:
         return "is above its layer"

@@ -31,6 +31,8 @@ def macro_definitions():
 
 def macro_facts(definitions):
     for name, parameters, body in definitions:
+        if name.endswith("_"):
+            continue  # Programs have their own copies of private macros and inline functions.
         if parameters:
             yield f"macro {name}", re.sub(r"\w+", "_", parameters)
         elif body and name not in VERSION_MACROS:
@@ -38,12 +40,13 @@ def macro_facts(definitions):
 
 
 def function_facts(aux_info):
-    for result, name, parameters, names in re.findall(
-            r"\*/ (?:extern|static) (.*?)\b(brant_\w+) (\(.*?\));(?: /\* \((.*?)\))?", aux_info):
+    for linkage, result, name, parameters, names in re.findall(
+            r"\*/ (extern|static) (.*?)\b(brant_\w+) (\(.*?\));(?: /\* \((.*?)\))?", aux_info):
         # An inline function comes with the names of its parameters, which are not promised.
         for parameter in filter(None, names.split(", ")):
             parameters = re.sub(rf" ?\b{parameter}(?=[,)])", "", parameters)
-        yield f"function {name}", result + parameters
+        if linkage == "extern" or not name.endswith("_"):
+            yield f"function {name}", result + parameters
 
 
 class Types:

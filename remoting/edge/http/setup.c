@@ -196,6 +196,7 @@ int brant_http_serve_sized(brant_ctx *ctx, const brant_http_options *options, br
 	else
 		rc = explain(why, -ENOTSUP, "an option of the HTTP server needs a newer Brant");
 	if (rc == 0) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the server's actor owns it now. */
 		brant_log(ctx, BRANT_INFO, "serving http%s://%s", options->key_file ? "s" : "",
 			  options->listen);
 		return 0;
