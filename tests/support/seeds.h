@@ -26,7 +26,7 @@ struct seed_plan {
 	     (seed) = seeds_next())
 
 /** @return The seed to run, or 0 at the end. */
-uint64_t seeds_begin(const struct seed_plan *plan);
+uint64_t seeds_begin(const struct seed_plan *given);
 uint64_t seeds_next(void);
 
 /** Whether BRANT_SEEDS is set. A few chosen seeds need not meet every kind of trouble. */
