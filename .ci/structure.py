@@ -14,7 +14,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 HIDDEN_LIBRARY_HEADER = re.compile(r"\S*/(?:dpdk/|rte_|urcu)\S*")
 PUBLIC_FOLDERS = [Path(layer, "include") for layer in LAYERS]
 # These are written as a user's code is. Each has the public headers, and the folders listed.
-OUTSIDERS = {
+OUTSIDERS: dict[str, list[str]] = {
     "actors/types/protobuf": [],
     "docs/examples": [],
     "mgmt/modules": ["remoting/edge/push"],  # The module runs the library's unexported tiers.
@@ -42,7 +42,7 @@ def outsider_of(path: Path) -> str | None:
 def use_fault(user: Path, used: Path, is_public_use: bool) -> str | None:
     """Why `user` may not include or call what is in `used`."""
     if outsider := outsider_of(user):
-        is_own = any(used.is_relative_to(folder) for folder in [outsider] + OUTSIDERS[outsider])
+        is_own = any(used.is_relative_to(folder) for folder in [outsider, *OUTSIDERS[outsider]])
         return None if is_own or is_public_use else "is not public"
     if used.parts[0] not in LAYERS[:LAYERS.index(user.parts[0]) + 1]:
         return "is above its layer"
