@@ -96,7 +96,7 @@ void duet_open(struct duet *duet, struct bench *bench, struct duet_options optio
 	bool ready;
 
 	make_plan(bench, &plan);
-	partner_start(bench, &duet->partner, "receiver");
+	partner_start(bench, &duet->partner, options.part);
 	partner_send(bench, duet->partner.socket, &plan, sizeof(plan));
 	partner_receive(bench, duet->partner.socket, &ready, sizeof(ready));
 	open_side(&duet->stage, bench, &plan, SENDER);
@@ -110,14 +110,14 @@ void duet_close(struct duet *duet)
 	stage_close(&duet->stage);
 }
 
-void duet_serve(struct bench *bench, job_fn *populate, uint64_t n)
+void duet_serve(struct bench *bench, job_fn *populate, void *subject)
 {
 	struct plan plan = { 0 };
 	struct stage stage;
 
 	partner_receive(bench, PARTNER_SOCKET, &plan, sizeof(plan));
 	open_side(&stage, bench, &plan, RECEIVER);
-	stage_run(&stage, populate, NULL, n, 0);
+	stage_run(&stage, populate, subject, 0, 0);
 	partner_send(bench, PARTNER_SOCKET, &(bool){ true }, sizeof(bool));
 	if (!bench_failed(bench))
 		partner_await_hangup();

@@ -6,8 +6,9 @@
 #include "stage.h"
 
 struct duet_options {
-	bool memif; /* Otherwise the kernel link. */
-	bool poll;  /* Otherwise the default idle policy. */
+	const char *part; /* What the second process runs. */
+	bool memif;       /* Otherwise the kernel link. */
+	bool poll;        /* Otherwise the default idle policy. */
 };
 
 struct duet {
@@ -21,6 +22,6 @@ void duet_open(struct duet *duet, struct bench *bench, struct duet_options optio
 void duet_close(struct duet *duet);
 
 /** In the second process: be the receiver, with what @p populate spawns, until duet_close(). */
-void duet_serve(struct bench *bench, job_fn *populate, uint64_t n);
+void duet_serve(struct bench *bench, job_fn *populate, void *subject);
 
 #endif

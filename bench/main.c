@@ -6,7 +6,7 @@
 #include "partner.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define ACTORS_MAX 1000000
+#define ACTORS_MAX 10000000
 #define SECONDS_MAX 60
 
 static const struct bench_case cases[] = {
@@ -29,10 +29,28 @@ static const struct bench_case cases[] = {
 	{ "fused_inline/1", case_fused_inline, .lcores = 1 },
 	{ "spawn/2", case_spawn, .lcores = 2, .in_milliseconds = true },
 	{ "footprint", case_footprint, .lcores = 1, .in_milliseconds = true },
-	{ "remote/memif", case_remote_memif, .lcores = 1 },
-	{ "remote/udp", case_remote_udp, .lcores = 1 },
-	{ "rtt/memif", case_rtt_memif, .lcores = 1 },
-	{ "rtt/udp", case_rtt_udp, .lcores = 1 },
+	{ "remote/memif", case_remote, .lcores = 1, .route = ROUTE_MEMIF },
+	{ "remote/udp", case_remote, .lcores = 1, .route = ROUTE_UDP },
+	{ "rtt/memif", case_rtt, .lcores = 1, .route = ROUTE_MEMIF },
+	{ "rtt/udp", case_rtt, .lcores = 1, .route = ROUTE_UDP },
+	{ "latency/local", case_latency, .lcores = 2, .route = ROUTE_LOCAL },
+	{ "latency/memif", case_latency, .lcores = 1, .route = ROUTE_MEMIF },
+	{ "latency/udp", case_latency, .lcores = 1, .route = ROUTE_UDP },
+};
+
+/* clang-format off */
+#define PAYLOAD(bytes, name, ...) \
+	{ "payload/" name "/" #bytes, case_payload, .payload_bytes = bytes, __VA_ARGS__ }
+#define PAYLOADS(...) \
+	PAYLOAD(8, __VA_ARGS__), PAYLOAD(32, __VA_ARGS__), PAYLOAD(64, __VA_ARGS__), \
+	PAYLOAD(256, __VA_ARGS__), PAYLOAD(1024, __VA_ARGS__), PAYLOAD(4096, __VA_ARGS__), \
+	PAYLOAD(16384, __VA_ARGS__), PAYLOAD(65536, __VA_ARGS__)
+/* clang-format on */
+
+static const struct bench_case payload_cases[] = {
+	PAYLOADS("local", .lcores = 2, .route = ROUTE_LOCAL),
+	PAYLOADS("memif", .lcores = 1, .route = ROUTE_MEMIF),
+	PAYLOADS("udp", .lcores = 1, .route = ROUTE_UDP),
 };
 
 /* The baseline comes last, as not every journal has one. */
@@ -46,6 +64,8 @@ static const struct bench_case journal_cases[] = {
 static const struct bench_case parts[] = {
 	{ "footprint", part_footprint, .lcores = 1 },
 	{ "receiver", part_receiver, .lcores = 1 },
+	{ "timekeeper", part_timekeeper, .lcores = 1 },
+	{ "reader", part_reader, .lcores = 1 },
 };
 
 static const char *value_of(const char *argument, const char *flag)
@@ -77,8 +97,9 @@ static uint32_t parse_actors(const char *text)
 
 int main(int argc, char **argv)
 {
-	struct bench_options options = { .seconds = 1, .actors = ACTORS_MAX };
+	struct bench_options options = { .seconds = 1, .actors = ACTORS_DEFAULT };
 	const char *part = argc == 2 ? value_of(argv[1], PARTNER_FLAG) : NULL;
+	bool has_payloads = false;
 	int kept = 1;
 
 	for (size_t i = 0; part && i < COUNT(parts); i++)
@@ -95,9 +116,15 @@ int main(int argc, char **argv)
 			options.actors = parse_actors(actors);
 		else if (journal)
 			options.journal = journal;
+		else if (strcmp(argv[i], "--payloads") == 0)
+			has_payloads = true;
 		else
 			argv[kept++] = argv[i];
 	}
+	if (has_payloads && options.journal)
+		errx(2, "--payloads and --journal each choose the cases, so give only one");
+	if (has_payloads)
+		return shim_main(kept, argv, payload_cases, COUNT(payload_cases), options);
 	if (options.journal)
 		return shim_main(kept, argv, journal_cases,
 				 COUNT(journal_cases) - !has_baseline(options.journal), options);

@@ -1,6 +1,6 @@
-executable('brant-bench', 'duet.c', 'main.c', 'partner.c', 'shim.cc', 'stage.c',
+executable('brant-bench', 'course.c', 'duet.c', 'main.c', 'partner.c', 'shim.cc', 'stage.c',
   'cases/baseline.c', 'cases/crowd.c', 'cases/fanin.c', 'cases/journal.c', 'cases/remote.c',
-  'cases/fanout.c',
+  'cases/fanout.c', 'cases/latency.c', 'cases/payload.c',
   'cases/entities.c', 'cases/move.c', 'cases/rings.c', 'cases/skew.c', 'cases/tree.c',
   'cases/fused.c', 'cases/updates.c',
   dependencies: [brant, dependency('benchmark'), cc.find_library('leveldb'), dependency('libpq')],

@@ -22,9 +22,10 @@ benchmark::State &state_of(struct bench *bench)
 
 void print_help()
 {
-	std::puts("brant-bench [--actors=N] [--journal=URL] [FLAG]...\n"
-		  "  --actors=N                    a power of ten from 100 to 1000000, for\n"
+	std::puts("brant-bench [--actors=N] [--payloads | --journal=URL] [FLAG]...\n"
+		  "  --actors=N                    a power of ten from 100 to 10000000, for\n"
 		  "                                scatter, spawn and footprint (1000000)\n"
+		  "  --payloads                    run the cases of 8 B to 64 KiB instead\n"
 		  "  --journal=URL                 run the journal's cases instead, on that store\n"
 		  "  --benchmark_min_time=SECONDS  about how long each case is timed for (1)\n");
 	benchmark::PrintDefaultHelp();

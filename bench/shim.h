@@ -12,12 +12,23 @@ extern "C" {
 
 struct bench;
 
+/** What lies between a case's source and its sinks. */
+enum route {
+	ROUTE_LOCAL, /* They are on two lcores of one node. */
+	ROUTE_MEMIF,
+	ROUTE_UDP,
+};
+
 struct bench_case {
 	const char *name;
 	void (*run)(struct bench *bench);
 	unsigned lcores;
 	bool in_milliseconds; /* The unit of the time column, which is otherwise nanoseconds. */
+	enum route route;
+	uint32_t payload_bytes;
 };
+
+#define ACTORS_DEFAULT 1000000
 
 struct bench_options {
 	double seconds;      /* How long a case is timed for. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
@@ -119,6 +120,13 @@ void stage_open(struct stage *stage, struct bench *bench, const struct setting *
 		bench_fail(bench, "the driver did not start");
 }
 
+void stage_open_crowded(struct stage *stage, struct bench *bench)
+{
+	const struct setting settings[] = { { "memory.budget", "2GiB" }, { 0 } };
+
+	stage_open(stage, bench, bench->options.actors > ACTORS_DEFAULT ? settings : NULL);
+}
+
 static void check_nothing_lost(struct stage *stage, brant_ledger *ledger)
 {
 	brant_ledger_read(brant_node_system(stage->node), ledger);
@@ -228,7 +236,8 @@ static double play_round(struct stage *stage, const struct workload *work, uint6
 	return (double)elapsed_ns / 1e9;
 }
 
-double stage_measure(struct stage *stage, const struct workload *work)
+/* Warm up with growing rounds. @return The steps of a round that would last the wanted time. */
+static uint64_t warm_up(struct stage *stage, const struct workload *work)
 {
 	double wanted_seconds = stage->bench->options.seconds;
 	uint64_t steps = work->steps_min;
@@ -240,13 +249,42 @@ double stage_measure(struct stage *stage, const struct workload *work)
 	}
 	if (bench_failed(stage->bench))
 		return 0;
-	steps = MAX(work->steps_min, (uint64_t)((double)steps * wanted_seconds / seconds) + 1);
-	steps = shim_repeatable(stage->bench, steps);
-	seconds = play_round(stage, work, steps, true);
-	return (double)(steps * work->items_per_step) / seconds;
+	return MAX(work->steps_min, (uint64_t)((double)steps * wanted_seconds / seconds) + 1);
+}
+
+static double rate_of_round(struct stage *stage, const struct workload *work, uint64_t steps,
+			    bool reported)
+{
+	if (bench_failed(stage->bench))
+		return 0;
+	if (reported)
+		steps = shim_repeatable(stage->bench, steps);
+	return (double)(steps * work->items_per_step) / play_round(stage, work, steps, reported);
+}
+
+double stage_rehearse(struct stage *stage, const struct workload *work)
+{
+	return rate_of_round(stage, work, warm_up(stage, work), false);
+}
+
+double stage_measure(struct stage *stage, const struct workload *work)
+{
+	return rate_of_round(stage, work, warm_up(stage, work), true);
 }
 
 void stage_measure_rate(struct stage *stage, const struct workload *workload)
 {
 	shim_counter(stage->bench, "items_per_second", stage_measure(stage, workload));
+}
+
+static int ascending(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+void sort_times(uint64_t *times_ns, size_t count)
+{
+	qsort(times_ns, count, sizeof(*times_ns), ascending);
 }

@@ -52,10 +52,14 @@ static inline bool bench_failed(const struct bench *bench)
 	return bench->failure[0];
 }
 
+/** The same clock in every process of the machine. */
 uint64_t wall_clock_ns(void);
+void sort_times(uint64_t *times_ns, size_t count);
 
 /** Start a node with the case's lcores. @p settings ends with a zeroed one, or is NULL. */
 void stage_open(struct stage *stage, struct bench *bench, const struct setting *settings);
+/** The same for as many actors as `--actors` says. Ten million get the budget that they need. */
+void stage_open_crowded(struct stage *stage, struct bench *bench);
 /** Wait until the ledger is at rest, and check that it balances with nothing lost or refused. */
 void stage_check_ledger(struct stage *stage);
 /** Check the ledger, and stop the node. */
@@ -69,7 +73,9 @@ void stage_expect(struct stage *stage, const char *what, uint64_t got, uint64_t 
 
 /** Warm up with growing rounds, then time one. @return Its items per second. */
 double stage_measure(struct stage *stage, const struct workload *workload);
-/** The same, reported as `items_per_second`. */
+/** The same, but nothing is reported, so a stage_measure() may follow. */
+double stage_rehearse(struct stage *stage, const struct workload *workload);
+/** stage_measure(), reported as `items_per_second`. */
 void stage_measure_rate(struct stage *stage, const struct workload *workload);
 
 static inline int stage_result(brant_ctx *ctx, uint64_t value)

@@ -21,10 +21,10 @@ void case_fused(struct bench *bench);
 void case_fused_inline(struct bench *bench);
 void case_spawn(struct bench *bench);
 void case_footprint(struct bench *bench);
-void case_remote_memif(struct bench *bench);
-void case_remote_udp(struct bench *bench);
-void case_rtt_memif(struct bench *bench);
-void case_rtt_udp(struct bench *bench);
+void case_remote(struct bench *bench);
+void case_rtt(struct bench *bench);
+void case_latency(struct bench *bench);
+void case_payload(struct bench *bench);
 void case_journal_write(struct bench *bench);
 void case_journal_replay_long(struct bench *bench);
 void case_journal_replay_short(struct bench *bench);
@@ -36,5 +36,7 @@ bool has_baseline(const char *url);
 /* What a second process runs. */
 void part_footprint(struct bench *bench);
 void part_receiver(struct bench *bench);
+void part_timekeeper(struct bench *bench);
+void part_reader(struct bench *bench);
 
 #endif

@@ -169,7 +169,7 @@ static void run_scatter(struct bench *bench, const brant_actor_type *type)
 
 	if (!crowd)
 		return;
-	stage_open(&stage, bench, NULL);
+	stage_open_crowded(&stage, bench);
 	populate(&stage, crowd);
 	stage_measure_rate(&stage, &(struct workload){ .subject = crowd,
 						       .start = release_tokens,

@@ -145,7 +145,7 @@ void case_spawn(struct bench *bench)
 	struct forest forest = { .leaves = bench->options.actors };
 	struct stage stage;
 
-	stage_open(&stage, bench, NULL);
+	stage_open_crowded(&stage, bench);
 	stage_run(&stage, spawn_planter, &forest, 0, 0);
 	stage_measure(&stage, &(struct workload){ .subject = &forest,
 						  .start = plant,

@@ -10,6 +10,8 @@ from support.nodes import BUILD
 BENCH = BUILD / "brant-bench"
 BRIEFLY = ("--benchmark_min_time=0.01", "--actors=10000")
 RATE = ["items_per_second"]
+LATENCY = ["p50_us", "p99_us", "p999_us", "max_us", "samples",
+           "peak_per_second", "offered_per_second", "achieved_per_second"]
 COUNTERS = {
     "pairs/1": RATE, "pairs/2": RATE, "crosspairs/2": RATE, "pingpong/1": RATE, "ring/1": RATE,
     "fanin/2": RATE, "scatter/1": RATE, "scatter/2": RATE, "scatter_no_hook/1": RATE,
@@ -22,6 +24,7 @@ COUNTERS = {
     "spawn/2": ["real_time"], "footprint": ["empty_node_bytes"],
     "remote/memif": RATE, "remote/udp": RATE,
     "rtt/memif": ["p50_us", "p99_us"], "rtt/udp": ["p50_us", "p99_us"],
+    "latency/local": LATENCY, "latency/memif": LATENCY, "latency/udp": LATENCY,
 }
 
 two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -43,6 +46,22 @@ def test_every_case_reports_its_counters(sandbox):
     assert list(reports(result)) == list(COUNTERS)
     for name, report in reports(result).items():
         assert all(report[counter] > 0 for counter in COUNTERS[name]), report
+        if COUNTERS[name] is LATENCY:
+            assert report["p50_us"] <= report["p99_us"] <= report["p999_us"] <= report["max_us"]
+            assert report["offered_per_second"] == pytest.approx(report["peak_per_second"] / 2)
+            # No message leaves before it is due, however slow or fast the machine.
+            assert report["achieved_per_second"] <= report["offered_per_second"]
+
+
+@two_cpus
+def test_payloads_report_messages_and_bytes(sandbox):
+    sizes = {"payload/local/8": 8, "payload/local/65536": 65536,
+             "payload/memif/4096": 4096, "payload/udp/1024": 1024}
+    result = sandbox.run(BENCH, "--payloads", "--benchmark_min_time=0", "--benchmark_format=json",
+                         f"--benchmark_filter=^({'|'.join(sizes)})$")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert {name: round(report["bytes_per_second"] / report["items_per_second"])
+            for name, report in reports(result).items()} == sizes
 
 
 def test_footprint_sees_at_least_the_state_after_an_earlier_case(sandbox):
@@ -77,6 +96,7 @@ def test_a_case_that_cannot_run_fails_the_program_and_not_the_next_case(sandbox)
 
 @pytest.mark.parametrize("flag, status, words", [
     ("--actors=1234", 2, "power of ten"),
+    ("--actors=100000000", 2, "to 10000000"),
     ("--benchmark_min_time=soon", 2, "takes seconds"),
     ("--nonsense", 2, "--nonsense"),
     ("--benchmark_filter=nonsense", 1, "Failed to match"),
