@@ -8,33 +8,44 @@ struct canvassing *canvassing_of(brant_node *node)
 	return node->canvassing ?: (node->canvassing = calloc(1, sizeof(*node->canvassing)));
 }
 
+size_t note_write(const struct note *note, uint8_t bytes[NOTE_HEAD_BYTES + PIECE_BYTES])
+{
+	store32(bytes, note->kind);
+	store32(bytes + 4, note->offset);
+	store64(bytes + 8, note->id);
+	store64(bytes + 16, note->ticket);
+	if (note->size)
+		memcpy(bytes + NOTE_HEAD_BYTES, note->bytes, note->size);
+	return NOTE_HEAD_BYTES + note->size;
+}
+
+bool note_read(const uint8_t *bytes, size_t size, struct note *note)
+{
+	if (size < NOTE_HEAD_BYTES)
+		return false;
+	*note = (struct note){ load32(bytes),
+			       load32(bytes + 4),
+			       load64(bytes + 8),
+			       .ticket = load64(bytes + 16),
+			       .bytes = (const char *)bytes + NOTE_HEAD_BYTES,
+			       .size = size - NOTE_HEAD_BYTES };
+	return true;
+}
+
 void note_send(brant_node *node, struct net_address to, struct note note)
 {
 	uint8_t datagram[NOTE_HEAD_BYTES + PIECE_BYTES];
 
-	store32(datagram, note.kind);
-	store32(datagram + 4, note.offset);
-	store64(datagram + 8, note.id);
-	store64(datagram + 16, note.ticket);
-	if (note.size)
-		memcpy(datagram + NOTE_HEAD_BYTES, note.bytes, note.size);
-	remoting_send_canvass(node->remoting, to, datagram, NOTE_HEAD_BYTES + note.size);
+	remoting_send_canvass(node->remoting, to, datagram, note_write(&note, datagram));
 }
 
 void canvassing_receive(brant_node *node, struct net_address from, const void *data, size_t size,
 			uint64_t now_ns)
 {
-	const uint8_t *bytes = data;
 	struct note note;
 
-	if (size < NOTE_HEAD_BYTES || !canvassing_of(node))
+	if (!note_read(data, size, &note) || !canvassing_of(node))
 		return;
-	note = (struct note){ load32(bytes),
-			      load32(bytes + 4),
-			      load64(bytes + 8),
-			      .ticket = load64(bytes + 16),
-			      .bytes = (const char *)bytes + NOTE_HEAD_BYTES,
-			      .size = size - NOTE_HEAD_BYTES };
 	if (note.kind == NOTE_QUESTION)
 		answering_receive(node, from, &note, now_ns);
 	else

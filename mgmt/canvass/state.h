@@ -53,6 +53,10 @@ struct canvassing {
 
 /** The node's, made on first use. @return NULL without memory. */
 struct canvassing *canvassing_of(brant_node *node);
+/** @return Its length. */
+size_t note_write(const struct note *note, uint8_t bytes[NOTE_HEAD_BYTES + PIECE_BYTES]);
+/** The note borrows from @p bytes. @return false if they are too few. */
+bool note_read(const uint8_t *bytes, size_t size, struct note *note);
 void note_send(brant_node *node, struct net_address to, struct note note);
 
 /* asking.c */
