@@ -47,7 +47,7 @@ static void take_parcel(brant_ctx *ctx, const struct parcel *parcel)
 	(void)ctx;
 	REQUIRE(meaning < channel.end && !parcel->path == !meaning->path);
 	if (meaning->path)
-		REQUIRE(parcel->path_size == meaning->path_size &&
+		REQUIRE(parcel->path && parcel->path_size == meaning->path_size &&
 			memcmp(parcel->path, meaning->path, meaning->path_size) == 0);
 	else
 		CU_ASSERT(brant_ref_equal(parcel->to, meaning->to));
