@@ -11,8 +11,8 @@ void packer_start(struct packer *packer, uint8_t *records, size_t capacity, uint
 		/* Splitting a message costs a copy, and not splitting it costs padding. */
 		.fragment_min_bytes = capacity / 4,
 		.worker = place_worker(to_place),
-		.memory = record_memory_start(from_place, to_place),
 	};
+	record_memory_start(&packer->memory, from_place, to_place);
 }
 
 static size_t packer_room(const struct packer *packer)
@@ -59,7 +59,9 @@ static inline bool put_head(struct packer *packer, uint64_t head, struct record_
 		put_word(packer, fields.sender.cell);
 	if (has_place)
 		put_word(packer, fields.sender.place);
-	packer->memory = fields;
+	packer->memory.context = fields.context;
+	packer->memory.sender.place = fields.sender.place;
+	packer->memory.sender.cell = fields.sender.cell;
 	return true;
 }
 

@@ -59,10 +59,13 @@ struct record_memory {
 	brant_ref sender;
 };
 
-static inline struct record_memory record_memory_start(uint64_t from_place, uint64_t to_place)
+/* Here and wherever it is copied, by fields: a wide load would stall on the stores before it. */
+static inline void record_memory_start(struct record_memory *memory, uint64_t from_place,
+				       uint64_t to_place)
 {
-	return (struct record_memory){ .context = record_context(0, 0, place_worker(to_place)),
-				       .sender.place = from_place };
+	memory->context = record_context(0, 0, place_worker(to_place));
+	memory->sender.place = from_place;
+	memory->sender.cell = 0;
 }
 
 #endif

@@ -220,7 +220,8 @@ static inline void deliver_in_place(const struct unpack_sink *sink, uint8_t *pay
 	envelope->cell = head_cell(head, memory->context);
 	envelope->msg.type = (uint32_t)memory->context;
 	envelope->msg.size = (uint32_t)size;
-	envelope->msg.sender = memory->sender;
+	envelope->msg.sender.place = memory->sender.place;
+	envelope->msg.sender.cell = memory->sender.cell;
 	sink->deliver(sink->ctx, envelope);
 }
 
@@ -233,12 +234,14 @@ static inline uint8_t *read_run(const struct reader *reader, uint8_t *cursor, si
 	if (cursor == reader->end || load64(cursor) >> RECORD_SIZE_SHIFT != size ||
 	    !sink->deliver_run)
 		return cursor;
-	return sink->deliver_run(sink->ctx,
-				 &(struct message_run){ .like = { (uint32_t)memory->context,
-								  (uint32_t)size, memory->sender },
-							.cell_top = head_cell(0, memory->context),
-							.next = cursor,
-							.end = reader->end });
+	return sink->deliver_run(
+		sink->ctx,
+		&(struct message_run){ .like = { (uint32_t)memory->context,
+						 (uint32_t)size,
+						 { memory->sender.place, memory->sender.cell } },
+				       .cell_top = head_cell(0, memory->context),
+				       .next = cursor,
+				       .end = reader->end });
 }
 
 /* The records that are only a head and a payload, after one of @p size for an actor on this lcore.
@@ -318,7 +321,7 @@ bool unpack_segment(struct unpacker *unpacker, uint8_t *records, size_t size)
 	reader.unpacker = unpacker;
 	reader.cursor = records;
 	reader.end = records + size;
-	reader.memory = record_memory_start(unpacker->from_place, unpacker->to_place);
+	record_memory_start(&reader.memory, unpacker->from_place, unpacker->to_place);
 	reader.path_size = 0;
 	while ((word = take(&reader, RECORD_WORD_BYTES))) {
 		uint64_t head = load64(word);
