@@ -34,7 +34,7 @@ TEST(an_actor_that_stops_within_a_datagram_gets_none_of_the_rest)
 	lab_run(lab, BRANT_MS(10));
 	CHECK_NOTES(there, 7);
 	CHECK_EQUAL(lab_ledger(lab, B).received, 20);
-	CHECK_EQUAL(lab_ledger(lab, B).dead_letters[BRANT_REASON_NO_SUCH_ACTOR], 13);
+	CHECK_EQUAL(lab_ledger(lab, B).dead_letters[BRANT_REASON_STALE_REF], 13);
 	lab_destroy(lab);
 }
 
