@@ -5,7 +5,6 @@
 #include "actors/deliver.h"
 #include "actors/letter.h"
 #include "actors/persistence/entity.h"
-#include "actors/post.h"
 #include "actors/send.h"
 #include "actors/sharded.h"
 #include "actors/spawning/dismissal.h"

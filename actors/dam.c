@@ -1,7 +1,6 @@
 /* The queue's side of backpressure: a dam tells one sending worker to hold back. */
 #include "actors/mailbox.h"
 #include "actors/names.h"
-#include "actors/post.h"
 #include "actors/pressure_keys.h"
 #include "actors/signal.h"
 #include "actors/traits.h"

@@ -2,7 +2,6 @@
 
 #include "actors/dead_letter.h"
 #include "actors/family.h"
-#include "actors/guardian.h"
 #include "actors/letter.h"
 #include "actors/names.h"
 #include "actors/post.h"

@@ -3,7 +3,6 @@
 
 #include <brant/delivery.h>
 
-#include "actors/dead_letter.h"
 #include "actors/delivery/outbox.h"
 #include "actors/names.h"
 #include "actors/send.h"

@@ -4,7 +4,6 @@
 
 #include "actors/diagnosis/path_order.h"
 #include "actors/names.h"
-#include "actors/sharded.h"
 #include "actors/traits.h"
 
 #define EFFORT_PER_STEP 4096 /* In cells passed over. */

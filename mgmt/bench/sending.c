@@ -1,7 +1,6 @@
 /* The end that sends the load, and leads the run through its steps. One order is open at a time. */
 #include <errno.h>
 
-#include "dataplane/clock.h"
 #include "mgmt/bench/state.h"
 
 #define PRELUDE_MAX_NS BRANT_MS(500) /* For the idle round trips, and again for warming up. */

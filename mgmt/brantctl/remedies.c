@@ -1,5 +1,4 @@
 /* What to do about each reason, and each kind of incident. */
-#include "dataplane/util.h"
 #include "mgmt/brantctl/findings.h"
 
 #define AS_ROW(number, id, name, help) [number] = { name, help },

@@ -9,7 +9,6 @@
 #include "dataplane/error.h"
 #include "dataplane/link/link.h"
 #include "mgmt/config/config.h"
-#include "mgmt/config/keys.h"
 #include "mgmt/membership/membership.h"
 
 #define MEMIF_DRIVER "net_memif"

@@ -8,7 +8,6 @@
 
 #include "dataplane/error.h"
 #include "mgmt/config/config.h"
-#include "mgmt/config/keys.h"
 
 #define FILE_MAX_BYTES MIB(1)
 #define SYNTAX_ADVICE "write 'key = value', '[section]' or '# comment'"

@@ -11,7 +11,6 @@
 #include "mgmt/canvass/canvass.h"
 #include "mgmt/client/client.h"
 #include "mgmt/client/reception.h"
-#include "mgmt/config/settings.h"
 #include "mgmt/control/inspect_commands.h"
 #include "mgmt/control/task.h"
 #include "mgmt/node/record.h"

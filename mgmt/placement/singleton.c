@@ -3,7 +3,6 @@
 
 #include <brant/singleton.h>
 
-#include "actors/sharded.h"
 #include "mgmt/placement/placement.h"
 #include "mgmt/placement/protocol.h"
 #include "remoting/cluster/sharding.h"

@@ -1,6 +1,5 @@
 /* An element stays in the inlet until its last result is out, so it needs no copy and no hold. */
 #include "actors/streams/stages/operator.h"
-#include "dataplane/util.h"
 
 struct expansion {
 	struct operation operation;

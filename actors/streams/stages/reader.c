@@ -1,7 +1,5 @@
 #include "actors/streams/stages/reader.h"
 
-#include "dataplane/util.h"
-
 bool reader_peek(brant_stage *stage, struct reader *reader, brant_item *bytes)
 {
 	const void *elements;
