@@ -2,6 +2,8 @@
 #ifndef ACTORS_TOPICAL_H
 #define ACTORS_TOPICAL_H
 
+#include <brant/ledger.h>
+
 #include "actors/envelope.h"
 
 struct host;

@@ -2,6 +2,8 @@
 #ifndef REMOTING_CLUSTER_DATA_PRUNE_H
 #define REMOTING_CLUSTER_DATA_PRUNE_H
 
+#include <brant/data.h>
+
 #include "dataplane/timer.h"
 #include "remoting/cluster/data/keys.h"
 
