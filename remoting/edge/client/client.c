@@ -49,12 +49,23 @@ static int follow_timer(CURLM *multi, long delay_ms, void *argument)
 	return 0;
 }
 
+/* After a failure libcurl may be called again only once it has lost all its transfers. */
+static void abandon_running(struct client *client, CURLMcode code)
+{
+	for (struct transfer *at = TAILQ_FIRST(&client->transfers); at;
+	     at = TAILQ_NEXT(at, in_client))
+		if (at->easy)
+			transfer_fail(at, code == CURLM_OUT_OF_MEMORY ? -ENOBUFS : -EIO,
+				      "libcurl has failed: %s", curl_multi_strerror(code));
+	transfers_sweep(client);
+}
+
 static void act(struct client *client, curl_socket_t socket, int events)
 {
-	const CURLMsg *news;
 	int count;
+	CURLMcode code = curl_multi_socket_action(client->multi, socket, events, &count);
+	const CURLMsg *news;
 
-	curl_multi_socket_action(client->multi, socket, events, &count);
 	while ((news = curl_multi_info_read(client->multi, &count))) {
 		char *transfer;
 
@@ -62,6 +73,8 @@ static void act(struct client *client, curl_socket_t socket, int events)
 		exchange_note_result((struct transfer *)transfer, news->data.result);
 		transfer_end((struct transfer *)transfer);
 	}
+	if (code != CURLM_OK)
+		abandon_running(client, code);
 }
 
 static void take_readiness(struct client *client, const struct brant_io_ready *ready)
@@ -88,6 +101,7 @@ static void keep_time(struct client *client)
 		transfers_sweep(client);
 	pool_serve(client);
 	if (client->curl_due_ns <= brant_now(client->ctx)) {
+		/* Undocumented: after this call libcurl names even an unchanged time again. */
 		client->curl_due_ns = NEVER;
 		act(client, CURL_SOCKET_TIMEOUT, 0);
 		pool_serve(client);

@@ -46,7 +46,7 @@ struct transfer {
 
 	CURL *easy;
 	CURLU *url;
-	bool is_secure;
+	bool is_secure; /* Its URL is https, or a redirect has been. */
 	struct curl_slist *header_lines;
 	int paused;          /* CURLPAUSE_ bits. */
 	uint64_t moved_ns;   /* When a byte last did, or 0 before there is a connection. */

@@ -101,12 +101,27 @@ static bool may_repeat(const char *method)
 	return false;
 }
 
+/* libcurl's list of protocols holds for every redirect alike, so misses http, https, http. */
+static bool leaves_tls(struct transfer *transfer)
+{
+	bool was_secure = transfer->is_secure;
+	char *url = NULL;
+
+	curl_easy_getinfo(transfer->easy, CURLINFO_EFFECTIVE_URL, &url);
+	transfer->is_secure = url && strncasecmp(url, "https:", strlen("https:")) == 0;
+	return was_secure && !transfer->is_secure;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the signature. */
 static int note_connection(void *argument, char *far, char *near, int far_port, int near_port)
 {
 	struct transfer *transfer = argument;
 
 	(void)far, (void)near, (void)far_port, (void)near_port;
+	if (leaves_tls(transfer)) {
+		transfer_fail(transfer, -EPROTONOSUPPORT, "a redirect leads from https to http");
+		return CURL_PREREQFUNC_ABORT;
+	}
 	/* libcurl sends any request again if a reused connection closes without a word. */
 	if (transfer->is_unanswered && !may_repeat(transfer->request->bytes)) {
 		transfer_fail(transfer, -ECONNRESET,
@@ -135,8 +150,10 @@ static CURLcode set_connection(struct transfer *transfer)
 	const brant_http_client_options *options = &transfer->client->options;
 	CURLcode code = CURLE_OK;
 
-	SET(NOSIGNAL, 1L);
-	/* Otherwise the end of a transfer waits for the thread that looks its host up. */
+	SET(NOSIGNAL, 1L); /* TLS may still raise SIGPIPE, which a dispatcher's threads block. */
+	/* Otherwise the end of a transfer waits for the thread that looks its host up. The option
+	 * is meant for a program about to exit; that the thread frees its own memory is not
+	 * promised. */
 	SET(QUICK_EXIT, 1L);
 	SET(PROTOCOLS_STR, "http,https");
 	SET(REDIR_PROTOCOLS_STR, transfer->is_secure ? "https" : "http,https");

@@ -93,6 +93,7 @@ static int take_line(struct transfer *transfer, const char *line, size_t size)
 	/* What is no status line is a trailer. */
 	if (transfer->has_head || size < 5 || memcmp(line, "HTTP/", 5) != 0)
 		return 0;
+	/* Undocumented: libcurl has parsed a line by the time that it shows it. */
 	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
 	transfer->status = status;
 	transfer->is_unanswered = false;

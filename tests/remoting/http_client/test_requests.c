@@ -1,7 +1,11 @@
 /* What goes out, what comes back, and the named failures. */
+#include <dlfcn.h>
 #include <netinet/in.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include <curl/curl.h>
 
 #include "tests/remoting/http_client/scene.h"
 
@@ -144,6 +148,9 @@ TEST(a_certificate_must_be_trusted_and_have_the_name)
 	CU_ASSERT_PTR_NOT_NULL(strstr(scene.error.text, "here.invalid"));
 	CHECK_EQUAL(FETCH(&scene, .url = right, AT("to", scene.url), .redirects = 1),
 		    -EPROTONOSUPPORT);
+	CHECK_TEXT(BODY(&scene, AT("to", text_of("%s/echo", right)), .redirects = 1), "GET /echo ");
+	CHECK_EQUAL(FETCH(&scene, AT("to", text_of("%s/to/%s", right, scene.url)), .redirects = 2),
+		    -EPROTONOSUPPORT);
 	scene.client = scene_client(&scene, (brant_http_client_options){ .trusts_anyone = true });
 	CHECK_TEXT(BODY(&scene, .url = wrong), "GET / ");
 	for (unsigned i = 0; i < ARRAY_COUNT(files); i++)
@@ -153,6 +160,28 @@ TEST(a_certificate_must_be_trusted_and_have_the_name)
 					    &(brant_http_client_options){ .ca_file = folder }, NULL,
 					    NULL),
 		    -ENOENT);
+	scene_close(&scene);
+}
+
+static atomic_int next_multi_failure;
+
+/* Stands before libcurl's own, which cannot be made to fail on purpose. */
+CURLMcode curl_multi_socket_action(CURLM *multi, curl_socket_t socket, int events, int *running)
+{
+	__typeof__(curl_multi_socket_action) *real = dlsym(RTLD_NEXT, __func__);
+	CURLMcode code = real(multi, socket, events, running);
+
+	return code ?: (CURLMcode)atomic_exchange(&next_multi_failure, CURLM_OK);
+}
+
+TEST(a_failure_of_libcurl_ends_the_running_requests_and_no_later_one)
+{
+	struct scene scene;
+
+	scene_open(&scene, NULL, (brant_http_client_options){ 0 });
+	next_multi_failure = CURLM_OUT_OF_MEMORY;
+	CHECK_EQUAL(FETCH(&scene, AT("hold"), .timeout_ns = BRANT_SECONDS(5)), -ENOBUFS);
+	CHECK_TEXT(BODY(&scene, AT("echo")), "GET /echo ");
 	scene_close(&scene);
 }
 
