@@ -22,7 +22,7 @@ static void send_status(struct notifier *notifier, const char *state, const char
 	brant_error status;
 
 	snprintf(status.text, sizeof(status.text), "%s%s", state, cause);
-	/* A line end in an actor's name or a path would start another assignment. */
+	/* It must be UTF-8, and a line end in a name or a path would start another assignment. */
 	text_make_printable(status.text);
 	if (strcmp(status.text, notifier->status.text) != 0 &&
 	    sd_notifyf(0, "STATUS=%s", status.text) > 0)

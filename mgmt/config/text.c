@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "dataplane/error.h"
+#include "dataplane/utf8.h"
 
 int text_list_add(struct text_list *list, const char *item)
 {
@@ -135,11 +136,14 @@ int text_read_file(const char *what, const char *path, size_t max_bytes, char **
 
 char *text_make_printable(char *text)
 {
-	for (unsigned char *at = (unsigned char *)text; *at; at++)
-		if (*at < ' ' || *at == 0x7F)
-			*at = '?';
-		else if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) /* U+0080 to U+009F. */
-			at[0] = at[1] = '?';
+	for (char *at = text, *end = text + strlen(text); at < end;) {
+		uint32_t code;
+		size_t length = utf8_decode(at, end - at, &code);
+
+		if (!length || code < ' ' || (code >= 0x7F && code < 0xA0))
+			memset(at, '?', length ?: 1);
+		at += length ?: 1;
+	}
 	return text;
 }
 

@@ -38,7 +38,7 @@ int text_read_file(const char *what, const char *path, size_t max_bytes, char **
 
 /** Print "PROGRAM: message" on standard error, with '?' for what a terminal would act on. */
 void text_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/** Put '?' in place of each control character. @return @p text. */
+/** Put '?' in place of each control character and each byte that is not UTF-8. @return @p text. */
 char *text_make_printable(char *text);
 
 #endif

@@ -64,7 +64,7 @@ def test_a_stuck_handler_stops_the_pings_until_it_returns(site, manager):
 
 
 def test_why_it_cannot_start_is_one_status_line(site, manager):
-    site.node().refusal("--module", "./lost\nREADY=1\n.so")
+    site.node().refusal("--module", "./lost\nREADY=1\n\u00e9\udcff.so")
     notice = next(manager.notices())
     assert list(notice) == ["STATUS"] and notice["STATUS"].startswith("Cannot start: ")
-    assert "lost?READY=1?.so" in notice["STATUS"]
+    assert "lost?READY=1?\u00e9?.so" in notice["STATUS"]
