@@ -213,7 +213,8 @@ static void on_socket_state(void *argument, ares_socket_t fd, int reads, int wri
 	}
 }
 
-/* ares_library_init() keeps process-wide state, and only Windows needs it. */
+/* The manual asks for ares_library_init() before any thread starts, which a library cannot ensure.
+ * On Linux a channel works without it. */
 static int open_channel(struct resolver *resolver, const struct seeds_config *config)
 {
 	struct ares_options options = {

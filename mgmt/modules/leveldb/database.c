@@ -1,6 +1,7 @@
 /* Reading and writing the database, and opening it again after a write has failed. */
 #include "store.h"
 
+/* The C API gives a failure only as text, whose wording is not documented. */
 #define IO_STATUS "IO error"
 
 int database_damaged(const struct store *store, const char *what, brant_error *error)

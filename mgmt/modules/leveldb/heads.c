@@ -36,6 +36,12 @@ static bool take_entry(struct store *store, brant_bytes id, struct cached_head *
 
 	if (id.size > NAME_BYTES)
 		name = (brant_bytes){ SHA256(id.data, id.size, digest), sizeof(digest) };
+	/* OpenSSL had no memory. Forget every head, and give an entry that no id will match. */
+	if (!name.data) {
+		store->generation++;
+		*entry = set;
+		return false;
+	}
 	for (; way < CACHE_WAYS && set[way].generation == store->generation; way++) {
 		*entry = &set[way];
 		if (set[way].id_size == id.size && memcmp(set[way].name, name.data, name.size) == 0)

@@ -163,7 +163,7 @@ static int check_commits(struct store *store, const struct witness *witness, bra
 	rc = MIN(links, 0) ?: database_get(store, store->checked, &key, &value, &size, error);
 	if (rc < 0)
 		return rc;
-	store->identity = size == NUMBER_BYTES ? get_number(value, 0) : 0;
+	store->identity = value && size == NUMBER_BYTES ? get_number(value, 0) : 0;
 	leveldb_free(value);
 	if (store->commit < witness->commit) {
 		snprintf(what, sizeof(what),

@@ -152,6 +152,7 @@ static struct reader *reader_create(void)
 		free(reader);
 		return NULL;
 	}
+	/* Undocumented: wslay still checks that a text is UTF-8. */
 	wslay_event_config_set_no_buffering(reader->wslay, 1);
 	return reader;
 }

@@ -20,7 +20,8 @@ ssize_t wire_write(const struct connection *connection, const void *data, size_t
 
 	if (!connection->tls)
 		return plain_result(send(connection->descriptor, data, size, MSG_NOSIGNAL));
-	/* A call takes one record. One that is cut short counts at the next, which repeats it. */
+	/* A call takes one record. One that is cut short counts at the next, which repeats it. The
+	 * manual asks for the same arguments then, but GnuTLS sends its own copy and reads none. */
 	for (; total < size && written > 0; total += written) {
 		written = tls_result(gnutls_record_send(connection->tls, (const char *)data + total,
 							size - total));
@@ -30,6 +31,8 @@ ssize_t wire_write(const struct connection *connection, const void *data, size_t
 	return total;
 }
 
+/* Undocumented: GnuTLS reads no further than one record. So with room for the largest it keeps
+ * nothing back, and the descriptor alone tells when to read. */
 ssize_t wire_read(const struct connection *connection, void *room, size_t size)
 {
 	ssize_t got = connection->tls ? gnutls_record_recv(connection->tls, room, size)
