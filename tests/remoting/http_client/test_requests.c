@@ -166,10 +166,10 @@ TEST(a_certificate_must_be_trusted_and_have_the_name)
 static atomic_int next_multi_failure;
 
 /* Stands before libcurl's own, which cannot be made to fail on purpose. */
-CURLMcode curl_multi_socket_action(CURLM *multi, curl_socket_t socket, int events, int *running)
+CURLMcode curl_multi_socket_action(CURLM *multi, curl_socket_t s, int ev_bitmask, int *running)
 {
 	__typeof__(curl_multi_socket_action) *real = dlsym(RTLD_NEXT, __func__);
-	CURLMcode code = real(multi, socket, events, running);
+	CURLMcode code = real(multi, s, ev_bitmask, running);
 
 	return code ?: (CURLMcode)atomic_exchange(&next_multi_failure, CURLM_OK);
 }
