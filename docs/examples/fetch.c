@@ -3,6 +3,7 @@
  * lines and answers:
  *
  *     brantd --module ./fetch.so --set fetch.url=https://example.org/pages &
+ *     brantctl ready
  *     brantctl ask /user/reader measure '{"page":"any text"}'
  */
 #include <stdio.h>

@@ -3,6 +3,7 @@
  * membership.strategy=manual it goes on through a partition, and the counts add up when that heals.
  *
  *     brantd --module ./gate.so &
+ *     brantctl ready
  *     brantctl data update banned orset add mallory
  *     brantctl ask /user/gate visit '{"name":"alice"}'
  *     brantctl data get visits

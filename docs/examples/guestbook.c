@@ -1,7 +1,8 @@
 /*
  * HTTP to entities, and a WebSocket:
  *
- *     brantd --module ./guestbook.so --set guestbook.listen=127.0.0.1:8080
+ *     brantd --module ./guestbook.so --set guestbook.listen=127.0.0.1:8080 &
+ *     brantctl ready
  *     curl -d Ada http://127.0.0.1:8080/books/lobby
  */
 #include <stdio.h>

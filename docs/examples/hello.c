@@ -2,6 +2,7 @@
  * The least that a module needs: a message, an actor and a start function.
  *
  *     brantd --module ./hello.so &
+ *     brantctl ready
  *     brantctl ask /user/greeter greet '{"name":"world"}'
  */
 #include "hello.h"

@@ -4,6 +4,7 @@
  * which changes no peak. The stream belongs to a singleton, so one node of the cluster runs it.
  *
  *     brantd --module ./peaks.so --set peaks.host=localhost &
+ *     brantctl ready
  *     mosquitto_sub -v -t 'peaks/+' &
  *     mosquitto_pub -q 1 -t readings/boiler-7 -m 61.5
  */

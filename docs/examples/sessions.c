@@ -3,6 +3,7 @@
  * message, moves with its state when its node leaves, and ends after ten idle minutes.
  *
  *     brantd --module ./sessions.so &
+ *     brantctl ready
  *     brantctl ask /sharded/session/boiler-7 reading '{"celsius":61.5}'
  *     brantctl ask /sharded/session/boiler-7 reading '{"celsius":64.5}'
  */

@@ -2,6 +2,7 @@
  * One actor that takes protobuf orders, and questions in plain JSON.
  *
  *     brantd --module ./shop.so &
+ *     brantctl ready
  *     brantctl ask /user/shop order '{"customer":"Ada","lines":[{"item":"tea","count":2}]}'
  *     brantctl ask /user/shop json '{"price":{"of":"tea"}}'
  */

@@ -2,6 +2,7 @@
  * A till whose takings outlast the node.
  *
  *     brantd --module ./till.so --data-dir ./data &
+ *     brantctl ready
  *     brantctl ask /user/till pay '{"cents":250}'
  */
 #include <errno.h>

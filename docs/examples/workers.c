@@ -3,6 +3,7 @@
  * its mail kept. Whoever asked is told first, since the failing message is not tried again.
  *
  *     brantd --module ./workers.so &
+ *     brantctl ready
  *     brantctl ask /user/dividers divide '{"dividend":84,"divisor":2}'
  */
 #include <errno.h>
