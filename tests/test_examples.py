@@ -90,7 +90,7 @@ def test_a_session_keeps_its_readings_when_its_node_leaves(site):
 
 @pytest.mark.parametrize("page", ["actors.md", "data.md", "persistence.md", "remoting.md",
                                   "connectors.md", "http.md", "http-client.md", "testing.md",
-                                  "topics.md"])
+                                  "topics.md", "configuration.md", "modules.md"])
 def test_the_snippets_of_a_guide_compile(site, page):
     snippets = re.findall(r"^```c\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
     assert snippets
