@@ -23,8 +23,8 @@ PLAIN_ONLY = [
     "bench/test_soak.py", "bench/test_soak_checker.py",
     # It loads the libraries into Python, which a sanitizer cannot do.
     "contract/test_contract.py",
-    # It only reads files.
-    "test_docs.py",
+    # They only read or compile files.
+    "contract/test_inline.py", "test_docs.py",
 ]
 
 # The plain build runs every test, and one sanitizer or both run each of the others again.

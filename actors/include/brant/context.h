@@ -53,6 +53,13 @@ BRANT_API int brant_tell_slow_(brant_ctx *ctx, uint64_t place, uint64_t cell, ui
 	(__builtin_constant_p(size) && (size) && (size) <= 8 * BRANT_SMALL_WORDS_ && \
 	 __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 
+/* Padding is copied like the rest, which GCC would report as a fault of the program's. */
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 /*
  * A payload has usually just been built field by field, and a load that spans two such stores
  * waits for both. Read in halves of words, the fields go from their registers to the lane.
@@ -75,6 +82,8 @@ static inline __attribute__((always_inline)) void brant_copy_small_(void *to, co
 	}
 	memcpy((char *)to + whole, (const char *)from + whole, size - whole);
 }
+
+#pragma GCC diagnostic pop
 
 static inline __attribute__((always_inline)) bool brant_append_(brant_ctx *ctx,
 								struct brant_outlet *outlet,
