@@ -94,13 +94,15 @@ KINDS = {
 }
 
 
-def deal(seed: int, kinds: list[str], spares_elder: Callable[[], bool]) -> Iterator[Fault]:
+def deal(seed: int, kinds: list[str], spares_elder: Callable[[], bool],
+         has_elder: bool = True) -> Iterator[Fault]:
     """Each round has every kind once. Sparing the elder changes the victims, and no later draw."""
     dice = random.Random(seed)
     while True:
         for name in dice.sample(kinds, len(kinds)):
             kind = KINDS[name]
-            spared = ELDER if kind.act in (kill, restart) or spares_elder() else None
+            is_spared = has_elder and (kind.act in (kill, restart) or spares_elder())
+            spared = ELDER if is_spared else None
             victims = [node for node in dice.sample(NAMES, len(NAMES)) if node != spared]
             is_lossy = dice.random() < 0.25 or name == "loss"
             yield Fault(name, victims[:dice.randint(*kind.victims)], dice.uniform(*kind.seconds),

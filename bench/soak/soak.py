@@ -55,7 +55,7 @@ def torment(fleet: Fleet, options: argparse.Namespace, progress: Verdict) -> dic
     slowest = 0.0
     began, seconds = fleet.seconds, float(options.minutes) * 60
     for fault in faults.deal(options.seed, options.faults,
-                             lambda: fleet.seconds > began + seconds / 3):
+                             lambda: fleet.seconds > began + seconds / 3, not options.spare_nobody):
         tell(fleet, str(fault))
         counts[fault.kind] += 1
         faults.inflict(fleet, fault)
@@ -109,6 +109,8 @@ def soak(options: argparse.Namespace, server: postgres.Server) -> dict[str, Any]
     at_stops = [json.loads(line) for line in Path("ledgers").read_text().splitlines()]
     checks |= {"ledgers": verdicts.judge_ledgers(at_rest, at_stops), "exits": fleet.exits,
                "progress": progress, "memory": verdicts.judge_memory(fleet.lives)}
+    for name in sorted(set(NAMES) - {ledger["node"] for ledger in at_rest}):
+        checks["ledgers"].fail(f"{name} never gave its ledger at rest")
     Path("memory.json").write_text(json.dumps([dataclasses.asdict(it) for it in fleet.lives]))
     return report | {
         "processes": len(fleet.lives), "incarnations": len(list(WRITES.iterdir())),
@@ -195,6 +197,8 @@ def main() -> None:
                         metavar="KIND", help=f"only these, of: {', '.join(faults.KINDS)}")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE",
                         help="a config key for every node")
+    parser.add_argument("--spare-nobody", action="store_true",
+                        help="also strike the node that is otherwise kept alive to show leaks")
     parser.add_argument("--keep", action="store_true", help="keep the logs even if all is well")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     options = parser.parse_args()

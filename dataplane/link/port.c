@@ -28,8 +28,8 @@ static void change_state(struct port *port)
 	if (port_is_up(&port->base)) {
 		port->epoch++;
 		/* After a fence on every thread, each lcore shows its latch or sees the epoch. */
-		if (port->pairs_are_private)
-			membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+		while (port->pairs_are_private && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+			sched_yield(); /* Once registered, it fails only for lack of memory. */
 		for (unsigned i = 0; i < port->device.queue_pairs; i++) {
 			latch_outwait(&port->pairs[i].receiving);
 			latch_outwait(&port->pairs[i].transmitting);

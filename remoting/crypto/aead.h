@@ -7,7 +7,6 @@
 #include "dataplane/util.h"
 
 #define AEAD_KEY_BYTES 16
-#define AEAD_NONCE_BYTES 12
 #define AEAD_TAG_BYTES 16
 
 /** A key, expanded as its library likes. It must not move. Thread: one at a time. */

@@ -1,3 +1,4 @@
+/* AES-128-GCM through intel-ipsec-mb, the fastest on x86-64. */
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* AES-128-GCM through OpenSSL, which runs anywhere. */
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>

@@ -163,3 +163,11 @@ def test_a_seed_deals_the_same_faults_whether_or_not_the_elder_is_spared():
         assert faults.ELDER not in sparing.victims
         struck |= {fault.kind} if faults.ELDER in fault.victims else set()
     assert struck and not struck & {"kill", "rolling-restart"}
+
+
+def test_the_elder_is_killed_only_if_nobody_is_spared():
+    def victims(has_elder):
+        deal = faults.deal(1, ["kill"], lambda: True, has_elder)
+        return {victim for _, fault in zip(range(50), deal) for victim in fault.victims}
+
+    assert victims(False) - victims(True) == {faults.ELDER}
