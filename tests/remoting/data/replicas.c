@@ -5,6 +5,8 @@
 
 #include <xxhash.h>
 
+#include "remoting/cluster/data/types/treap.h"
+
 const struct brant_data_reply *answer;
 
 BRANT_MODULE(replicating, brant_data_start);
@@ -77,6 +79,22 @@ static uint64_t fingerprint(brant_value value)
 	return hash;
 }
 
+static int add_hash(struct crdt_record *entry, void *sum)
+{
+	*(uint64_t *)sum += entry->hash;
+	return 0;
+}
+
+/* Two replicas of a counter read alike while each lacks one write of the other's. */
+static uint64_t fingerprint_with_entries(brant_value value)
+{
+	uint64_t sum = fingerprint(value);
+
+	treap_each(&(struct treap){ value.root, .is_by_name = true },
+		   &(struct treap_key){ .name = brant_text("") }, add_hash, &sum);
+	return sum;
+}
+
 bool replicas_match(const char *key)
 {
 	uint64_t model = 0;
@@ -90,7 +108,8 @@ bool replicas_match(const char *key)
 		result = GET(node, key);
 		if (result && result != -ENOENT && result != -EIDRM)
 			return false;
-		own = result ? (uint64_t)result : fingerprint(brant_data_value(answer));
+		own = result ? (uint64_t)result
+			     : fingerprint_with_entries(brant_data_value(answer));
 		model = model ?: own;
 		if (own != model)
 			return false;
