@@ -1,5 +1,5 @@
 /* What a context tells its caller, and the caller's log. */
-#include "actors/names.h"
+#include "actors/naming/names.h"
 
 void brant_log(brant_ctx *ctx, brant_log_level level, const char *format, ...)
 {

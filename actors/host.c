@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/ask.h"
-#include "actors/dispatch.h"
-#include "actors/guardian.h"
-#include "actors/io.h"
-#include "actors/letter.h"
-#include "actors/lifecycle.h"
-#include "actors/mailbox.h"
-#include "actors/signal.h"
-#include "actors/topical.h"
+#include "actors/asks/ask.h"
+#include "actors/cluster/topical.h"
+#include "actors/life/guardian.h"
+#include "actors/life/lifecycle.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/letter.h"
+#include "actors/messaging/dispatch.h"
+#include "actors/messaging/signal.h"
+#include "actors/threads/io.h"
 #include "actors/trace/trace.h"
 
 #define GUEST_ACTORS_MAX (1U << 20)

@@ -3,14 +3,14 @@
 #define ACTORS_HOST_H
 
 #include "actors/cell.h"
+#include "actors/cluster/editions.h"
+#include "actors/cluster/member_feed.h"
+#include "actors/cluster/tenure.h"
 #include "actors/diagnosis/lookup.h"
-#include "actors/editions.h"
 #include "actors/leave.h"
-#include "actors/member_feed.h"
+#include "actors/messaging/transport.h"
 #include "actors/system.h"
-#include "actors/tenure.h"
 #include "actors/trace/state.h"
-#include "actors/transport.h"
 #include "actors/types/objects.h"
 #include "actors/types/screen.h"
 #include "dataplane/map.h"

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "actors/deliver.h"
-#include "actors/names.h"
-#include "actors/signal.h"
-#include "actors/tie.h"
+#include "actors/life/tie.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 
 #define LOG_SOURCE "leave"
 #define LOOK_PERIOD_NS BRANT_MS(1)

@@ -5,15 +5,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/cluster/sharded.h"
+#include "actors/cluster/topical.h"
 #include "actors/diagnosis/watchdog.h"
-#include "actors/dispatcher.h"
-#include "actors/guardian.h"
-#include "actors/janitor.h"
+#include "actors/life/guardian.h"
 #include "actors/module.h"
 #include "actors/persistence/journal.h"
-#include "actors/sharded.h"
 #include "actors/streams/discard.h"
-#include "actors/topical.h"
+#include "actors/threads/dispatcher.h"
+#include "actors/threads/janitor.h"
 #include "actors/trace/trace.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"

@@ -5,7 +5,7 @@
 #include <brant/persistence.h>
 #include <brant/system.h>
 
-#include "actors/replicated.h"
+#include "actors/cluster/replicated.h"
 #include "dataplane/log.h"
 #include "dataplane/worker.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/transport.h"
+#include "actors/messaging/transport.h"
 #include "dataplane/error.h"
 #include "remoting/channel/channel.h"
 #include "remoting/endpoint/endpoint.h"

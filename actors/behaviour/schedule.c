@@ -2,12 +2,12 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
-#include "actors/deliver.h"
+#include "actors/life/tie.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/send.h"
+#include "actors/messaging/signal.h"
 #include "actors/persistence/entity.h"
-#include "actors/send.h"
-#include "actors/signal.h"
-#include "actors/tie.h"
 
 struct schedule_id {
 	uint64_t tag;

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "actors/dead_letter.h"
-#include "actors/mailbox.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/trace/trace.h"
-#include "actors/traits.h"
 
 static brant_reason set_aside(struct host *host, uint32_t slot, const struct parcel *parcel)
 {

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "actors/deliver.h"
-#include "actors/mailbox.h"
-#include "actors/tie.h"
+#include "actors/life/tie.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/deliver.h"
 
 /* This many messages within a blink make an actor busy. */
 #define BUSY_MESSAGES 32

@@ -4,9 +4,9 @@
 #include <brant/delivery.h>
 
 #include "actors/delivery/outbox.h"
-#include "actors/names.h"
-#include "actors/send.h"
-#include "actors/traits.h"
+#include "actors/life/traits.h"
+#include "actors/messaging/send.h"
+#include "actors/naming/names.h"
 
 #define TIMER_TAG (BRANT_FIRST_RESERVED_TAG + BRANT_ID(brant_redeliver))
 #define LOOKS_PER_WAIT 4

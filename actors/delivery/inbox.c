@@ -6,10 +6,10 @@
 #include <errno.h>
 
 #include "actors/behaviour/vigil.h"
-#include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
 #include "actors/delivery/window.h"
-#include "actors/post.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 #include "actors/supervision/recovery.h"
 
 /** What a persistent actor has handled of one stream. */

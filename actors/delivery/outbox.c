@@ -5,7 +5,7 @@
 
 #include <xxhash.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 
 static int compare_paths(const struct stream *a, const struct stream *b)
 {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/activity.h"
-#include "actors/names.h"
-#include "actors/signal.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 
 /* A stalled worker holds on to this, but not to the result. */
 struct census {

@@ -6,7 +6,7 @@
 
 #include "actors/diagnosis/activity.h"
 #include "actors/diagnosis/scribe.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/types/registry.h"
 
 #define FRAMES_MAX 64

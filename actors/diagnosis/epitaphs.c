@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "actors/names.h"
-#include "actors/traits.h"
+#include "actors/life/traits.h"
+#include "actors/naming/names.h"
 #include "dataplane/region.h"
 
 #define EPITAPHS 256

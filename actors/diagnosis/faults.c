@@ -2,10 +2,10 @@
 
 #include <xxhash.h>
 
-#include "actors/ask_record.h"
+#include "actors/asks/ask_record.h"
 #include "actors/diagnosis/epitaphs.h"
 #include "actors/diagnosis/recorder.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/types/registry.h"
 
 #define OUT_OF_LINE __attribute__((noinline, cold))

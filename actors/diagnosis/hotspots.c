@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/lane_sample.h"
-#include "actors/letter.h"
-#include "actors/mailbox.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/letter.h"
 
 /* Whole passes are overheard, for at most 50,000 messages a second. */
 #define SAMPLE_PRICE_NS BRANT_US(20)

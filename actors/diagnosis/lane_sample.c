@@ -1,6 +1,6 @@
 #include "actors/diagnosis/lane_sample.h"
 
-#include "actors/route.h"
+#include "actors/messaging/route.h"
 
 #define SAMPLED_PAGES 32
 

@@ -2,18 +2,18 @@
 
 #include <brant/fsm.h>
 
-#include "actors/ask_record.h"
+#include "actors/asks/ask_record.h"
 #include "actors/behaviour/schedule.h"
 #include "actors/diagnosis/activity.h"
 #include "actors/diagnosis/lane_sample.h"
-#include "actors/family.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
+#include "actors/life/family.h"
+#include "actors/life/tie.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/naming/names.h"
 #include "actors/persistence/entity.h"
 #include "actors/supervision/recovery.h"
 #include "actors/supervision/watch.h"
-#include "actors/tie.h"
-#include "actors/traits.h"
 
 #define NAMES_PER_STEP 64
 #define SLOTS_PER_STEP 16384

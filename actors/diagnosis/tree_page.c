@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/path_order.h"
-#include "actors/names.h"
-#include "actors/traits.h"
+#include "actors/life/traits.h"
+#include "actors/naming/names.h"
 
 #define EFFORT_PER_STEP 4096 /* In cells passed over. */
 #define EFFORT_PER_ROW 32

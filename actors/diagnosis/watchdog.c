@@ -6,7 +6,7 @@
 
 #include "actors/diagnosis/activity.h"
 #include "actors/diagnosis/recorder.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/persistence/desk.h"
 #include "actors/types/registry.h"
 

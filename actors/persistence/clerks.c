@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "actors/dispatcher.h"
 #include "actors/persistence/desk.h"
+#include "actors/threads/dispatcher.h"
 #include "dataplane/thread.h"
 
 #define STOP_LOOK_NS BRANT_MS(1)

@@ -1,8 +1,8 @@
 /* From a command to its events. */
 #include <errno.h>
 
-#include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/supervision/recovery.h"
 #include "dataplane/error.h"
 

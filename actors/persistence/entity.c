@@ -7,11 +7,11 @@
 
 #include "actors/delivery/delivery.h"
 #include "actors/diagnosis/faults.h"
-#include "actors/events.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/events.h"
+#include "actors/naming/names.h"
 #include "actors/supervision/recovery.h"
-#include "actors/traits.h"
 
 #define DEFAULT_BACKOFF_MIN_NS BRANT_MS(100)
 #define DEFAULT_BACKOFF_MAX_NS BRANT_SECONDS(10)

@@ -9,7 +9,7 @@
 
 #include <brant/persistence.h>
 
-#include "actors/held.h"
+#include "actors/messaging/held.h"
 #include "actors/persistence/journal.h"
 #include "actors/persistence/record.h"
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/messaging/signal.h"
 #include "actors/persistence/desk.h"
-#include "actors/signal.h"
 #include "dataplane/error.h"
 
 const char *job_cause(const struct job *job)

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "actors/cluster/sharded.h"
 #include "actors/delivery/delivery.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
-#include "actors/sharded.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/naming/names.h"
 #include "actors/supervision/recovery.h"
-#include "actors/traits.h"
 #include "dataplane/error.h"
 #include "dataplane/grow.h"
 

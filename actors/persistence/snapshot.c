@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "actors/delivery/delivery.h"
+#include "actors/life/spawn.h"
 #include "actors/persistence/retention.h"
-#include "actors/spawn.h"
 
 struct snapshot {
 	struct job job;

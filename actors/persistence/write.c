@@ -1,11 +1,11 @@
 /* One atomic write: the events of one command or of several, and the sends that wait for them. */
 #include <errno.h>
 
-#include "actors/lifecycle.h"
-#include "actors/mailbox.h"
+#include "actors/life/lifecycle.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/post.h"
+#include "actors/messaging/signal.h"
 #include "actors/persistence/entity.h"
-#include "actors/post.h"
-#include "actors/signal.h"
 #include "actors/supervision/recovery.h"
 
 #define WRITE_COMMANDS_MAX 1024

@@ -9,13 +9,13 @@
 
 #include <brant/query.h>
 
-#include "actors/deliver.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
+#include "actors/life/tie.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 #include "actors/queries/page.h"
 #include "actors/queries/query.h"
-#include "actors/signal.h"
-#include "actors/tie.h"
 #include "dataplane/error.h"
 
 #define TURN_NS BRANT_US(500) /* Then the worker's other actors run. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "actors/loads.h"
+#include "actors/cluster/loads.h"
 
 #define WEIGH_EVERY_NS BRANT_MS(250)
 

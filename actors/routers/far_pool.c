@@ -6,7 +6,7 @@
 
 #include <xxhash.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "actors/routers/pool.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/spawning/protocol.h"

@@ -1,6 +1,6 @@
 #include "actors/routers/flow.h"
 
-#include "actors/signal.h"
+#include "actors/messaging/signal.h"
 
 /* For what no `brant_room` tells: the awaited routee was removed, or another has drained. */
 #define REVIEW_NS BRANT_MS(20)

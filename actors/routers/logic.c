@@ -1,9 +1,9 @@
 #include "actors/routers/logic.h"
 
-#include "actors/buffer.h"
-#include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
-#include "actors/post.h"
+#include "actors/memory/buffer.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 #include "actors/routers/adaptive.h"
 #include "actors/routers/flow.h"
 #include "actors/routers/race.h"

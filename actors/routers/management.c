@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/routers/logic.h"
 #include "actors/routers/pool.h"
 #include "actors/routers/resizer.h"

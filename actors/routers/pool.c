@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/deliver.h"
-#include "actors/deployment.h"
-#include "actors/dispatcher.h"
-#include "actors/names.h"
+#include "actors/life/deployment.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 #include "actors/routers/far_pool.h"
-#include "actors/signal.h"
-#include "actors/spawn.h"
 #include "actors/spawning/dismissal.h"
+#include "actors/threads/dispatcher.h"
 
 /* The lowest free number is used, so that a pool's paths, and so its hashing, repeat. */
 #define ROUTEE_NAME "routee-%u"

@@ -4,7 +4,7 @@
 
 #include <xxhash.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "actors/routers/far_pool.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/supervision/watch.h"

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "actors/buffer.h"
-#include "actors/dead_letter.h"
-#include "actors/post.h"
+#include "actors/memory/buffer.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
+#include "actors/messaging/signal.h"
 #include "actors/routers/flow.h"
-#include "actors/signal.h"
 
 /* Its asks carry its tag, which is even, and its timer the next one. */
 struct race {

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 
 #define FIRST_CAPACITY 8
 

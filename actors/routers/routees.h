@@ -2,7 +2,7 @@
 #ifndef ACTORS_ROUTERS_ROUTEES_H
 #define ACTORS_ROUTERS_ROUTEES_H
 
-#include "actors/gauge.h"
+#include "actors/mailboxes/gauge.h"
 
 /** What the adaptive logic knows of a routee. */
 struct share {

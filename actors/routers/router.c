@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/routers/far_pool.h"
 #include "actors/routers/flow.h"
 #include "actors/routers/logic.h"
@@ -12,7 +13,6 @@
 #include "actors/routers/race.h"
 #include "actors/routers/resizer.h"
 #include "actors/routers/sizes.h"
-#include "actors/spawn.h"
 #include "actors/supervision/watch.h"
 
 struct routee *router_enlist(struct router *router, struct routee *routee)

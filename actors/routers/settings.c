@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/ask.h"
-#include "actors/names.h"
-#include "actors/spawn.h"
+#include "actors/asks/ask.h"
+#include "actors/life/spawn.h"
+#include "actors/naming/names.h"
 #include "actors/spawning/request.h"
 
 #define DEFAULT_INTERVAL_NS BRANT_MS(10)

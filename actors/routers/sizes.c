@@ -1,11 +1,11 @@
 #include "actors/routers/sizes.h"
 
-#include "actors/deliver.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
 #include "actors/routers/pool.h"
 #include "actors/routers/postings.h"
 #include "actors/routers/resizer.h"
 #include "actors/routers/state.h"
-#include "actors/signal.h"
 
 _Static_assert(BRANT_ROUTEES_MAX <= UINT16_MAX, "four sizes are stored as one word");
 

@@ -4,8 +4,8 @@
 
 #include <bsd/bitstring.h>
 
+#include "actors/life/tie.h"
 #include "actors/routers/hashing.h"
-#include "actors/tie.h"
 
 /* The tags of a router's own timers and asks. */
 enum {

@@ -1,9 +1,9 @@
 #include "actors/spawning/dismissal.h"
 
-#include "actors/dead_letter.h"
-#include "actors/deliver.h"
-#include "actors/lifecycle.h"
-#include "actors/signal.h"
+#include "actors/life/lifecycle.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
 #include "actors/spawning/catalogue.h"
 #include "actors/spawning/nursery.h"
 

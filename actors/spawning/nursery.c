@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/signal.h"
+#include "actors/life/tie.h"
+#include "actors/messaging/signal.h"
 #include "actors/spawning/catalogue.h"
 #include "actors/spawning/protocol.h"
 #include "actors/supervision/watch.h"
-#include "actors/tie.h"
 #include "dataplane/error.h"
 
 #define WAITING_REQUESTS_MAX 4096

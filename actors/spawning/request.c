@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/ask.h"
-#include "actors/letter.h"
-#include "actors/names.h"
-#include "actors/post.h"
+#include "actors/asks/ask.h"
+#include "actors/memory/letter.h"
+#include "actors/messaging/post.h"
+#include "actors/naming/names.h"
 #include "actors/spawning/catalogue.h"
 #include "actors/spawning/dismissal.h"
 #include "actors/supervision/recovery.h"

@@ -1,9 +1,9 @@
 /* An island's actors: one that runs its stages in turn, and one for each stage that takes mail. */
 #include <errno.h>
 
-#include "actors/dead_letter.h"
-#include "actors/post.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 #include "actors/streams/link.h"
 
 #define FIRST_BATCH 16

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "dataplane/error.h"
 
 #define DEFAULT_WINDOW 4096

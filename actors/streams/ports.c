@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "actors/buffer.h"
+#include "actors/memory/buffer.h"
 #include "actors/streams/core.h"
 
 #define BATCH_MAX_BYTES KIB(16)

@@ -3,10 +3,10 @@
 
 #include <brant/system.h>
 
-#include "actors/guest.h"
-#include "actors/post.h"
-#include "actors/signal.h"
+#include "actors/messaging/post.h"
+#include "actors/messaging/signal.h"
 #include "actors/streams/core.h"
+#include "actors/threads/guest.h"
 #include "dataplane/error.h"
 
 static const brant_stream_fault never_began = { -ECANCELED,

@@ -1,6 +1,6 @@
 #include "actors/supervision/decree.h"
 
-#include "actors/family.h"
+#include "actors/life/family.h"
 
 void decree_begin(struct host *host, uint32_t parent, const struct order *order)
 {

@@ -3,20 +3,20 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/allocator.h"
 #include "actors/behaviour/become.h"
 #include "actors/diagnosis/faults.h"
-#include "actors/events.h"
-#include "actors/family.h"
-#include "actors/held.h"
-#include "actors/lifecycle.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
-#include "actors/signal.h"
-#include "actors/spawn.h"
+#include "actors/life/family.h"
+#include "actors/life/lifecycle.h"
+#include "actors/life/spawn.h"
+#include "actors/life/tie.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/allocator.h"
+#include "actors/messaging/events.h"
+#include "actors/messaging/held.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 #include "actors/supervision/decree.h"
-#include "actors/tie.h"
-#include "actors/traits.h"
 #include "actors/types/registry.h"
 
 static void backoff_over(struct timer *backoff)

@@ -6,7 +6,7 @@
 #define ACTORS_SUPERVISION_RECOVERY_H
 
 #include "actors/host.h"
-#include "actors/letter.h"
+#include "actors/memory/letter.h"
 
 /** What the retry limit and the backoff remember. */
 struct restart_record {

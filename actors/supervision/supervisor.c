@@ -1,10 +1,10 @@
 #include "actors/supervision/supervisor.h"
 
 #include "actors/diagnosis/faults.h"
-#include "actors/family.h"
-#include "actors/lifecycle.h"
-#include "actors/names.h"
-#include "actors/signal.h"
+#include "actors/life/family.h"
+#include "actors/life/lifecycle.h"
+#include "actors/messaging/signal.h"
+#include "actors/naming/names.h"
 #include "actors/spawning/nursery.h"
 #include "actors/supervision/decree.h"
 

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "actors/ask.h"
-#include "actors/deliver.h"
-#include "actors/signal.h"
+#include "actors/asks/ask.h"
+#include "actors/life/tie.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/signal.h"
 #include "actors/spawning/dismissal.h"
-#include "actors/tie.h"
 
 /* A worker's ties with the actors of one other node. */
 struct far_node {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "dataplane/error.h"

@@ -1,6 +1,6 @@
 #include "actors/trace/match.h"
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 
 uint32_t trace_slot_of(const struct host *host, brant_ref ref)
 {

@@ -6,7 +6,7 @@
 #define ACTORS_TRACE_SESSION_H
 
 #include "actors/host.h"
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "actors/trace/event.h"
 
 #define TRACE_LOG_BYTES MIB(4)

@@ -1,6 +1,6 @@
 #include "actors/trace/trace.h"
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/supervision/recovery.h"
 #include "actors/trace/match.h"
 

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
-#include "actors/guardian.h"
+#include "actors/life/guardian.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/types/codec.h"
 
 static void workspace_clear(struct workspace *workspace)

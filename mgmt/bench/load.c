@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "actors/messaging/transport.h"
 #include "actors/ref.h"
-#include "actors/transport.h"
 #include "dataplane/clock.h"
 #include "mgmt/bench/bench.h"
 

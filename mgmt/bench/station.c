@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "actors/dispatcher.h"
+#include "actors/threads/dispatcher.h"
 #include "mgmt/bench/state.h"
 
 #define TICK_NS BRANT_MS(20)

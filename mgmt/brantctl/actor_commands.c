@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "dataplane/clock.h"
 #include "mgmt/brantctl/table.h"
 #include "mgmt/brantctl/watching.h"

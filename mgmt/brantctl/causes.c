@@ -1,7 +1,7 @@
 /* Which incident explains which, by place and time; and which bear on a target. */
 #include <stdlib.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "dataplane/util.h"
 #include "mgmt/brantctl/findings.h"
 

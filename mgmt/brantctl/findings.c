@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "dataplane/util.h"
 
 #define KEY_BYTES 96

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "dataplane/utf8.h"
 #include "dataplane/util.h"
 #include "mgmt/brantctl/findings.h"

@@ -5,9 +5,9 @@
  */
 #include <stdlib.h>
 
-#include "actors/sharded.h"
-#include "actors/spawn.h"
-#include "actors/transport.h"
+#include "actors/cluster/sharded.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/transport.h"
 #include "mgmt/client/state.h"
 #include "remoting/cluster/sharding.h"
 

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "actors/sharded.h"
-#include "actors/spawn.h"
+#include "actors/cluster/sharded.h"
+#include "actors/life/spawn.h"
 #include "dataplane/table.h"
 #include "mgmt/client/protocol.h"
 #include "mgmt/node/node.h"

@@ -10,7 +10,7 @@
 
 #include <brant/node.h>
 
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "dataplane/link/link.h"
 #include "mgmt/membership/membership.h"
 

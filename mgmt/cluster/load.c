@@ -1,5 +1,5 @@
 /* This node's load: how busy its lcores are and, with what is left, how much waits for them. */
-#include "actors/loads.h"
+#include "actors/cluster/loads.h"
 #include "mgmt/cluster/state.h"
 
 #define SAMPLE_PERIOD_NS BRANT_MS(500)

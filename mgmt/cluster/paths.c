@@ -1,7 +1,7 @@
 /* The data paths to the other members: which are kept open, and what follows when they die. */
 #include <inttypes.h>
 
-#include "actors/loads.h"
+#include "actors/cluster/loads.h"
 #include "mgmt/cluster/state.h"
 
 #define LOOK_PERIOD_NS BRANT_MS(200)

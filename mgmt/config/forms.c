@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "actors/system.h"
 #include "dataplane/link/port.h"
 #include "mgmt/config/text.h"

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
 #include "dataplane/error.h"
 #include "mgmt/control/data_walk.h"
 #include "mgmt/control/inquiry.h"

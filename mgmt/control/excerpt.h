@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "actors/diagnosis/incident.h"
-#include "actors/path.h"
+#include "actors/naming/path.h"
 
 #define EXCERPT_DEFAULT_LIMIT 100
 #define EXCERPT_LIMIT_MAX 500

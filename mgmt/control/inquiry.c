@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 

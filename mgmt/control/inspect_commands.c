@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "mgmt/canvass/canvass.h"
 #include "mgmt/control/waiting.h"
 #include "remoting/cluster/region.h"

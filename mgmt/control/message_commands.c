@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/path.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/naming/path.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "dataplane/clock.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/recorder.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "dataplane/hex.h"

@@ -1,7 +1,7 @@
 /* Where actors and entities live, and moving shards. */
 #include <errno.h>
 
-#include "actors/sharded.h"
+#include "actors/cluster/sharded.h"
 #include "dataplane/error.h"
 #include "mgmt/control/inquiry.h"
 #include "mgmt/placement/operator.h"

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/mailbox.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/mailboxes/mailbox.h"
 #include "actors/types/json.h"
 #include "actors/types/registry.h"
 #include "mgmt/control/topic_names.h"

@@ -3,7 +3,7 @@
 
 #include "actors/diagnosis/path_order.h"
 #include "actors/diagnosis/tree_page.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "mgmt/control/spelling.h"
 #include "mgmt/control/waiting.h"
 

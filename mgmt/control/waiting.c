@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "actors/diagnosis/watchdog.h"
-#include "actors/names.h"
+#include "actors/naming/names.h"
 
 #define LOOK_PERIOD_NS BRANT_MS(2)
 #define HELD_NS BRANT_MS(400)

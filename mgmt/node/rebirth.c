@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "actors/cluster/tenure.h"
 #include "actors/module.h"
 #include "actors/ref.h"
-#include "actors/tenure.h"
 #include "dataplane/clock.h"
 #include "dataplane/error.h"
 #include "dataplane/thread.h"

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "actors/catch_up.h"
 #include "actors/leave.h"
+#include "actors/threads/catch_up.h"
 #include "dataplane/clock.h"
 #include "mgmt/bench/bench.h"
 #include "mgmt/canvass/canvass.h"

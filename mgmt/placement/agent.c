@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/sharded.h"
-#include "actors/spawn.h"
+#include "actors/cluster/sharded.h"
+#include "actors/life/spawn.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
 #include "mgmt/placement/placement.h"

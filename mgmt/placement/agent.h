@@ -6,7 +6,7 @@
 #ifndef MGMT_PLACEMENT_AGENT_H
 #define MGMT_PLACEMENT_AGENT_H
 
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "mgmt/placement/book.h"
 #include "mgmt/placement/operator.h"
 

@@ -1,6 +1,6 @@
 /* The agent's work for its own node: from the coordinator's tables to the lcores, and back. */
-#include "actors/dispatcher.h"
 #include "actors/persistence/journal.h"
+#include "actors/threads/dispatcher.h"
 #include "mgmt/placement/agent.h"
 
 struct ward *wards_find(struct agent *agent, const char name[TYPE_NAME_BYTES])

@@ -1,5 +1,5 @@
 /* A shard's luggage, end to end, goes to its next owner as a stream that is cut into cargoes. */
-#include "actors/buffer.h"
+#include "actors/memory/buffer.h"
 #include "remoting/cluster/region.h"
 
 #define CARGO_FULL_BYTES KIB(64)

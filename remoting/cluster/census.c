@@ -1,6 +1,6 @@
 #include "remoting/cluster/census.h"
 
-#include "actors/signal.h"
+#include "actors/messaging/signal.h"
 #include "remoting/cluster/region.h"
 
 #define SLICE_RESIDENTS 4096 /* Then the lcore sees to its mail, once the shard is finished. */

@@ -1,5 +1,5 @@
 /* A region's part in moving shards. seats.h has the steps. */
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "dataplane/table.h"
 #include "remoting/cluster/remembered.h"
 

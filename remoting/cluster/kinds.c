@@ -5,8 +5,8 @@
 
 #include <brant/persistence.h>
 
-#include "actors/members.h"
-#include "actors/signal.h"
+#include "actors/cluster/members.h"
+#include "actors/messaging/signal.h"
 #include "dataplane/error.h"
 #include "dataplane/table.h"
 #include "remoting/cluster/region.h"

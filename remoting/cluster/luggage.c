@@ -1,10 +1,10 @@
 /* In the ledger a message is handled as it is packed, and sent anew as it is unpacked. */
 #include "remoting/cluster/luggage.h"
 
-#include "actors/control.h"
-#include "actors/dead_letter.h"
-#include "actors/letter.h"
-#include "actors/mailbox.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/letter.h"
+#include "actors/messaging/control.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/supervision/watch.h"
 #include "remoting/cluster/region.h"
 

@@ -5,7 +5,7 @@
 #ifndef REMOTING_CLUSTER_LUGGAGE_H
 #define REMOTING_CLUSTER_LUGGAGE_H
 
-#include "actors/bequest.h"
+#include "actors/asks/bequest.h"
 #include "remoting/cluster/seats.h"
 
 struct resident;

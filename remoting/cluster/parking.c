@@ -1,7 +1,7 @@
 /* Messages that wait for a shard to open, or for an entity to finish stopping. */
-#include "actors/dead_letter.h"
-#include "actors/letter.h"
-#include "actors/post.h"
+#include "actors/memory/letter.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 #include "actors/trace/trace.h"
 #include "remoting/cluster/region.h"
 

@@ -1,9 +1,9 @@
 /* A region's beginning and end, its actor, and its own messages. */
 #include "remoting/cluster/remembered.h"
 
-#include "actors/dead_letter.h"
-#include "actors/post.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 
 #define LEAVE_LOOK_NS BRANT_MS(1)
 

@@ -5,8 +5,8 @@
 #ifndef REMOTING_CLUSTER_REGION_H
 #define REMOTING_CLUSTER_REGION_H
 
-#include "actors/sharded.h"
-#include "actors/tie.h"
+#include "actors/cluster/sharded.h"
+#include "actors/life/tie.h"
 #include "remoting/cluster/badges.h"
 #include "remoting/cluster/luggage.h"
 #include "remoting/cluster/sharding.h"

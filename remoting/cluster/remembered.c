@@ -1,7 +1,7 @@
 /* Following a region's entities in its rolls, and starting those that should run. */
 #include "remoting/cluster/remembered.h"
 
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
 #include "actors/supervision/recovery.h"
 #include "remoting/cluster/roll.h"
 

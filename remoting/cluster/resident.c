@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/dispatcher.h"
-#include "actors/letter.h"
-#include "actors/lifecycle.h"
-#include "actors/mailbox.h"
+#include "actors/life/lifecycle.h"
+#include "actors/life/spawn.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/letter.h"
 #include "actors/persistence/entity.h"
-#include "actors/spawn.h"
-#include "actors/traits.h"
+#include "actors/threads/dispatcher.h"
 #include "remoting/cluster/remembered.h"
 
 #define SWEEP_MIN 1024

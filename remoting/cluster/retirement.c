@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "actors/delivery/outbox.h"
-#include "actors/lifecycle.h"
-#include "actors/mailbox.h"
+#include "actors/life/lifecycle.h"
+#include "actors/life/traits.h"
+#include "actors/mailboxes/mailbox.h"
 #include "actors/persistence/entity.h"
-#include "actors/traits.h"
 #include "remoting/cluster/region.h"
 
 #define TIMER_TAG (BRANT_FIRST_RESERVED_TAG + SHARDED_RETIRE_ID)

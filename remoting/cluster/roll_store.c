@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "dataplane/table.h"
 #include "remoting/cluster/roll.h"
 #include "remoting/cluster/roll_format.h"

@@ -1,9 +1,9 @@
 /* From a type and an id to an entity, or to the lcore that has it. */
 #include <errno.h>
 
-#include "actors/dead_letter.h"
 #include "actors/delivery/delivery.h"
-#include "actors/post.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
 #include "dataplane/table.h"
 #include "remoting/cluster/region.h"
 

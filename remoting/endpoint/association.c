@@ -1,5 +1,5 @@
 /* An lcore's own view of the peers. */
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "remoting/endpoint/state.h"
 
 static int compare_names(const struct association *a, const struct association *b)

@@ -1,5 +1,5 @@
 /* From a ref or a node's name to a route, with a waiting room while the answer is not known. */
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "remoting/endpoint/state.h"
 
 /* For paths, and as many for refs, so that garbage in one cannot shut out the other. */

@@ -4,7 +4,7 @@
 
 #include <bsd/sys/queue.h>
 
-#include "actors/transport.h"
+#include "actors/messaging/transport.h"
 #include "remoting/channel/channel.h"
 #include "remoting/endpoint/endpoint.h"
 

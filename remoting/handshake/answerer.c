@@ -1,7 +1,7 @@
 /* The side that answers a hello. All that it needs to remember travels in the cookie. */
 #include <openssl/crypto.h>
 
-#include "actors/loads.h"
+#include "actors/cluster/loads.h"
 #include "remoting/handshake/state.h"
 #include "remoting/wire/bytes.h"
 

@@ -7,7 +7,7 @@
 
 #include <brant/actor.h>
 
-#include "actors/envelope.h"
+#include "actors/messaging/envelope.h"
 #include "actors/ref.h"
 #include "remoting/wire/bytes.h"
 

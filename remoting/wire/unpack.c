@@ -1,6 +1,6 @@
 #include "remoting/wire/unpack.h"
 
-#include "actors/buffer.h"
+#include "actors/memory/buffer.h"
 
 struct assembly {
 	struct parcel parcel;

@@ -2,13 +2,13 @@
 #ifndef REMOTING_WIRE_UNPACK_H
 #define REMOTING_WIRE_UNPACK_H
 
-#include "actors/transport.h"
+#include "actors/messaging/transport.h"
 #include "remoting/wire/record.h"
 
 /* Envelopes are built in place, so this much before the records is written over too. */
 #define UNPACK_HEADROOM_BYTES sizeof(struct brant_envelope)
 
-/** Where messages go. These are the calls of actors/transport.h. */
+/** Where messages go. These are the calls of actors/messaging/transport.h. */
 struct unpack_sink {
 	brant_ctx *ctx;
 	struct pool *pool;

@@ -7,7 +7,7 @@
 #include <brant/io.h>
 
 #include "actors/host.h"
-#include "actors/mailbox.h"
+#include "actors/mailboxes/mailbox.h"
 #include "tests/actors/puppet.h"
 
 #define WATCHED_MAX 15000

@@ -1,5 +1,5 @@
 /* The kinds of mailbox, fair turns and gauges. */
-#include "actors/gauge.h"
+#include "actors/mailboxes/gauge.h"
 #include "tests/actors/puppet.h"
 
 static const brant_supervision slowly = { .backoff_min_ns = BRANT_SECONDS(1) };

@@ -1,5 +1,5 @@
 /* Paths and wildcard patterns, as a peer may send them. */
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_names(struct path path)

@@ -1,6 +1,6 @@
 /* A peer's segments, through the transport and into running actors. */
+#include "actors/messaging/transport.h"
 #include "actors/trace/session.h"
-#include "actors/transport.h"
 #include "remoting/wire/unpack.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/rig.h"

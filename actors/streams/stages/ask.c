@@ -3,7 +3,7 @@
 
 #include <brant/asking.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 #include "actors/streams/stages/mail.h"
 
 #define DEFAULT_LIMIT 16

@@ -1,8 +1,8 @@
 #include "actors/streams/stages/inbox.h"
 
-#include "actors/dead_letter.h"
-#include "actors/letter.h"
-#include "actors/mailbox.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/memory/letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "actors/streams/core.h"
 #include "actors/streams/stages/mail.h"
 

@@ -4,11 +4,11 @@
 
 #include <brant/ends.h>
 
-#include "actors/guest.h"
-#include "actors/signal.h"
+#include "actors/messaging/signal.h"
 #include "actors/streams/core.h"
 #include "actors/streams/stages/mail.h"
 #include "actors/streams/stages/ring.h"
+#include "actors/threads/guest.h"
 
 /** On the stack of a thread that waits for room. */
 struct sleeper {

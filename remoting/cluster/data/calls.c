@@ -1,7 +1,7 @@
 /* The callers' side of replicated data. */
 #include <errno.h>
 
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "dataplane/error.h"
 #include "remoting/cluster/data/orders.h"
 #include "remoting/cluster/data/types/crdt.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/post.h"
+#include "actors/messaging/post.h"
 #include "dataplane/error.h"
 #include "remoting/cluster/data/durable.h"
 #include "remoting/cluster/data/exchange.h"

@@ -1,5 +1,5 @@
 /* The operator's list of keys. */
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "remoting/cluster/data/notices.h"
 #include "remoting/cluster/data/serving.h"
 

@@ -4,7 +4,7 @@
 
 #include <brant/data.h>
 
-#include "actors/replicated.h"
+#include "actors/cluster/replicated.h"
 
 #define DATA_LIST_ROWS_MAX 200
 

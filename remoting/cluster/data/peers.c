@@ -5,7 +5,7 @@
  */
 #include <stdio.h>
 
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 #include "dataplane/table.h"
 #include "remoting/cluster/data/replicator.h"
 #include "remoting/wire/bytes.h"

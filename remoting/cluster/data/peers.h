@@ -2,7 +2,7 @@
 #ifndef REMOTING_CLUSTER_DATA_PEERS_H
 #define REMOTING_CLUSTER_DATA_PEERS_H
 
-#include "actors/replicated.h"
+#include "actors/cluster/replicated.h"
 #include "dataplane/timer.h"
 #include "remoting/cluster/data/keys.h"
 #include "remoting/cluster/data/records.h"

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "actors/dead_letter.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/dead_letter.h"
 #include "remoting/cluster/data/durable.h"
 #include "remoting/cluster/data/exchange.h"
 #include "remoting/cluster/data/gossip.h"

@@ -5,7 +5,7 @@
 #ifndef REMOTING_CLUSTER_DATA_REPLICATOR_H
 #define REMOTING_CLUSTER_DATA_REPLICATOR_H
 
-#include "actors/tie.h"
+#include "actors/life/tie.h"
 #include "remoting/cluster/data/keys.h"
 #include "remoting/cluster/data/operator.h"
 #include "remoting/cluster/data/peers.h"

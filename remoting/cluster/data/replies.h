@@ -2,7 +2,7 @@
 #ifndef REMOTING_CLUSTER_DATA_REPLIES_H
 #define REMOTING_CLUSTER_DATA_REPLIES_H
 
-#include "actors/buffer.h"
+#include "actors/memory/buffer.h"
 #include "remoting/cluster/data/replicator.h"
 
 /** Begin a reply about @p key, for its value of @p type or with 0 of any. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 #include "dataplane/error.h"
 #include "remoting/cluster/data/gossip.h"
 #include "remoting/cluster/data/keeping.h"

@@ -1,11 +1,11 @@
 /* A worker's subscribers, and the fan-out to them. Each key has a queue, and they take turns. */
 #include "remoting/cluster/topics/state.h"
 
-#include "actors/dead_letter.h"
-#include "actors/deliver.h"
-#include "actors/dispatch.h"
-#include "actors/mailbox.h"
-#include "actors/signal.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/deliver.h"
+#include "actors/messaging/dispatch.h"
+#include "actors/messaging/signal.h"
 #include "actors/trace/trace.h"
 
 #define BATCH_MAX 4096

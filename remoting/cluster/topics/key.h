@@ -4,7 +4,7 @@
 
 #include <brant/topics.h>
 
-#include "actors/path.h"
+#include "actors/naming/path.h"
 
 /* These are on the wire. */
 enum topic_kind {

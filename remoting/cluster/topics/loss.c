@@ -1,7 +1,7 @@
 /* A subscriber hears of its losses before its next copy, or else once its mailbox has room. */
 #include "remoting/cluster/topics/state.h"
 
-#include "actors/mailbox.h"
+#include "actors/mailboxes/mailbox.h"
 
 #define REMINDER_NS BRANT_MS(20)
 #define REMINDED_PER_STEP_MAX 1024

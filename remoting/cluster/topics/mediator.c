@@ -6,11 +6,11 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
-#include "actors/members.h"
-#include "actors/post.h"
-#include "actors/signal.h"
-#include "actors/spawn.h"
+#include "actors/cluster/members.h"
+#include "actors/life/spawn.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
+#include "actors/messaging/signal.h"
 
 #define REGISTRY_PATH TOPICS_ROOT ":R/registry"
 #define PROMISES_PER_STEP_MAX 256

@@ -3,10 +3,10 @@
 
 #include <errno.h>
 
-#include "actors/dead_letter.h"
-#include "actors/guest.h"
-#include "actors/post.h"
-#include "actors/send.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/messaging/post.h"
+#include "actors/messaging/send.h"
+#include "actors/threads/guest.h"
 
 static const enum topic_mode modes[] = {
 	[BRANT_TO_TOPIC] = MODE_TOPIC,           [BRANT_TO_EACH_GROUP] = MODE_EACH_GROUP,

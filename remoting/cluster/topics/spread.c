@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-#include "actors/dead_letter.h"
+#include "actors/messaging/dead_letter.h"
 
 #define PICKS_MAX BRANT_TOPIC_GROUPS_MAX
 

@@ -5,7 +5,7 @@
 
 #include <xxhash.h>
 
-#include "actors/members.h"
+#include "actors/cluster/members.h"
 
 _Static_assert(TOPICS_SECRET_BYTES >= XXH3_SECRET_SIZE_MIN, "xxHash needs a longer secret");
 

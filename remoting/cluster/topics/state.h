@@ -7,8 +7,8 @@
 #ifndef REMOTING_CLUSTER_TOPICS_STATE_H
 #define REMOTING_CLUSTER_TOPICS_STATE_H
 
-#include "actors/tie.h"
-#include "actors/topical.h"
+#include "actors/cluster/topical.h"
+#include "actors/life/tie.h"
 #include "actors/types/registry.h"
 #include "remoting/cluster/topics/listing.h"
 #include "remoting/cluster/topics/sync.h"

@@ -10,9 +10,9 @@
 
 #include <xxhash.h>
 
-#include "actors/dead_letter.h"
-#include "actors/mailbox.h"
-#include "actors/names.h"
+#include "actors/mailboxes/mailbox.h"
+#include "actors/messaging/dead_letter.h"
+#include "actors/naming/names.h"
 
 #define LOOK_MIN_NS BRANT_US(100)
 #define LOOK_MAX_NS BRANT_MS(5)

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "actors/names.h"
+#include "actors/naming/names.h"
 #include "dataplane/error.h"
 
 #define PROMISE_WAIT_NS BRANT_SECONDS(5)

@@ -3,7 +3,7 @@
 
 #include "actors/diagnosis/census.h"
 #include "actors/diagnosis/watchdog.h"
-#include "actors/janitor.h"
+#include "actors/threads/janitor.h"
 #include "tests/support/rig.h"
 
 #define PATIENCE_NS BRANT_SECONDS(60)

@@ -5,8 +5,8 @@
 
 #include "actors/diagnosis/path_order.h"
 #include "actors/diagnosis/tree_page.h"
-#include "actors/names.h"
-#include "actors/spawn.h"
+#include "actors/life/spawn.h"
+#include "actors/naming/names.h"
 #include "tests/support/suite.h"
 
 #define ACTORS 20000

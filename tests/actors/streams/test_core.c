@@ -1,7 +1,7 @@
 /* What every stream relies on: building, misuse, its actors' life and boundaries. */
 #include <brant/topic_streams.h>
 
-#include "actors/lifecycle.h"
+#include "actors/life/lifecycle.h"
 #include "actors/streams/core.h"
 #include "tests/actors/streams/stand.h"
 

@@ -1,7 +1,7 @@
 /* The benchmark's checks, its percentiles and its reasoning. */
 #include <stdlib.h>
 
-#include "actors/transport.h"
+#include "actors/messaging/transport.h"
 #include "mgmt/bench/state.h"
 #include "tests/support/rig.h"
 

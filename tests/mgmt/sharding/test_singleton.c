@@ -4,7 +4,7 @@
 #include <brant/persistence.h>
 #include <brant/singleton.h>
 
-#include "actors/sharded.h"
+#include "actors/cluster/sharded.h"
 #include "mgmt/placement/operator.h"
 #include "tests/mgmt/sim/crowd.h"
 

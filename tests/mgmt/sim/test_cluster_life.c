@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "actors/tenure.h"
+#include "actors/cluster/tenure.h"
 #include "mgmt/cluster/state.h"
 #include "tests/mgmt/sim/fleet.h"
 

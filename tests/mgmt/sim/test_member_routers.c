@@ -6,8 +6,8 @@
 #include <brant/remote_spawn.h>
 #include <brant/router.h>
 
-#include "actors/loads.h"
-#include "actors/members.h"
+#include "actors/cluster/loads.h"
+#include "actors/cluster/members.h"
 #include "tests/mgmt/sim/crowd.h"
 
 #define KEYS 120

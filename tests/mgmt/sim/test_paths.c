@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "actors/loads.h"
+#include "actors/cluster/loads.h"
 #include "mgmt/sim/state.h"
 #include "tests/support/suite.h"
 

@@ -1,7 +1,7 @@
 /* data.hex: each sample is written from its meaning, and read as that. */
 #include <stdlib.h>
 
-#include "actors/signal.h"
+#include "actors/messaging/signal.h"
 #include "actors/spawning/dismissal.h"
 #include "remoting/channel/guard.h"
 #include "remoting/wire/pack.h"

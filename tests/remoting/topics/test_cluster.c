@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "actors/post.h"
+#include "actors/messaging/post.h"
 #include "remoting/cluster/topics/delta.h"
 #include "tests/mgmt/sim/fleet.h"
 #include "tests/remoting/topics/ear.h"
