@@ -58,8 +58,12 @@ static unsigned host_poll(struct stage *stage)
 static unsigned host_flush(struct stage *stage)
 {
 	struct host *host = CONTAINER_OF(stage, struct host, stage);
-	unsigned work = LIST_EMPTY(&host->watched_routes) ? 0 : pressure_check_routes(host);
+	unsigned work = !TAILQ_EMPTY(&host->new_waiters);
 
+	if (work)
+		pressure_park_waiters(host);
+	if (!LIST_EMPTY(&host->watched_routes))
+		work |= pressure_check_routes(host);
 	work |= routes_flush(host);
 	if (UNLIKELY(host->objects.is_used))
 		objects_end_pass(host);
@@ -97,6 +101,7 @@ static void host_init(struct host *host)
 	host->ctx.msg = &host->no_msg;
 	for (unsigned i = 0; i < BRANT_OUTLETS; i++)
 		host->ctx.outlets[i] = &host->no_outlet;
+	TAILQ_INIT(&host->new_waiters);
 	TAILQ_INIT(&host->ready_mailboxes);
 	TAILQ_INIT(&host->member_feed.due);
 	host->lane_pace.batch = host->turn_pace.batch = PACE_COLD_BATCH;

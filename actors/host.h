@@ -67,6 +67,7 @@ struct host {
 	brant_reason last_refusal;
 	LIST_HEAD(, route) open_routes;
 	LIST_HEAD(, route) watched_routes;
+	struct waiter_list new_waiters; /* For room, in this pass. */
 	TAILQ_HEAD(, mailbox) ready_mailboxes;
 	uint32_t first_chore;
 	uint32_t last_chore;

@@ -249,6 +249,11 @@ unsigned pressure_check_routes(struct host *host)
 	return released;
 }
 
+void pressure_park_waiters(struct host *host)
+{
+	waiters_each(host, &host->new_waiters, waiter_park);
+}
+
 static void hold_discard(struct map_entry *entry)
 {
 	hold_end((struct hold *)entry, waiter_free);
@@ -262,6 +267,7 @@ void pressure_close(struct host *host)
 		pressure_discard(&route->dams);
 		waiters_each(host, &route->waiters, waiter_free);
 	}
+	waiters_each(host, &host->new_waiters, waiter_free);
 	map_drain(&host->holds, hold_discard);
 	map_close(&host->holds, host_pool(host));
 	map_close(&host->dams, host_pool(host));
@@ -297,7 +303,8 @@ static int await_room(struct host *host, const struct parcel *target)
 				   .path_size = target->path_size };
 	if (target->path)
 		memcpy(waiter->path, target->path, target->path_size);
-	waiter_park(host, waiter);
+	/* Answered in this pass, a producer would run on while what it has sent waits to leave. */
+	TAILQ_INSERT_TAIL(&host->new_waiters, waiter, in_list);
 	return 0;
 }
 

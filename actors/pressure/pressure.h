@@ -58,6 +58,8 @@ void pressure_notice(struct host *host, const struct map_key *keys, size_t count
 
 /** Release whoever waits for a route that has drained. @return Nonzero if any had. */
 unsigned pressure_check_routes(struct host *host);
+/** At the end of a pass, answer or queue those who have asked for room in it. */
+void pressure_park_waiters(struct host *host);
 /** Release whoever waits for @p route, drained or not. */
 void pressure_release_route(struct host *host, struct route *route);
 /** Free all holds, dams and waiters. */

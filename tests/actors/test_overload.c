@@ -301,3 +301,37 @@ TEST(a_system_that_is_freed_under_load_leaks_nothing)
 	CU_ASSERT(rig_ledger(&rig).in_flight > 1000);
 	system_destroy(rig.system);
 }
+
+static struct {
+	brant_ref sink;
+	uint64_t sent, handled, lead_max;
+} trickle;
+
+RECEIVE(dripper_receive)
+{
+	BRANT_TELL(ctx, trickle.sink, go);
+	trickle.sent++;
+	trickle.lead_max = MAX(trickle.lead_max, trickle.sent - trickle.handled);
+	if (trickle.sent < 1000)
+		brant_await_room(ctx, trickle.sink);
+}
+
+RECEIVE(basin_receive)
+{
+	trickle.handled++;
+}
+
+TEST(what_a_producer_has_sent_leaves_before_its_next_turn)
+{
+	static const brant_actor_type dripper = { .name = "dripper", .receive = dripper_receive };
+	static const brant_actor_type basin = { .name = "basin", .receive = basin_receive };
+	struct rig rig;
+
+	rig_open(&rig, (struct system_config){ .lcores = 2 });
+	trickle.sink = rig_spawn(&rig, &basin, 1, NULL);
+	BRANT_TELL(rig.ctx, rig_spawn(&rig, &dripper, 0, NULL), go);
+	rig_settle(&rig);
+	CHECK_EQUAL(trickle.handled, 1000);
+	CU_ASSERT(trickle.lead_max <= 2);
+	rig_close(&rig);
+}
