@@ -258,12 +258,17 @@ TEST(a_hand_off_takes_a_few_network_delays_and_waits_on_no_timer)
 		unsigned leaver;
 
 		form(seed, 4);
+		/* Without jitter, the time counts the hops exactly. */
+		brant_sim_set_link(fleet.sim, NULL, NULL, &(brant_sim_link){ .delay_ns = DELAY_NS },
+				   NULL);
 		trail.focus = HIKER;
 		start_traffic(DELAY_NS, DELAY_NS);
 		for (unsigned move = 1; move <= 4; move++) {
 			trail_move(HIKER, (owner_of(HIKER) + 1) % 4);
 			fleet_run((HAND_OFF_DELAYS + 1) * DELAY_NS);
 			CHECK_EQUAL(trail.moves, move);
+			/* A move takes longer while the last one's traffic is still on its way. */
+			fleet_run(30 * DELAY_NS);
 		}
 		CU_ASSERT(trail.longest_wait_ns <= HAND_OFF_DELAYS * DELAY_NS);
 		leaver = owner_of(HIKER);
