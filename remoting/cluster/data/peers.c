@@ -64,6 +64,18 @@ static void peer_remove(struct replicator *self, struct data_peer *peer)
 	pool_free(data_pool(self), peer, sizeof(*peer));
 }
 
+static void count_leased(struct peers *peers, const struct member_view *view)
+{
+	peers->leased = 0;
+	peers->is_joining = false;
+	for (const brant_member *at = view->members; at < view->members + view->count; at++) {
+		if (at->status == BRANT_MEMBER_JOINING)
+			peers->is_joining |= at->is_self;
+		else
+			peers->leased += at->is_self || at->status != BRANT_MEMBER_EXITING;
+	}
+}
+
 /* @return How many have gone. */
 static unsigned match_view(struct replicator *self, const struct member_view *view)
 {
@@ -87,9 +99,11 @@ static unsigned match_view(struct replicator *self, const struct member_view *vi
 			peer->resume_ns = 0;
 		peer->is_reachable = at->is_reachable;
 		peer->is_leaving = at->status == BRANT_MEMBER_LEAVING;
+		peer->is_joining = at->status == BRANT_MEMBER_JOINING;
 		if (!peer->is_reachable)
 			outbox_clear(self, peer);
 	}
+	count_leased(&self->peers, view);
 	self->peers.is_adrift = !view->count && self->config->awaits_cluster;
 	self->peers.is_oldest = view->count ? view->members[0].is_self : !self->peers.is_adrift;
 	return gone;
@@ -154,6 +168,7 @@ void poll_count(struct poll *poll, const struct data_peer *peer,
 		return;
 	}
 	poll->heard++;
+	poll->leased_heard += !peer->is_joining;
 	poll->most_spent =
 		MAX(poll->most_spent, (unsigned)UINT16_MAX - standing->kinds[poll->kind].spare);
 	poll->has_current |= standing->kinds[poll->kind].is_current;
@@ -169,6 +184,13 @@ bool poll_is_majority(const struct replicator *self, const struct poll *poll)
 		return true;
 	return !poll->misses_reachable &&
 	       poll->unheard <= MIN(own->spare, UINT16_MAX - poll->most_spent);
+}
+
+/* A joining member is removed unawares, and one that is down serves until its lease ends. */
+bool poll_excludes_rivals(const struct replicator *self, const struct poll *poll)
+{
+	return !self->peers.leased ||
+	       2 * (poll->leased_heard + !self->peers.is_joining) > self->peers.leased;
 }
 
 void peer_hear(struct replicator *self, struct data_peer *peer, const struct records_head *head)

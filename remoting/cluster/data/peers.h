@@ -13,6 +13,7 @@ struct data_peer {
 	uint64_t node;
 	bool is_reachable;
 	bool is_leaving;
+	bool is_joining;
 	char path[sizeof("brant://" REPLICATOR_PATH) + sizeof(((brant_member *)0)->name)];
 
 	STAILQ_HEAD(, shipment) outbox;
@@ -37,6 +38,8 @@ struct peers {
 	struct data_standing standing; /* This node's. */
 	bool is_adrift;                /* It has yet to join its cluster. */
 	bool is_oldest;
+	bool is_joining;
+	unsigned leased; /* Members past joining, with those that are down and may still serve. */
 	struct timer pump;
 };
 
@@ -47,6 +50,7 @@ struct poll {
 	enum durability kind;
 	unsigned heard;
 	unsigned unheard;
+	unsigned leased_heard;
 	unsigned most_spent; /* The least `spare` among the heard, counted down from the top. */
 	bool misses_reachable;
 	bool has_current;
@@ -67,6 +71,9 @@ void poll_count(struct poll *poll, const struct data_peer *peer,
 		const struct data_standing *standing);
 /** Whether this node and those who were heard surely share one with every majority write. */
 bool poll_is_majority(const struct replicator *self, const struct poll *poll);
+
+/** Whether no part of the cluster that is being cut off could count a majority without them. */
+bool poll_excludes_rivals(const struct replicator *self, const struct poll *poll);
 
 /** Note a message's number. */
 void peer_hear(struct replicator *self, struct data_peer *peer, const struct records_head *head);

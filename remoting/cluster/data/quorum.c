@@ -61,7 +61,8 @@ static unsigned replicas_wanted(const struct replicator *self, brant_consistency
 bool quorum_is_local(const struct replicator *self, brant_consistency consistency,
 		     unsigned replicas)
 {
-	return replicas_wanted(self, consistency, replicas) == 1;
+	return replicas_wanted(self, consistency, replicas) == 1 &&
+	       (consistency < BRANT_MAJORITY || poll_excludes_rivals(self, &(struct poll){ 0 }));
 }
 
 static struct request_queue *queue_of(struct quorum *quorum, const struct data_request *request)
@@ -105,6 +106,8 @@ static bool has_enough(const struct quorum *quorum, struct data_request *request
 		request->stored_ticket = 0;
 	request->heard = poll.heard + 1;
 	request->wanted = replicas_wanted(self, request->consistency, request->replicas);
+	if (request->consistency >= BRANT_MAJORITY && !poll_excludes_rivals(self, &poll))
+		return false;
 	return request->consistency == BRANT_MAJORITY ? poll_is_majority(self, &poll)
 						      : request->heard >= request->wanted;
 }

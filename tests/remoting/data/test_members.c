@@ -142,6 +142,16 @@ TEST(a_request_for_all_ends_well_once_a_dead_member_is_removed)
 	fleet_end();
 }
 
+TEST(the_smaller_side_has_no_majority_while_the_larger_still_serves)
+{
+	replicas_form(5, "membership.strategy=keep-oldest");
+	fleet_split("AB|CDE");
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_MAJORITY, .timeout_ns = BRANT_SECONDS(30)), 0);
+	CHECK_EQUAL(answer->replicas, 2);
+	CU_ASSERT_STRING_EQUAL(fleet_serving(), "AB");
+	fleet_end();
+}
+
 TEST(pruning_keeps_values_and_lowers_their_writers)
 {
 	brant_change tally = { BRANT_DATA_INCREMENT, brant_text("x"), .amount = -3 };
