@@ -33,7 +33,7 @@ collect_ignore = {
     "thread": [
         *PLAIN_ONLY,
         # One thread, where ThreadSanitizer can find nothing.
-        "mgmt/operation/test_doctor.py", "mgmt/operation/test_help.py",
+        "mgmt/operation/test_doctor.py", "mgmt/operation/test_help.py", "test_seeds.py",
         # Many starts of processes, whose threads do what they do in other tests.
         "bench/test_bench.py", "bench/test_journal_bench.py", "bench/test_loss.py",
         "dataplane/link/test_link_processes.py", "dataplane/link/test_network.py",
