@@ -170,6 +170,15 @@ int brant_kit_expect_log(brant_kit *kit, const char *text, brant_error *error)
 		       ?: transcript_expect(&kit->transcript, text, kit->seed, error);
 }
 
+/* Work that is put off until the next pass, as a topic's fan-out is, needs the clock to tick. */
+static bool step_to_end(brant_kit *kit)
+{
+	if (system_step(kit->system))
+		return true;
+	kit->clock.now_ns++;
+	return system_step(kit->system);
+}
+
 int brant_kit_finish(brant_kit *kit, brant_error *error)
 {
 	int rc;
@@ -186,7 +195,7 @@ int brant_kit_finish(brant_kit *kit, brant_error *error)
 	system_stop_actors(kit->system, 0);
 	brant_detach(kit->ctx);
 	for (uint64_t left = kit->steps_max ?: BRANT_KIT_DEFAULT_STEPS_MAX;
-	     left && system_step(kit->system); left--)
+	     left && step_to_end(kit); left--)
 		;
 	rc = check_end(kit->system, error);
 	kit_free(kit);

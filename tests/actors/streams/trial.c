@@ -156,7 +156,8 @@ static void play_seed(uint64_t seed, void (*play)(void))
 
 void trial_for_seeds(unsigned seeds, void (*play)(void))
 {
-	FOR_EACH_SEED(seed, .usual = seeds, .sanitized = (seeds + 3) / 4)
+	FOR_EACH_SEED(seed, .usual = seeds, .sanitized = (seeds + 3) / 4,
+		      .kept = { 12937, 13937, 15717, 17733 })
 		play_seed(seed, play);
 }
 
