@@ -16,11 +16,18 @@
 
 TAILQ_HEAD(request_queue, data_request);
 
+/** What a peer has said in the exchanges that it finished. */
+struct answers {
+	uint64_t last_id;
+	struct data_standing standing;
+	/* As of the last that fetched. One that is current since may have more than it gave. */
+	struct data_standing read_standing;
+};
+
 /** Where a key stands with one peer. */
 struct dealing {
 	struct data_peer *peer;
-	uint64_t heard_id; /* Of the last exchange that it finished. */
-	struct data_standing standing;
+	struct answers heard;
 	bool is_behind; /* A read has since fetched news from another peer. */
 
 	uint64_t id; /* Of the open exchange, or 0. It serves the requests below that. */
@@ -97,10 +104,12 @@ static bool has_enough(const struct quorum *quorum, struct data_request *request
 	struct poll poll = { .kind = quorum->key->is_durable ? KEYS_DURABLE : KEYS_VOLATILE };
 
 	for (unsigned i = 0; i < quorum->peer_count; i++) {
-		const struct dealing *dealing = &quorum->dealings[i];
+		const struct answers *heard = &quorum->dealings[i].heard;
+		const struct data_standing *standing =
+			request->is_read ? &heard->read_standing : &heard->standing;
 
-		poll_count(&poll, dealing->peer,
-			   dealing->heard_id > request->id ? &dealing->standing : NULL);
+		poll_count(&poll, quorum->dealings[i].peer,
+			   heard->last_id > request->id ? standing : NULL);
 	}
 	if (request->stored_ticket <= quorum->stored_ticket)
 		request->stored_ticket = 0;
@@ -149,7 +158,7 @@ static const struct data_request *first_unheard(struct request_queue *queue,
 
 	TAILQ_FOREACH_REVERSE(request, queue, request_queue, in_quorum)
 	{
-		if (request->id < dealing->heard_id)
+		if (request->id < dealing->heard.last_id)
 			break;
 		first = request;
 	}
@@ -205,8 +214,7 @@ static uint64_t tend_exchange(struct quorum *quorum, struct dealing *dealing)
 	if (dealing->id && data_now_ns(quorum->replicator) >= retry_due_ns(dealing))
 		dealing->id = 0;
 	if (!dealing->peer->is_reachable)
-		*dealing = (struct dealing){ dealing->peer, dealing->heard_id,
-					     .standing = dealing->standing };
+		*dealing = (struct dealing){ dealing->peer, .heard = dealing->heard };
 	else if (!dealing->id)
 		begin_exchange(quorum, dealing);
 	return dealing->id ? retry_due_ns(dealing) : TIME_NEVER;
@@ -319,8 +327,12 @@ static int take_done(struct quorum *quorum, struct dealing *dealing, const struc
 	if (dealing->fetch_version && dealing->fetch_version <= quorum->key->version)
 		for (unsigned i = 0; i < quorum->peer_count; i++)
 			quorum->dealings[i].is_behind |= &quorum->dealings[i] != dealing;
-	*dealing = (struct dealing){ dealing->peer, dealing->id, standing,
-				     .is_behind = dealing->is_behind };
+	dealing->heard.last_id = dealing->id;
+	dealing->heard.standing = standing;
+	if (dealing->is_read)
+		dealing->heard.read_standing = standing;
+	*dealing =
+		(struct dealing){ dealing->peer, dealing->heard, .is_behind = dealing->is_behind };
 	review_soon(quorum);
 	return 0;
 }

@@ -81,6 +81,43 @@ TEST(a_majority_made_of_new_members_sees_an_old_majority_write)
 	fleet_end();
 }
 
+static void stop_replicator(unsigned node)
+{
+	brant_ref replicator;
+
+	REQUIRE(brant_resolve(on(node), REPLICATOR_PATH, &replicator) == 0);
+	brant_stop(on(node), replicator);
+	fleet_run(BRANT_MS(10));
+}
+
+TEST(a_member_that_catches_up_after_it_answered_a_read_does_not_vouch_for_it)
+{
+	static struct clerk clerk;
+
+	replicas_form(3, MANUAL "membership.pause=60s data.gossip=3600s data.repair=3600s");
+	clerk_hire(&clerk, C);
+	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
+	fleet_run(BRANT_SECONDS(1));
+	fleet_split("A|BC");
+	stop_replicator(B);
+	stop_replicator(C);
+	CHECK_EQUAL(GET(C, "other"), -ENOENT);
+	fleet_run(BRANT_SECONDS(2));
+	CHECK_EQUAL(CALL(&clerk, get, "n", AT_MAJORITY, .timeout_ns = BRANT_SECONDS(50)), 0);
+	fleet_run(BRANT_SECONDS(1));
+
+	fleet_heal();
+	fleet_split("A|C");
+	fleet_run(BRANT_SECONDS(10));
+	CHECK_EQUAL(number_at(B, "n"), 1);
+	CHECK_EQUAL(UPDATE(C, "n", PLUS(10), AT_MAJORITY), 0);
+	fleet_heal();
+	fleet_run(HEALING_NS);
+	CHECK_EQUAL(clerk.count, 1);
+	CHECK_EQUAL(clerk.last.number, 11);
+	fleet_end();
+}
+
 TEST(a_node_that_leaves_hands_on_its_last_writes)
 {
 	static struct clerk clerk;
@@ -276,16 +313,13 @@ TEST(a_member_that_cannot_be_compared_with_is_named_and_holds_up_no_repair)
 TEST(a_replicator_that_was_stopped_starts_again_as_another_writer)
 {
 	static struct clerk clerk;
-	brant_ref replicator;
 
 	replicas_form(2, MANUAL);
 	clerk_hire(&clerk, A);
 	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
 	fleet_split("A|B");
 	CHECK_EQUAL(CALL(&clerk, get, "n", AT_ALL), 0);
-	REQUIRE(brant_resolve(on(A), REPLICATOR_PATH, &replicator) == 0);
-	brant_stop(on(A), replicator);
-	fleet_run(BRANT_MS(10));
+	stop_replicator(A);
 	CU_ASSERT(clerk.count == 1 && clerk.last.reason == BRANT_REASON_SHUTDOWN);
 	CHECK_EQUAL(UPDATE(A, "n", PLUS(10)), 0);
 	fleet_heal();

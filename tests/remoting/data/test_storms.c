@@ -126,7 +126,7 @@ static void run_seeds(enum weather weather)
 	uint64_t proofs = 0;
 
 	FOR_EACH_SEED(seed, .usual = 80, .sanitized = 16, .shares = WEATHER_COUNT, .share = weather,
-		      .kept = { 4034, 7040 }) {
+		      .kept = { 4034, 7040, 10898 }) {
 		run_seed(seed, weather, seeds_are_one());
 		proofs += model.proofs;
 	}
