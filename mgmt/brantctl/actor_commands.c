@@ -99,9 +99,7 @@ static enum exit_status run_actors(const struct invocation *invocation)
 			    "depth", (json_int_t)depth);
 	if (!request)
 		return refuse_arguments();
-	status = client_call(&client, invocation, request,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(request);
+	status = client_request(&client, invocation, request);
 	rows = json_array();
 	if (status == STATUS_DONE)
 		status = client_take_all(&client, invocation, take_rows, rows);
@@ -216,9 +214,7 @@ static enum exit_status run_inspect(const struct invocation *invocation)
 
 	if (!request)
 		return refuse_arguments();
-	status = client_call(&client, invocation, request,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(request);
+	status = client_request(&client, invocation, request);
 	if (status == STATUS_DONE && is_absent(&client))
 		status = follow_up(&client, invocation);
 	return client_conclude(&client, invocation, status, print_portrait);

@@ -155,8 +155,7 @@ static enum exit_status run_export(const struct invocation *invocation)
 		return STATUS_USAGE;
 	}
 	signal(SIGXFSZ, SIG_IGN);
-	status =
-		client_call(&client, invocation, NULL, clock_now_ns(NULL) + invocation->timeout_ns);
+	status = client_request(&client, invocation, NULL);
 	status = status ?: write_export(&export, &client, invocation);
 	reporting.json &= !export.is_spool;
 	return client_conclude(&client, &reporting, status, export.is_spool ? NULL : table_print);
@@ -203,9 +202,7 @@ static enum exit_status send_archive(struct archive *archive, struct client *cli
 	if (!archive_read_header(archive, &client->failure))
 		return STATUS_FAILED;
 	parameters = json_pack("{s:b}", "only_checks", only_checks);
-	status = client_call(client, invocation, parameters,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(parameters);
+	status = client_request(client, invocation, parameters);
 	return status ?: send_blocks(archive, client, invocation);
 }
 

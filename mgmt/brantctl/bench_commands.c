@@ -1,5 +1,4 @@
 /* The benchmark between this node and a peer. */
-#include "dataplane/clock.h"
 #include "mgmt/bench/bench.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/table.h"
@@ -112,9 +111,7 @@ static enum exit_status run_bench(const struct invocation *invocation)
 			  json_string(invocation->arguments[0]) ?: json_string("?"), "size_bytes",
 			  (json_int_t)plan.size_bytes, "lcores", (json_int_t)plan.lcores,
 			  "duration_ns", (json_int_t)plan.duration_ns);
-	status = client_call(&client, invocation, parameters,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(parameters);
+	status = client_request(&client, invocation, parameters);
 	if (status == STATUS_DONE)
 		status = client_take_all(&client, invocation, NULL, NULL);
 	return client_conclude(&client, invocation, status, print_report);

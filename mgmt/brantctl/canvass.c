@@ -19,10 +19,8 @@ enum exit_status client_canvass_within(struct client *client, const struct invoc
 				  topic, "question", question, "node",
 				  only ? json_string(only) ?: json_string("") : NULL, "patience_ns",
 				  (json_int_t)MIN(patience_ns, invocation->timeout_ns / 2));
-	enum exit_status status = client_call(client, invocation, request,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
+	enum exit_status status = client_request(client, invocation, request);
 
-	json_decref(request);
 	whole = client->result;
 	client->result = json_incref(json_object_get(whole, "nodes"));
 	json_decref(whole);

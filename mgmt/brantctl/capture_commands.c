@@ -162,9 +162,7 @@ static enum exit_status run_capture(const struct invocation *invocation)
 		dump.name = "standard output";
 	parameters = json_pack("{s:I, s:I}", "count", (json_int_t)count, "duration_ns",
 			       (json_int_t)duration_ns);
-	status = client_call(&client, invocation, parameters,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(parameters);
+	status = client_request(&client, invocation, parameters);
 	if (status == STATUS_DONE && !record(&dump, &client, invocation))
 		status = STATUS_FAILED;
 	close_dump(&dump);

@@ -188,6 +188,16 @@ enum exit_status client_call(struct client *client, const struct invocation *inv
 	return client_await_result(client, deadline_ns);
 }
 
+enum exit_status client_request(struct client *client, const struct invocation *invocation,
+				json_t *parameters)
+{
+	enum exit_status status = client_call(client, invocation, parameters,
+					      clock_now_ns(NULL) + invocation->timeout_ns);
+
+	json_decref(parameters);
+	return status;
+}
+
 int client_take_frames(struct client *client, client_frame_fn *take, void *argument)
 {
 	struct frame frame;
@@ -276,10 +286,8 @@ enum exit_status client_query(const struct invocation *invocation, json_t *param
 			      void (*print)(json_t *result))
 {
 	struct client client;
-	enum exit_status status = client_call(&client, invocation, parameters,
-					      clock_now_ns(NULL) + invocation->timeout_ns);
+	enum exit_status status = client_request(&client, invocation, parameters);
 
-	json_decref(parameters);
 	return client_conclude(&client, invocation, status, print);
 }
 

@@ -24,6 +24,9 @@ struct client {
  */
 enum exit_status client_call(struct client *client, const struct invocation *invocation,
 			     json_t *parameters, uint64_t deadline_ns);
+/** The same within the invocation's timeout. It takes @p parameters. */
+enum exit_status client_request(struct client *client, const struct invocation *invocation,
+				json_t *parameters);
 /** Send what is queued, and wait for the next `result`. */
 enum exit_status client_await_result(struct client *client, uint64_t deadline_ns);
 void client_close(struct client *client);

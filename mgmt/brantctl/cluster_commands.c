@@ -18,8 +18,7 @@ static void explain_emptiness(const struct invocation *invocation, const json_t 
 static enum exit_status run_members(const struct invocation *invocation)
 {
 	struct client client;
-	enum exit_status status =
-		client_call(&client, invocation, NULL, clock_now_ns(NULL) + invocation->timeout_ns);
+	enum exit_status status = client_request(&client, invocation, NULL);
 	json_t *result = client.result;
 
 	explain_emptiness(invocation, result);

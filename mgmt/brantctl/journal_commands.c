@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/table.h"
 #include "mgmt/config/quantity.h"
@@ -28,13 +27,10 @@ static enum exit_status print_lines(struct client *client, const struct invocati
 				    json_t *parameters)
 {
 	bool is_json = invocation->json;
-	enum exit_status status;
 
 	json_object_set_new(parameters, "json", json_boolean(is_json));
-	status = client_call(client, invocation, parameters,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(parameters);
-	return status ?: client_take_all(client, invocation, print_line, &is_json);
+	return client_request(client, invocation, parameters)
+		       ?: client_take_all(client, invocation, print_line, &is_json);
 }
 
 static enum exit_status run_lines(const struct invocation *invocation, json_t *parameters)

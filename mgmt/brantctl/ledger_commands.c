@@ -1,5 +1,4 @@
 /* The ledger of one node, or of them all. */
-#include "dataplane/clock.h"
 #include "mgmt/brantctl/client.h"
 #include "mgmt/brantctl/findings.h"
 #include "mgmt/brantctl/table.h"
@@ -94,8 +93,7 @@ static enum exit_status run_ledger(const struct invocation *invocation)
 	bool is_partial;
 
 	if (!option_is_given(invocation, "cluster")) {
-		status = client_call(&client, invocation, NULL,
-				     clock_now_ns(NULL) + invocation->timeout_ns);
+		status = client_request(&client, invocation, NULL);
 		return client_conclude(&client, invocation, status, print_ledger);
 	}
 	status = client_canvass(&client, invocation, "ledger", NULL, NULL);

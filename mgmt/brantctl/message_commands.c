@@ -218,9 +218,7 @@ enum exit_status send_messages(const struct invocation *invocation, json_t *para
 		text_complain("names and types must be UTF-8 text");
 		return STATUS_USAGE;
 	}
-	status = client_call(&pipeline.client, invocation, parameters,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(parameters);
+	status = client_request(&pipeline.client, invocation, parameters);
 	if (status == STATUS_DONE)
 		status = run_pipeline(&pipeline);
 	else

@@ -249,9 +249,7 @@ enum exit_status run_sub(const struct invocation *invocation)
 		text_complain("names must be UTF-8 text");
 		return STATUS_USAGE;
 	}
-	status = client_call(&self.client, invocation, request,
-			     clock_now_ns(NULL) + invocation->timeout_ns);
-	json_decref(request);
+	status = client_request(&self.client, invocation, request);
 	if (status == STATUS_DONE)
 		status = follow(&self);
 	else
