@@ -11,13 +11,11 @@
 
 #include "dataplane/error.h"
 
-static int make_one(const char *path)
+int folder_sync_parent(const char *path)
 {
 	char parent[PATH_MAX];
 	int fd, rc;
 
-	if (mkdir(path, S_IRWXU) < 0)
-		return errno == EEXIST ? 0 : -errno;
 	snprintf(parent, sizeof(parent), "%s", path);
 	fd = open(dirname(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
@@ -25,6 +23,13 @@ static int make_one(const char *path)
 	rc = fsync(fd) < 0 ? -errno : 0;
 	close(fd);
 	return rc;
+}
+
+static int make_one(const char *path)
+{
+	if (mkdir(path, S_IRWXU) < 0)
+		return errno == EEXIST ? 0 : -errno;
+	return folder_sync_parent(path);
 }
 
 int folder_make(const char *path, brant_error *error)

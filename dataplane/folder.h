@@ -6,5 +6,7 @@
 
 /** Make @p path and any missing parents, durably and for this user alone. @return An errno. */
 int folder_make(const char *path, brant_error *error);
+/** Make the name @p path durable, by syncing the folder that holds it. @return An errno. */
+int folder_sync_parent(const char *path);
 
 #endif

@@ -1,7 +1,6 @@
 /* journal export and import. brantctl opens the file, with its own user's rights. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "dataplane/clock.h"
+#include "dataplane/folder.h"
 #include "mgmt/brantctl/archive.h"
 #include "mgmt/brantctl/table.h"
 #include "mgmt/config/text.h"
@@ -101,16 +101,6 @@ static bool open_export(struct export *export, struct failure *failure)
 	return export->archive.file || cannot_write(export, failure);
 }
 
-static bool sync_folder_of(char *path)
-{
-	int fd = open(dirname(path), O_RDONLY | O_DIRECTORY);
-	bool is_synced = fd >= 0 && fsync(fd) == 0;
-
-	if (fd >= 0)
-		close(fd);
-	return is_synced;
-}
-
 static bool complete_export(struct export *export)
 {
 	struct archive *archive = &export->archive;
@@ -120,8 +110,10 @@ static bool complete_export(struct export *export)
 		return false;
 	if (export->is_spool)
 		return empty_spool(archive);
-	return fsync(fileno(archive->file)) == 0 && rename(export->temporary, archive->name) == 0 &&
-	       sync_folder_of(export->temporary);
+	if (fsync(fileno(archive->file)) < 0 || rename(export->temporary, archive->name) < 0)
+		return false;
+	errno = -folder_sync_parent(archive->name);
+	return errno == 0;
 }
 
 static enum exit_status write_export(struct export *export, struct client *client,
