@@ -313,6 +313,18 @@ int spawn_under(struct host *host, uint32_t parent, const brant_actor_type *type
 	return rc;
 }
 
+int spawn_unless_present(brant_ctx *ctx, const char *path, const brant_actor_type *type,
+			 const brant_spawn_options *options)
+{
+	brant_ref ref;
+	int rc = brant_resolve(ctx, path, &ref);
+
+	if (rc == -ENOENT)
+		rc = spawn_under(host_of(ctx), SLOT_NONE, type, options, &ref);
+	/* Another thread may have come between the look and the spawn. */
+	return rc == -EEXIST ? 0 : rc;
+}
+
 static int deploy(struct host *host, const brant_actor_type *type, brant_spawn_options *options,
 		  brant_ref *ref)
 {

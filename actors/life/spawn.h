@@ -38,6 +38,10 @@ int spawn_beside(struct host *host, brant_ref neighbour, const brant_actor_type 
 int spawn_under(struct host *host, uint32_t parent, const brant_actor_type *type,
 		const brant_spawn_options *options, brant_ref *ref);
 
+/** spawn_under() a guardian, unless @p path, where that would put it, is taken. */
+int spawn_unless_present(brant_ctx *ctx, const char *path, const brant_actor_type *type,
+			 const brant_spawn_options *options);
+
 /** Put the actor's state back to what it was spawned with. */
 void spawn_reset_state(struct host *host, uint32_t slot);
 

@@ -158,16 +158,10 @@ static const brant_actor_type reception_type = { .name = RECEPTION_NAME,
 
 int reception_summon(brant_ctx *ctx)
 {
-	brant_ref reception;
-	int rc = brant_resolve(ctx, RECEPTION_PATH, &reception);
-
-	if (rc == -ENOENT)
-		rc = spawn_under(host_of(ctx), SLOT_NONE, &reception_type,
-				 &(brant_spawn_options){ .name = RECEPTION_NAME,
-							 .placement = BRANT_PLACE_HERE,
-							 .is_system = true },
-				 &reception);
-	return rc == -EEXIST ? 0 : rc;
+	return spawn_unless_present(ctx, RECEPTION_PATH, &reception_type,
+				    &(brant_spawn_options){ .name = RECEPTION_NAME,
+							    .placement = BRANT_PLACE_HERE,
+							    .is_system = true });
 }
 
 void reception_close(brant_node *node)

@@ -167,16 +167,10 @@ static const brant_actor_type agent_type = { .name = PLACEMENT_NAME,
 
 int placement_summon(brant_ctx *ctx)
 {
-	brant_ref agent;
-	int rc = brant_resolve(ctx, PLACEMENT_PATH, &agent);
-
-	if (rc == -ENOENT)
-		rc = spawn_under(host_of(ctx), SLOT_NONE, &agent_type,
-				 &(brant_spawn_options){ .name = PLACEMENT_NAME,
-							 .dispatcher = BRANT_PINNED,
-							 .is_system = true },
-				 &agent);
-	return rc == -EEXIST ? 0 : rc;
+	return spawn_unless_present(ctx, PLACEMENT_PATH, &agent_type,
+				    &(brant_spawn_options){ .name = PLACEMENT_NAME,
+							    .dispatcher = BRANT_PINNED,
+							    .is_system = true });
 }
 
 static size_t section_max_bytes(uint32_t shards)
