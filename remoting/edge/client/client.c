@@ -1,5 +1,6 @@
 /* The client's actor, which turns descriptors and time into calls of libcurl. */
 #include "client.h"
+#include "../explain.h"
 
 #include <errno.h>
 #include <pthread.h>

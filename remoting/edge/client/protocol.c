@@ -1,23 +1,11 @@
 /* What the public calls share, and the reading of an outcome. */
 #include "protocol.h"
+#include "../explain.h"
 #include "../sized.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 #include <sys/param.h>
-
-int explain(brant_error *error, int rc, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (error)
-		vsnprintf(error->text, sizeof(error->text), format, arguments);
-	va_end(arguments);
-	return rc;
-}
 
 int take_options(void *own, size_t own_size, const void *given, size_t size, brant_error *error)
 {

@@ -48,9 +48,6 @@ static inline uint64_t time_plus(uint64_t time_ns, uint64_t duration_ns)
 	return duration_ns > NEVER - time_ns ? NEVER : time_ns + duration_ns;
 }
 
-/** Describe a failure, if @p error is not NULL. @return @p rc. */
-int explain(brant_error *error, int rc, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
 /** Copy options that may come from an older or a newer header, or be NULL. @return 0 or -ENOTSUP.
  */
 int take_options(void *own, size_t own_size, const void *given, size_t size, brant_error *error);

@@ -5,6 +5,7 @@
 
 #include <brant/system.h>
 
+#include "../explain.h"
 #include "protocol.h"
 
 #define DEFAULT_TIMEOUT_NS BRANT_SECONDS(30)

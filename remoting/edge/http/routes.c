@@ -1,4 +1,5 @@
 #include "routes.h"
+#include "../explain.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -11,6 +11,7 @@
 
 #include <gnutls/gnutls.h>
 
+#include "../explain.h"
 #include "../sized.h"
 #include "state.h"
 

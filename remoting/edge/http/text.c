@@ -1,7 +1,5 @@
 #include "text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -173,14 +171,4 @@ bool text_is_header(const char *name, const char *value)
 		return strcasecmp(value, "close") == 0;
 	return strcasecmp(name, "Content-Length") != 0 &&
 	       strcasecmp(name, "Transfer-Encoding") != 0;
-}
-
-int explain(brant_error *error, int rc, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(error->text, sizeof(error->text), format, arguments);
-	va_end(arguments);
-	return rc;
 }

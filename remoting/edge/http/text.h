@@ -41,8 +41,4 @@ bool text_lists(const char *list, const char *word, bool in_any_case);
 /** Whether a handler may send that header. */
 bool text_is_header(const char *name, const char *value);
 
-/** @return @p rc. */
-int explain(brant_error *error, int rc, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-
 #endif
