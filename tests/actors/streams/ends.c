@@ -78,7 +78,7 @@ static const brant_stage_type source_type = { .name = "test_source",
 
 struct source *source_create(size_t size, size_t count, int error)
 {
-	struct source *source = trial_alloc(sizeof(*source));
+	struct source *source = scratch(sizeof(*source));
 
 	source->sequence = (struct sequence){ .size = size, .error = error };
 	for (size_t i = 0; i < count; i++)
@@ -141,7 +141,7 @@ static const brant_stage_type sink_type = { .name = "test_sink",
 
 struct sink *sink_create(void)
 {
-	struct sink *sink = trial_alloc(sizeof(*sink));
+	struct sink *sink = scratch(sizeof(*sink));
 
 	sink->quits_at = NEVER;
 	return sink;

@@ -156,7 +156,7 @@ static void fold_or_scan(struct chain *chain, bool scans)
 {
 	struct plan plan = plan_for(chain, true);
 	bool has_items = plan.out_size == BRANT_ITEMS;
-	brant_item result = { trial_alloc(64), has_items ? 0 : plan.out_size, 0, NULL };
+	brant_item result = { scratch(64), has_items ? 0 : plan.out_size, 0, NULL };
 	const void *initial = NULL;
 
 	if (below(2)) {
@@ -225,7 +225,7 @@ static int flatten(brant_stage *stage, void *state, const void *element, void *r
 static brant_item group_of(const struct chain *chain, size_t first, size_t count)
 {
 	size_t size = chain->in.size == BRANT_ITEMS ? sizeof(uint64_t) : count * chain->in.size;
-	uint64_t *bytes = trial_alloc(size);
+	uint64_t *bytes = scratch(size);
 
 	for (size_t i = 0; i < count; i++)
 		if (chain->in.size == BRANT_ITEMS)
@@ -356,7 +356,7 @@ static brant_flow plain_source(size_t size, size_t count, int error)
 {
 	struct plan plan = { .out_size = size, .fails_at = count, .memory = -error };
 	size_t stride = size == BRANT_ITEMS ? sizeof(brant_item) : size;
-	char *array = trial_alloc(count * stride);
+	char *array = scratch(count * stride);
 	brant_flow flow;
 
 	if (error || !below(3))

@@ -14,8 +14,8 @@ static struct text text_of(struct chain *chain)
 
 	for (size_t i = 0; i < chain->in.count; i++)
 		size += chain->in.elements[i].bytes.size;
-	text.bytes = trial_alloc(size);
-	text.elements = trial_alloc((size + 1) * sizeof(*text.elements));
+	text.bytes = scratch(size);
+	text.elements = scratch((size + 1) * sizeof(*text.elements));
 	for (size_t i = 0; i < chain->in.count; i++)
 		for (size_t k = 0; k < chain->in.elements[i].bytes.size; k++) {
 			text.elements[text.size] = i;
@@ -119,7 +119,7 @@ static void encode(struct chain *chain, brant_length_options options)
 	chain->out.size = BRANT_ITEMS;
 	for (size_t i = 0; i < chain->in.count; i++) {
 		brant_item bytes = chain->in.elements[i].bytes;
-		uint8_t *frame = trial_alloc(options.length_bytes + bytes.size);
+		uint8_t *frame = scratch(options.length_bytes + bytes.size);
 
 		if (bytes.size > options.max_bytes) {
 			model_end(chain, i, -EMSGSIZE);

@@ -14,7 +14,7 @@ struct plan {
 
 static struct plan *plan_for(const struct chain *chain)
 {
-	struct plan *plan = trial_alloc(sizeof(*plan));
+	struct plan *plan = scratch(sizeof(*plan));
 
 	*plan = (struct plan){ chain->in.size,
 			       .fails_at = below(3) ? NEVER : below(chain->in.count + 1) };
@@ -209,8 +209,7 @@ static void try_replies_out_of_order(void)
 	trial_begin();
 	source = source_create(plan.size, below(ARRAY_COUNT(is_seen)), below(3) ? 0 : -EIO);
 	for (uint64_t i = 0; i < source->sequence.count; i++)
-		source->sequence.elements[i].bytes.data =
-			memcpy(trial_alloc(sizeof(i)), &i, sizeof(i));
+		source->sequence.elements[i].bytes.data = memcpy(scratch(sizeof(i)), &i, sizeof(i));
 	sink = sink_create();
 	if (!below(4) && source->sequence.count)
 		sink->quits_at = 1 + below(source->sequence.count);

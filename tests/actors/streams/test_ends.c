@@ -30,7 +30,7 @@ static brant_flow by_tick(struct source *source, struct sequence *model)
 	model->size = sizeof(uint64_t);
 	for (uint64_t i = 0; i < model->count; i++)
 		model->elements[i].bytes =
-			(brant_item){ .data = memcpy(trial_alloc(sizeof(i)), &i, sizeof(i)),
+			(brant_item){ .data = memcpy(scratch(sizeof(i)), &i, sizeof(i)),
 				      .size = sizeof(i) };
 	return until_the_last(
 		brant_flow_buffer(brant_source_tick(trial.graph, below(9), BRANT_MS(2)), 99, 0),
@@ -72,7 +72,7 @@ static brant_flow by_actors(struct source *source, struct sequence *model)
 {
 	static const brant_actor_type type = { "relay", sizeof(brant_ref *),
 					       .receive = relay_receive };
-	brant_ref *inlet = trial_alloc(sizeof(*inlet));
+	brant_ref *inlet = scratch(sizeof(*inlet));
 	unsigned window = below(2) * below(9);
 	brant_ref relay;
 

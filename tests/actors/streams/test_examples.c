@@ -202,7 +202,7 @@ EXAMPLE(a_frame_past_its_limit_fails_without_being_read)
 	CHECK_TEXT(trial.ended.text, "frame 1 has 2130706433 bytes, and the limit is 1048576");
 	trial_begin();
 	brant_sink_ignore(
-		brant_flow_length_encode(brant_source_array(trial.graph, trial_alloc(256), 1, 256),
+		brant_flow_length_encode(brant_source_array(trial.graph, scratch(256), 1, 256),
 					 &(brant_length_options){ .length_bytes = 1 }));
 	trial_run();
 	CHECK_TEXT(trial.ended.text, "frame 1 has 256 bytes, and the limit is 255");

@@ -135,7 +135,7 @@ static void check_sink(const struct fan *fan, unsigned outlet, unsigned *copies)
 static void check_fan(struct fan *fan)
 {
 	const struct source *source = fan->source;
-	unsigned *copies = trial_alloc(source->sequence.count * sizeof(*copies));
+	unsigned *copies = scratch(source->sequence.count * sizeof(*copies));
 	bool is_whole;
 
 	for (unsigned i = 0; i < fan->count; i++) {

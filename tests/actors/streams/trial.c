@@ -12,13 +12,7 @@
 #define ITEM_MAX_BYTES 24
 #define EMPTY_MAP_BYTES 144
 
-struct block {
-	struct block *next;
-	alignas(16) char data[];
-};
-
 struct trial trial;
-static struct block *blocks;
 static brant_probe *probe;
 static uint64_t chance;
 static size_t resting_bytes;
@@ -38,24 +32,6 @@ void trial_tell(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(trial.story + used, sizeof(trial.story) - used, format, arguments);
 	va_end(arguments);
-}
-
-void *trial_alloc(size_t bytes)
-{
-	struct block *block = calloc(1, sizeof(*block) + bytes);
-
-	HOLDS(block);
-	block->next = blocks;
-	blocks = block;
-	return block->data;
-}
-
-static void free_blocks(void)
-{
-	for (struct block *next; blocks; blocks = next) {
-		next = blocks->next;
-		free(blocks);
-	}
 }
 
 size_t below(size_t bound)
@@ -87,7 +63,7 @@ static size_t spent_bytes(void)
 
 void trial_begin(void)
 {
-	free_blocks();
+	scratch_clear();
 	trial.story[0] = '\0';
 	trial.ended = (struct brant_stream_ended){ 0 };
 	trial.graph = brant_graph_create(trial.ctx);
@@ -150,7 +126,7 @@ static void play_seed(uint64_t seed, void (*play)(void))
 	brant_probe_destroy(probe);
 	if (brant_kit_finish(trial.kit, &error) < 0)
 		trial_fail(error.text, __FILE__, __LINE__);
-	free_blocks();
+	scratch_clear();
 	suite_pass();
 }
 
@@ -163,7 +139,7 @@ void trial_for_seeds(unsigned seeds, void (*play)(void))
 
 static const void *copy_of(const void *data, size_t size)
 {
-	return size ? memcpy(trial_alloc(size), data, size) : "";
+	return size ? memcpy(scratch(size), data, size) : "";
 }
 
 void sequence_add(struct sequence *sequence, brant_item bytes, size_t origin)
@@ -171,7 +147,7 @@ void sequence_add(struct sequence *sequence, brant_item bytes, size_t origin)
 	size_t count = sequence->count++;
 
 	if ((count & (count - 1)) == 0) {
-		struct element *more = trial_alloc(MAX(1, 2 * count) * sizeof(*more));
+		struct element *more = scratch(MAX(1, 2 * count) * sizeof(*more));
 
 		sequence->elements =
 			count ? memcpy(more, sequence->elements, count * sizeof(*more)) : more;
@@ -208,7 +184,7 @@ brant_item bytes_for(size_t size, uint64_t key)
 		item.size = random_next(&key) % ITEM_MAX_BYTES;
 		item.type = random_next(&key) % 2 ? 0x1000 : 0;
 	}
-	item.data = bytes = trial_alloc(item.size);
+	item.data = bytes = scratch(item.size);
 	for (size_t i = 0; i < item.size; i++)
 		bytes[i] = "aaabb\r\n"[random_next(&key) % 8];
 	return item;

@@ -8,6 +8,7 @@
 #include <brant/testkit.h>
 
 #include "dataplane/util.h"
+#include "tests/support/scratch.h"
 #include "tests/support/suite.h"
 
 #define NEVER SIZE_MAX
@@ -71,8 +72,6 @@ void trial_run(void);
 /** The same without those checks. */
 void trial_run_to_end(void);
 void trial_tell(const char *format, ...) PRINTF_LIKE(1, 2);
-/** Zeros that last until the next trial begins. */
-void *trial_alloc(size_t bytes);
 
 /** A random number below @p bound. */
 size_t below(size_t bound);

@@ -17,34 +17,18 @@
 #define FOLDER_MARK "{dir}"
 #define STORY_RECORD_BYTES 20
 
-struct block {
-	struct block *next;
-	alignas(16) char bytes[];
-};
-
 const brant_journal_backend *backend;
 void *store;
 _Thread_local brant_error last_error;
 
 static char folder[PATH_MAX];
 static uint64_t nonce;
-static struct block *blocks;
 
 int explained(int rc)
 {
 	if (rc < 0)
 		printf("\n    (%s: %s) ", strerror(-rc), last_error.text);
 	return rc;
-}
-
-void *scratch(size_t size)
-{
-	struct block *block = calloc(1, sizeof(*block) + size);
-
-	REQUIRE(block);
-	block->next = blocks;
-	blocks = block;
-	return block->bytes;
 }
 
 void subject_close(void)
@@ -59,8 +43,7 @@ static void clean_up(void)
 	subject_close();
 	if (*folder)
 		folder_remove(folder);
-	for (struct block *block; (block = blocks); free(block))
-		blocks = block->next;
+	scratch_clear();
 }
 
 static const brant_journal_backend *load_backend(void)

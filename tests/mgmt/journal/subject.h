@@ -12,6 +12,7 @@
 #include <brant/journal.h>
 
 #include "dataplane/util.h"
+#include "tests/support/scratch.h"
 #include "tests/support/suite.h"
 
 #define ALL UINT64_MAX
@@ -37,8 +38,6 @@ bool subject_is_durable(void);
 /** What "{dir}" stands for. */
 const char *subject_folder(void);
 
-/** Zeroed memory that lasts until the next test. Thread: the test's. */
-void *scratch(size_t size);
 /** A tag that only this test has. Those of one test sort as their names do. */
 const char *own(const char *name);
 brant_bytes text(const char *string);
