@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "remoting/cluster/data/exchange.h"
+#include "remoting/cluster/data/quorum.h"
 #include "remoting/wire/bytes.h"
 
 #define PATIENCE_NS BRANT_MS(500)
@@ -113,6 +114,7 @@ static void finish(struct replicator *self)
 		peer->is_compared = true;
 		peer->standing = repair->standing;
 		become_current_if_due(self);
+		quorums_review(self, false);
 	}
 	data_wake_in(self, &repair->timer, 0);
 }

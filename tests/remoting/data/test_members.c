@@ -90,12 +90,11 @@ static void stop_replicator(unsigned node)
 	fleet_run(BRANT_MS(10));
 }
 
-TEST(a_member_that_catches_up_after_it_answered_a_read_does_not_vouch_for_it)
+/* Only A holds the write. B answers C's read without it, and can then reach A, as C cannot. */
+static void begin_a_read_that_must_wait(struct clerk *clerk, const char *settings)
 {
-	static struct clerk clerk;
-
-	replicas_form(3, MANUAL "membership.pause=60s data.gossip=3600s data.repair=3600s");
-	clerk_hire(&clerk, C);
+	replicas_form(3, settings);
+	clerk_hire(clerk, C);
 	CHECK_EQUAL(UPDATE(A, "n", PLUS(1), AT_ALL), 0);
 	fleet_run(BRANT_SECONDS(1));
 	fleet_split("A|BC");
@@ -103,11 +102,31 @@ TEST(a_member_that_catches_up_after_it_answered_a_read_does_not_vouch_for_it)
 	stop_replicator(C);
 	CHECK_EQUAL(GET(C, "other"), -ENOENT);
 	fleet_run(BRANT_SECONDS(2));
-	CHECK_EQUAL(CALL(&clerk, get, "n", AT_MAJORITY, .timeout_ns = BRANT_SECONDS(50)), 0);
+	CHECK_EQUAL(CALL(clerk, get, "n", AT_MAJORITY, .timeout_ns = BRANT_SECONDS(100)), 0);
 	fleet_run(BRANT_SECONDS(1));
-
 	fleet_heal();
 	fleet_split("A|C");
+}
+
+TEST(a_waiting_read_ends_as_soon_as_its_node_has_caught_up)
+{
+	static struct clerk clerk;
+
+	begin_a_read_that_must_wait(&clerk, MANUAL "membership.pause=600s data.repair=20s");
+	for (unsigned i = 0; i < 600 && number_at(C, "n") != 1; i++)
+		fleet_run(BRANT_MS(100));
+	fleet_run(BRANT_MS(100));
+	CHECK_EQUAL(clerk.count, 1);
+	CHECK_EQUAL(clerk.last.number, 1);
+	fleet_end();
+}
+
+TEST(a_member_that_catches_up_after_it_answered_a_read_does_not_vouch_for_it)
+{
+	static struct clerk clerk;
+
+	begin_a_read_that_must_wait(&clerk, MANUAL
+				    "membership.pause=60s data.gossip=3600s data.repair=3600s");
 	fleet_run(BRANT_SECONDS(10));
 	CHECK_EQUAL(number_at(B, "n"), 1);
 	CHECK_EQUAL(UPDATE(C, "n", PLUS(10), AT_MAJORITY), 0);
