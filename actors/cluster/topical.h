@@ -14,6 +14,11 @@ struct topical_hooks {
 	 * the worker that can slow such parcels down. Thread: an lcore.
 	 */
 	void (*admit)(struct host *host, const struct parcel *parcel, uint64_t source_place);
+	/**
+	 * Where the clock stands still: make due now the copies that wait for a later pass.
+	 * @return Whether there are any.
+	 */
+	bool (*hasten)(struct host *host);
 	/** As the system is destroyed: for each host once its actors are gone, and then once. */
 	void (*empty)(struct host *host);
 	void (*destroy)(brant_system *system);

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "actors/cluster/topical.h"
+#include "actors/host.h"
 #include "actors/persistence/desk.h"
 #include "actors/system.h"
 #include "actors/testkit/faulty.h"
@@ -131,6 +133,16 @@ brant_ctx *brant_kit_ctx(brant_kit *kit)
 	return kit->ctx;
 }
 
+/* A topic's fan-out rests until the clock ticks, which here it may never do. */
+static bool hasten_topics(brant_system *system)
+{
+	bool has_work = false;
+
+	for (unsigned i = 0; system->topical && i < system_host_count(system); i++)
+		has_work |= system->topical->hasten(system->hosts[i]);
+	return has_work;
+}
+
 int brant_kit_advance(brant_kit *kit, uint64_t duration_ns, brant_error *error)
 {
 	struct patience patience;
@@ -139,8 +151,9 @@ int brant_kit_advance(brant_kit *kit, uint64_t duration_ns, brant_error *error)
 	if (!can_wait(kit->ctx))
 		return fail_wrong_thread(error);
 	patience = patience_begin(kit->ctx, duration_ns, kit->steps_max);
-	while ((rc = patience_step(&patience)) == 0)
-		;
+	do
+		rc = patience_step(&patience);
+	while (rc == 0 || (rc == -ETIMEDOUT && hasten_topics(kit->system)));
 	return rc == -ELOOP ? fail_livelock(error, &patience, "the system to come to rest") : 0;
 }
 
@@ -170,15 +183,6 @@ int brant_kit_expect_log(brant_kit *kit, const char *text, brant_error *error)
 		       ?: transcript_expect(&kit->transcript, text, kit->seed, error);
 }
 
-/* Work that is put off until the next pass, as a topic's fan-out is, needs the clock to tick. */
-static bool step_to_end(brant_kit *kit)
-{
-	if (system_step(kit->system))
-		return true;
-	kit->clock.now_ns++;
-	return system_step(kit->system);
-}
-
 int brant_kit_finish(brant_kit *kit, brant_error *error)
 {
 	int rc;
@@ -195,7 +199,7 @@ int brant_kit_finish(brant_kit *kit, brant_error *error)
 	system_stop_actors(kit->system, 0);
 	brant_detach(kit->ctx);
 	for (uint64_t left = kit->steps_max ?: BRANT_KIT_DEFAULT_STEPS_MAX;
-	     left && step_to_end(kit); left--)
+	     left && (system_step(kit->system) || hasten_topics(kit->system)); left--)
 		;
 	rc = check_end(kit->system, error);
 	kit_free(kit);

@@ -9,6 +9,16 @@
 
 _Static_assert(TOPICS_SECRET_BYTES >= XXH3_SECRET_SIZE_MIN, "xxHash needs a longer secret");
 
+static bool hasten(struct host *host)
+{
+	struct hub *hub = topics_of(host->system)->hubs[host->index];
+
+	if (!hub || !timer_is_running(&hub->step))
+		return false;
+	timer_start(&host->worker.timers, &hub->step, host->worker.now_ns);
+	return true;
+}
+
 static void empty(struct host *host)
 {
 	struct hub *hub = topics_of(host->system)->hubs[host->index];
@@ -41,7 +51,8 @@ static struct topics *topics_create(brant_system *system)
 
 	if (!topics)
 		return NULL;
-	*topics = (struct topics){ .hooks = { spread_admit, empty, destroy }, .system = system };
+	*topics = (struct topics){ .hooks = { spread_admit, hasten, empty, destroy },
+				   .system = system };
 	if (registry_open(&topics->registry, &system->budget) < 0) {
 		free(topics);
 		return NULL;

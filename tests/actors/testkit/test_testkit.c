@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include <brant/testkit.h>
+#include <brant/topics.h>
 
 #include "actors/host.h"
 #include "tests/support/rig.h"
@@ -193,6 +194,41 @@ TEST(time_passes_only_on_request_and_a_deadline_includes_its_end)
 	MUST(brant_expect_nothing(probe, BRANT_SECONDS(1) - 1, &error));
 	MUST(BRANT_EXPECT(probe, &error, BRANT_BODY(go), .within_ns = 1));
 	CHECK_EQUAL(brant_now(ctx_of_test) - began_ns, BRANT_SECONDS(3600));
+	end();
+}
+
+static unsigned copies_heard;
+
+static int reader_start(brant_ctx *ctx, void *state)
+{
+	(void)state;
+	return brant_topic_subscribe(ctx,
+				     &(brant_subscription){ .topic = "news", .is_quiet = true });
+}
+
+static void reader_receive(brant_ctx *ctx, void *state, const brant_msg *msg)
+{
+	(void)ctx, (void)state;
+	copies_heard += msg->type == BRANT_ID(number);
+}
+
+TEST(settling_reaches_every_subscriber_of_a_topic_and_takes_no_time)
+{
+	static const brant_actor_type reader = { .name = "reader",
+						 .pre_start = reader_start,
+						 .receive = reader_receive };
+	uint64_t began_ns;
+
+	begin((brant_kit_options){ 0 });
+	for (unsigned i = 0; i < 1000; i++)
+		spawn(&reader, NULL, NULL);
+	MUST(brant_kit_settle(kit, &error));
+	began_ns = brant_now(ctx_of_test);
+	REQUIRE(brant_topic_publish(ctx_of_test, "news",
+				    &(brant_letter){ BRANT_BODY(number, 1) }) == 0);
+	MUST(brant_kit_settle(kit, &error));
+	CHECK_EQUAL(copies_heard, 1000);
+	CHECK_EQUAL(brant_now(ctx_of_test), began_ns);
 	end();
 }
 
