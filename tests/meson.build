@@ -26,6 +26,7 @@ test_support = static_library('test-support',
 
 # Each folder adds `program name: sources`. One program is one CUnit suite.
 unit_tests = {}
+subdir('remoting/samples')
 subdir('dataplane')
 subdir('dataplane/link')
 subdir('actors')
@@ -49,7 +50,6 @@ subdir('mgmt/sim')
 subdir('mgmt/sharding')
 subdir('remoting/actors')
 subdir('remoting/channel')
-subdir('remoting/samples')
 subdir('remoting/http_client')
 subdir('remoting/connectors')
 subdir('remoting/data')

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include <brant/sharding.h>
+#include <brant/testkit.h>
 
 #include "tests/mgmt/sim/crowd.h"
+#include "tests/remoting/samples/sample.h"
 
 #define ENTITIES 20
 #define ALL_SEEDS "127.0.0.1:7000,127.0.0.2:7000,127.0.0.3:7000"
@@ -195,5 +197,28 @@ TEST(without_a_contact_it_says_why)
 	crowd_finish();
 	CHECK_TEXT(read_entity(form(1, 7, ALL_SEEDS, "other"), "/sharded/ticker/a", NULL),
 		   "wrong_cluster");
+	crowd_finish();
+}
+
+TEST(a_member_understands_the_samples_of_a_client_and_answers_with_its_own)
+{
+	brant_ctx *client = form(1, 7, "127.0.0.1:7000", "");
+	brant_letter letter = sample_letter("client_hello", BRANT_NOBODY);
+	const brant_msg *beacon;
+	brant_probe *probe;
+
+	/* The first client starts the reception. */
+	CHECK_TEXT(read_entity(client, "/sharded/ticker/a", NULL), "");
+	REQUIRE(brant_probe_create(crowd_ctx(0), NULL, &probe) == 0);
+	letter.path = "/system/reception";
+	REQUIRE(brant_probe_send(probe, &letter) == 0);
+	REQUIRE(BRANT_EXPECT(probe, NULL, 0) == 0);
+	beacon = brant_probe_last(probe);
+	check_sample_message("client_beacon", beacon->type, brant_msg_data(beacon), beacon->size);
+
+	letter = sample_letter("client_release", beacon->sender);
+	REQUIRE(brant_probe_send(probe, &letter) == 0);
+	CHECK_EQUAL(brant_expect_nothing(probe, BRANT_SECONDS(1), NULL), 0);
+	brant_probe_destroy(probe);
 	crowd_finish();
 }

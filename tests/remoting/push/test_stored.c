@@ -1,4 +1,8 @@
-/* What a device has stored, from tests/remoting/samples/push.hex. */
+/* What a device has stored, and what a handler is sent, from tests/remoting/samples/. */
+#include <errno.h>
+
+#include <brant/testkit.h>
+
 #include "remoting/edge/push/device.h"
 #include "tests/remoting/push/stand_in.h"
 #include "tests/remoting/samples/sample.h"
@@ -59,4 +63,62 @@ TEST(a_stored_device_is_the_same_from_its_events_and_from_its_snapshot)
 	as_handler(0, open_samples);
 	CU_ASSERT(has_opened);
 	fleet_end();
+}
+
+#define SID "abcdefghijklmnopqrst"
+
+static brant_probe *handler;
+
+static void report_sample(brant_ctx *ctx)
+{
+	struct push_report report = { .kind = BRANT_PUSH_EVENT,
+				      .sid = SID,
+				      .nsp = "/n",
+				      .link = 9,
+				      .ack_id = 5,
+				      .wants_ack = true,
+				      .is_recoverable = true,
+				      .json = { "[\"e\",1]", 7 },
+				      .attachments = &(brant_bytes){ "\xfe\xff", 2 },
+				      .attachment_count = 1,
+				      .tag = 6,
+				      .error = -ETIMEDOUT };
+
+	CHECK_EQUAL(push_report(ctx, brant_probe_ref(handler), &report), 0);
+}
+
+TEST(an_event_is_written_as_its_sample)
+{
+	alignas(8) uint8_t payload[256];
+	const brant_msg *msg;
+
+	town_begin(1, 1, "");
+	REQUIRE(brant_probe_create(brant_sim_ctx(fleet.nodes[0].machine), NULL, &handler) == 0);
+	as_gateway(0, report_sample);
+	REQUIRE(BRANT_EXPECT(handler, NULL, 0) == 0);
+	msg = brant_probe_last(handler);
+	REQUIRE(msg->size <= sizeof(payload));
+	memcpy(payload, brant_msg_data(msg), msg->size);
+	/* Only the gateway's ref differs from run to run. */
+	CU_ASSERT(memcmp(payload, &msg->sender, sizeof(brant_ref)) == 0);
+	memcpy(payload, &(brant_ref){ FROM_PLACE, SENDER_CELL }, sizeof(brant_ref));
+	check_sample_message("push_message", msg->type, payload, msg->size);
+	brant_probe_destroy(handler);
+	fleet_end();
+}
+
+TEST(the_sample_of_an_event_is_read_as_it_was_meant)
+{
+	brant_letter letter = sample_letter("push_message", BRANT_NOBODY);
+	alignas(8) uint8_t payload[sizeof(sample("push_message")->bytes)];
+	brant_push_event event;
+
+	REQUIRE(brant_push_read(memcpy(payload, letter.data, letter.size), letter.size, &event));
+	CU_ASSERT(brant_push_is(&event, "e") && event.tag == 6 && event.error == -ETIMEDOUT);
+	CU_ASSERT(event.wants_ack && !event.is_recovered && event.is_recoverable);
+	CHECK_TEXT(event.device, SID);
+	CHECK_TEXT(event.nsp, "/n");
+	CU_ASSERT(event.arguments.size == 3 && memcmp(event.arguments.text, "[1]", 3) == 0);
+	REQUIRE(event.attachment_count == 1 && event.attachments[0].size == 2);
+	CU_ASSERT(memcmp(event.attachments[0].data, "\xfe\xff", 2) == 0);
 }

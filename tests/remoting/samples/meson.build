@@ -1,6 +1,7 @@
 # The reader of the samples, with the copies that it finds in the build folder.
 samples = files('sample.c')
-foreach name : ['control', 'data', 'keys', 'membership', 'messages', 'push', 'tcp']
+foreach name : ['client', 'control', 'data', 'keys', 'membership', 'messages', 'push', 'streams',
+  'tcp', 'tiers']
   samples += import('fs').copyfile(name + '.hex')
 endforeach
 

@@ -1,14 +1,20 @@
-/* messages.hex: Brant's own messages. Most are structs, which are read where they lie. */
+/*
+ * messages.hex, client.hex and tiers.hex: Brant's own messages. Most are structs, which are read
+ * where they lie.
+ */
 #include <errno.h>
 
 #include "actors/delivery/protocol.h"
 #include "actors/spawning/protocol.h"
+#include "mgmt/client/protocol.h"
 #include "mgmt/placement/protocol.h"
 #include "remoting/cluster/data/records.h"
 #include "remoting/cluster/topics/delta.h"
+#include "remoting/edge/push/tiers.h"
 #include "tests/remoting/samples/sample.h"
 
 #define TYPE_BYTES 4
+#define SID "abcdefghijklmnopqrst"
 
 /* Write the type and the head of a message. */
 #define BEGIN(tag, ...) begin(&brant_type_##tag, &(struct tag){ __VA_ARGS__ })
@@ -117,6 +123,99 @@ TEST(a_shards_move_keeps_its_bytes)
 	check_written("shard_cargo");
 	BEGIN(brant_shard_echo, .edition = 12);
 	check_written("shard_echo");
+}
+
+/* tests/mgmt/sharding/test_client.c tries a real member. */
+TEST(a_clients_messages_keep_their_bytes)
+{
+	BEGIN(brant_client_hello, 0);
+	check_written("client_hello");
+	BEGIN(brant_client_release, 0);
+	check_written("client_release");
+	BEGIN(brant_client_beacon, .state = BEACON_CLOSING, .refused_count = 1);
+	add((char[2][TYPE_NAME_BYTES]){ "cart", "till" }, 2 * (size_t)TYPE_NAME_BYTES);
+	check_written("client_beacon_closing");
+}
+
+static const struct push_body push_body = { .json_size = 7, .attachment_count = 1 };
+
+static void check_with_push_body(const char *name)
+{
+	add("[\"e\",1]\2\0\0\0\xfe\xff", 13);
+	check_written(name);
+}
+
+TEST(a_push_gateways_messages_keep_their_bytes)
+{
+	BEGIN(push_verdict, .link = 9, .is_accepted = true);
+	check_written("push_verdict");
+	BEGIN(push_verdict, .link = 9);
+	add("\"no\"", 4);
+	check_written("push_verdict_refusal");
+	BEGIN(push_bind, .gateway = owner, .link = 9, .last = 7, .binding = PUSH_BIND_RESUME);
+	add("/n", 2);
+	check_written("push_bind");
+	BEGIN(push_bound, .link = 9, .last = 7, .error = -ERANGE, .is_recoverable = true,
+	      .sid = SID);
+	check_written("push_bound");
+	BEGIN(push_bind_taken, 0);
+	check_written("push_bind_taken");
+	BEGIN(push_unbind, .gateway = owner, .link = 9, .is_final = true);
+	check_written("push_unbind");
+	BEGIN(push_packet, .link = 9, .number = 8, .kind = PUSH_QUESTION, .body = push_body);
+	check_with_push_body("push_packet");
+	BEGIN(push_rebind, .link = 9);
+	check_written("push_rebind");
+	BEGIN(push_close, .link = 9, .cause = PUSH_DISPLACED);
+	check_written("push_close");
+	BEGIN(push_answer, .number = 8, .body = push_body);
+	check_with_push_body("push_answer");
+}
+
+TEST(the_messages_of_push_sessions_keep_their_bytes)
+{
+	BEGIN(push_order, .courier = owner, .serial = 12, .previous = 11, .tag = 6,
+	      .ack_timeout_ns = BRANT_SECONDS(1), .device = SID, .verb = PUSH_POST, .names_size = 7,
+	      .body = push_body);
+	add("red\0/n", 7);
+	check_with_push_body("push_order");
+	BEGIN(push_done, .serial = 12, .error = -ENOENT);
+	check_written("push_done");
+	BEGIN(push_post, .number = 8, .room = "red", .except = SID, .body = push_body);
+	check_with_push_body("push_post");
+	BEGIN(push_fetch, .after = 7);
+	check_written("push_fetch");
+	BEGIN(push_extent, .dropped = 3, .last = 8, .is_answer = true, .room = "red");
+	check_written("push_extent");
+
+	BEGIN(push_list, .after = SID, .limit = 50);
+	check_written("push_list");
+	BEGIN(push_browse, .after = SID, .limit = 50);
+	check_written("push_browse");
+	BEGIN(push_entries, 0);
+	ADD(push_entry, .sid = SID, .device = ward);
+	check_written("push_entries");
+	BEGIN(push_describe, 0);
+	check_written("push_describe");
+}
+
+#define CHECK_FROM_1(...) \
+	check_from_1((const unsigned[]){ __VA_ARGS__ }, ARRAY_COUNT(((unsigned[]){ __VA_ARGS__ })))
+
+static void check_from_1(const unsigned *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		CHECK_EQUAL(values[i], i + 1);
+}
+
+TEST(push_keeps_the_numbers_and_the_paths_that_no_sample_has)
+{
+	CHECK_FROM_1(PUSH_BIND_NEW, PUSH_BIND_RESUME, PUSH_BIND_AGAIN);
+	CHECK_FROM_1(PUSH_EVENT, PUSH_QUESTION, PUSH_ACK, PUSH_REPLY, PUSH_BLANK, PUSH_MARK);
+	CHECK_FROM_1(PUSH_DISMISSED, PUSH_DISPLACED, PUSH_BROKEN);
+	CHECK_FROM_1(PUSH_EMIT, PUSH_ASK, PUSH_JOIN, PUSH_LEAVE, PUSH_DISMISS, PUSH_POST);
+	CHECK_TEXT(PUSH_DEVICES, "/sharded/push_device/");
+	CHECK_TEXT(PUSH_ROSTER, "/system/push-roster");
 }
 
 static void begin_topics(const brant_message_type *type, const struct topic_head *head)

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char *const files[] = { "keys",       "control",  "data", "tcp",
-				     "membership", "messages", "push" };
-static struct sample samples[128];
+static const char *const files[] = { "keys",     "control", "data",    "tcp",    "membership",
+				     "messages", "push",    "streams", "client", "tiers" };
+static struct sample samples[256];
 static size_t count;
 
 static void read_hex(struct sample *into, char *text)
@@ -73,4 +73,25 @@ void check_sample(const struct sample *expected, const void *bytes, size_t size)
 	suite_check_equal((int64_t)size, (int64_t)expected->size, what, __FILE__, __LINE__);
 	snprintf(what, sizeof(what), "the matching start of [%s]", expected->name);
 	suite_check_equal((int64_t)same, (int64_t)expected->size, what, __FILE__, __LINE__);
+}
+
+brant_letter sample_letter(const char *name, brant_ref to)
+{
+	const struct sample *message = sample(name);
+	brant_letter letter = { .to = to,
+				.data = message->bytes + sizeof(letter.type),
+				.size = message->size - sizeof(letter.type) };
+
+	memcpy(&letter.type, message->bytes, sizeof(letter.type));
+	return letter;
+}
+
+void check_sample_message(const char *name, uint32_t type, const void *payload, size_t size)
+{
+	uint8_t bytes[sizeof(samples->bytes)];
+
+	REQUIRE(size <= sizeof(bytes) - sizeof(type));
+	memcpy(bytes, &type, sizeof(type));
+	memcpy(bytes + sizeof(type), payload, size);
+	check_sample(sample(name), bytes, sizeof(type) + size);
 }

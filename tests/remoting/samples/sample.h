@@ -2,6 +2,8 @@
 #ifndef TESTS_REMOTING_SAMPLES_SAMPLE_H
 #define TESTS_REMOTING_SAMPLES_SAMPLE_H
 
+#include <brant/actor.h>
+
 #include "dataplane/util.h"
 #include "tests/support/suite.h"
 
@@ -28,5 +30,10 @@ static inline const struct sample *sample(const char *name)
 
 /** Check that @p bytes are those of @p expected, and name the first that is not. */
 void check_sample(const struct sample *expected, const void *bytes, size_t size);
+
+/** For a sample that is a message's type and then its payload: a letter to @p to with those. */
+brant_letter sample_letter(const char *name, brant_ref to);
+/** Check that a message has the type and the payload of such a sample. */
+void check_sample_message(const char *name, uint32_t type, const void *payload, size_t size);
 
 #endif
