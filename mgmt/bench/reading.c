@@ -19,7 +19,7 @@ json_t *read_facts(const struct bench_station *station)
 
 	nic_read_status(node->link, &nic);
 	return json_pack("{s:s, s:s, s:o}", "node", brant_system_name(node->system), "link",
-			 nic.driver ?: node->link->kind, "speed_mbit",
+			 nic.driver ?: node->link->kind, "speed_mbps",
 			 nic.speed_mbps && !nic.is_virtual
 				 ? json_integer((json_int_t)nic.speed_mbps)
 				 : json_null());

@@ -58,8 +58,8 @@ static json_t *describe_end(json_t *facts, struct span span)
 {
 	json_t *lcores = json_array(), *queues = json_array();
 	json_t *end = json_pack("{s:s, s:s, s:O?, s:I, s:o, s:o}", "node", text_at(facts, "node"),
-				"link", text_at(facts, "link"), "speed_mbit",
-				json_object_get(facts, "speed_mbit"), "drops",
+				"link", text_at(facts, "link"), "speed_mbps",
+				json_object_get(facts, "speed_mbps"), "drops",
 				growth(span, "drops"), "lcores", lcores, "queues", queues);
 	struct span row;
 

@@ -37,14 +37,14 @@ static double resends_percent(const json_t *report)
 
 static json_t *blame_line(const json_t *report, const json_t *end)
 {
-	double speed_mbit = (double)integer_at(end, "speed_mbit");
+	double speed_mbps = (double)integer_at(end, "speed_mbps");
 	double used_mbit = (double)integer_at(report, "wire_bits_per_second") / 1e6;
 
-	if (speed_mbit <= 0 || 100 * used_mbit < LINE_RATE_PERCENT * speed_mbit)
+	if (speed_mbps <= 0 || 100 * used_mbit < LINE_RATE_PERCENT * speed_mbps)
 		return NULL;
 	return verdict("line_rate",
 		       json_sprintf("the stream fills %.0f%% of the %g Gbit/s port of %s",
-				    100 * used_mbit / speed_mbit, speed_mbit / 1e3,
+				    100 * used_mbit / speed_mbps, speed_mbps / 1e3,
 				    text_at(end, "node")),
 		       "use a faster NIC; a larger remoting.mtu saves some framing");
 }

@@ -31,7 +31,7 @@ static json_t *describe_sample(const struct finding *sample)
 			 finding_text(sample, "reason"), "target",
 			 json_words(word_party(sample, &sample->target, target)), "sender",
 			 json_words(word_party(sample, &sample->sender, sender)), "message_type",
-			 finding_text(sample, "message_type"), "size",
+			 finding_text(sample, "message_type"), "size_bytes",
 			 (json_int_t)finding_number(sample, "size"), "payload",
 			 finding_text(sample, "payload"), "payload_form",
 			 finding_text(sample, "payload_form"), "payload_is_cut",
@@ -44,8 +44,8 @@ static void print_sample(const json_t *row, const char *indent)
 	print_safely("%s%s %s: %s", indent, text_at(row, "time"), text_at(row, "node"),
 		     text_at(row, "what"));
 	print_safely("%s    %" JSON_INTEGER_FORMAT " bytes, as %s: %s%s", indent,
-		     integer_at(row, "size"), text_at(row, "payload_form"), text_at(row, "payload"),
-		     flag_at(row, "payload_is_cut") ? "..." : "");
+		     integer_at(row, "size_bytes"), text_at(row, "payload_form"),
+		     text_at(row, "payload"), flag_at(row, "payload_is_cut") ? "..." : "");
 }
 
 static json_t *group_of(json_t *groups, const char *name)

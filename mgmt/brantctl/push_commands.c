@@ -82,7 +82,7 @@ static enum exit_status query(const struct invocation *invocation, const char *t
 	}
 	status = ask(&client, invocation, target, type, text);
 	free(text);
-	silent = integer_at(client.result, "silent");
+	silent = integer_at(client.result, "silent_count");
 	status = client_conclude(&client, invocation, status, print);
 	if (silent)
 		text_complain("some nodes or sessions did not answer, so rows are missing");

@@ -222,10 +222,10 @@ static json_t *tell_step(const struct telling *telling, const json_t *event)
 
 	return json_pack("{s:I, s:s, s:I, s:s, s:O*, s:s*, s:O*, s:O*, s:O*}", "at_ns",
 			 (json_int_t)((uint64_t)time_of(telling->story, event) - telling->began_ns),
-			 "node", text_at(event, "node"), "worker", integer_at(event, "worker"),
-			 "step", text_at(event, "step"), "actor", json_object_get(event, "actor"),
-			 "peer", *peer ? peer : NULL, "peer_worker",
-			 json_object_get(event, "peer_worker"), "reason",
+			 "node", text_at(event, "node"), "worker_number",
+			 integer_at(event, "worker"), "step", text_at(event, "step"), "actor",
+			 json_object_get(event, "actor"), "peer", *peer ? peer : NULL,
+			 "peer_worker_number", json_object_get(event, "peer_worker"), "reason",
 			 json_object_get(event, "reason"), "text", json_object_get(event, "text"));
 }
 
@@ -318,8 +318,9 @@ static json_t *tell_message(struct telling *telling, const json_t *mark, unsigne
 	waits = !summary.end && !summary.answer;
 	telling->is_settled &= !waits && summary.open_asks <= 0;
 	told = json_pack("{s:s, s:I, s:O?, s:o?, s:s, s:O?, s:o?, s:b, s:b, s:o, s:o}", "type",
-			 text_at(description, "type"), "size", integer_at(description, "size"),
-			 "payload", json_object_get(description, "payload"), "to",
+			 text_at(description, "type"), "size_bytes",
+			 integer_at(description, "size"), "payload",
+			 json_object_get(description, "payload"), "to",
 			 tell_address(description, summary.receiver), "fate", fate_of(&summary),
 			 "reason", json_object_get(summary.end, "reason"), "waits",
 			 waits ? tell_wait(telling, summary.place) : NULL, "awaits_reply",

@@ -43,9 +43,9 @@ static const char *word_step(const json_t *step, char text[WORDS_BYTES])
 			continue;
 		if (!at->member || !*text_at(step, at->member))
 			return at->bare;
-		if (json_object_get(step, "peer_worker"))
+		if (json_object_get(step, "peer_worker_number"))
 			snprintf(text, WORDS_BYTES, "%s%s/%lld", at->words,
-				 text_at(step, at->member), integer_at(step, "peer_worker"));
+				 text_at(step, at->member), integer_at(step, "peer_worker_number"));
 		else
 			snprintf(text, WORDS_BYTES, "%s%s", at->words, text_at(step, at->member));
 		return text;
@@ -74,7 +74,7 @@ struct margin {
 static int word_place(const json_t *step, char text[WORDS_BYTES])
 {
 	return snprintf(text, WORDS_BYTES, "%.64s/%lld", text_at(step, "node"),
-			integer_at(step, "worker"));
+			integer_at(step, "worker_number"));
 }
 
 /* With the time and the place of @p step, unless that is NULL. */
@@ -122,7 +122,7 @@ static void print_message(struct margin margin, const json_t *message)
 	const json_t *value;
 	size_t i;
 
-	snprintf(words, sizeof(words), "(%lld bytes)", integer_at(message, "size"));
+	snprintf(words, sizeof(words), "(%lld bytes)", integer_at(message, "size_bytes"));
 	print_line(margin, NULL, "%s %s to %s", text_at(message, "type"),
 		   *payload ? payload : words, *to ? to : "nobody");
 	json_array_foreach(json_object_get(message, "steps"), i, value)

@@ -80,10 +80,10 @@ static bool read_identity(struct inquiry *inquiry, const brant_msg *msg)
 		 identity->path);
 	if (!path_parse(text, strlen(text), &path))
 		return read_refusal(inquiry, msg);
-	return inquiry_answer(inquiry, json_pack("{s:o, s:i, s:o}", "node",
-						 json_field(path.node, path.node_size), "worker",
-						 place_worker(identity->actor.place), "path",
-						 json_text(text)));
+	return inquiry_answer(
+		inquiry, json_pack("{s:o, s:i, s:o}", "node", json_field(path.node, path.node_size),
+				   "worker_number", place_worker(identity->actor.place), "path",
+				   json_text(text)));
 }
 
 static bool read_types(struct inquiry *inquiry, const brant_msg *msg)

@@ -74,10 +74,10 @@ static void send_page(brant_ctx *ctx, struct lister *self)
 		if (self->rows[count])
 			size += brant_buffer_size(self->rows[count]) + (size != 0);
 	if (count < self->count)
-		snprintf(end, sizeof(end), "],\"next\":\"%.*s\",\"silent\":%u}", BRANT_PUSH_ID_SIZE,
-			 self->entries[count - 1].sid, self->silent);
+		snprintf(end, sizeof(end), "],\"next\":\"%.*s\",\"silent_count\":%u}",
+			 BRANT_PUSH_ID_SIZE, self->entries[count - 1].sid, self->silent);
 	else
-		snprintf(end, sizeof(end), "],\"next\":null,\"silent\":%u}", self->silent);
+		snprintf(end, sizeof(end), "],\"next\":null,\"silent_count\":%u}", self->silent);
 	brant_stop(ctx, brant_self(ctx));
 	if (draft_begin(ctx, &draft, strlen("{\"sessions\":[") + size + strlen(end)) < 0)
 		return;

@@ -180,10 +180,10 @@ int push_report(brant_ctx *ctx, brant_ref handler, const struct push_report *rep
 
 /*
  * Ask PUSH_ROSTER, on any node, for a page of the cluster's sessions in the order of their ids. The
- * reply is JSON, where `next` is the next page's `after` or null, and `silent` counts the nodes and
- * the sessions that gave no answer:
+ * reply is JSON, where `next` is the next page's `after` or null, and `silent_count` is of the
+ * nodes and the sessions that gave no answer:
  *   {"sessions":[{"id":"..","namespace":"/","rooms":[".."],"undelivered":0,"connected":true}],
- *    "next":null,"silent":0}
+ *    "next":null,"silent_count":0}
  */
 #define PUSH_ROSTER "/system/push-roster"
 #define PUSH_PAGE_MAX 250

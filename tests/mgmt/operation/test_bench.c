@@ -114,7 +114,7 @@ struct scene {
 	const char *kind;
 	int resends, credit, window, link;
 	struct end {
-		int busy, kernel, cpu_wait, drops, speed_mbit;
+		int busy, kernel, cpu_wait, drops, speed_mbps;
 		const char *link;
 	} sender, receiver;
 };
@@ -122,7 +122,7 @@ struct scene {
 static json_t *describe_end(const struct end *end)
 {
 	return json_pack("{s:s, s:i, s:i, s:[{}, {s:i, s:i, s:i}]}", "link", end->link ?: "net_ice",
-			 "speed_mbit", end->speed_mbit, "drops", end->drops, "lcores",
+			 "speed_mbps", end->speed_mbps, "drops", end->drops, "lcores",
 			 "busy_percent", end->busy, "kernel_percent", end->kernel,
 			 "cpu_wait_percent", end->cpu_wait);
 }
@@ -130,13 +130,13 @@ static json_t *describe_end(const struct end *end)
 TEST(the_bottleneck_is_the_cause_and_not_its_symptom)
 {
 	static const struct scene scenes[] = {
-		{ "sender_lcore", .sender = { 99, .speed_mbit = 25000 }, .receiver = { 100 } },
+		{ "sender_lcore", .sender = { 99, .speed_mbps = 25000 }, .receiver = { 100 } },
 		{ "sender_lcore", .resends = 20, .sender = { 99 } },
 		{ "receiver_lcore", .credit = 60, .sender = { 90 }, .receiver = { 99 } },
 		{ "kernel_link", .sender = { 99, 70, .link = "net_af_packet" } },
 		{ "sender_lcore", .sender = { 99, 20, .link = "udp" } },
 		{ "line_rate", .resends = 30, .window = 70,
-		  .receiver = { 95, .speed_mbit = 10000 } },
+		  .receiver = { 95, .speed_mbps = 10000 } },
 		{ "shared_cpu", .credit = 70, .receiver = { 99, .cpu_wait = 45 } },
 		{ "nic_drops", .resends = 50, .window = 70, .receiver = { 99, .drops = 48 } },
 		{ "loss", .resends = 50, .window = 70, .receiver = { 40, .drops = 2 } },

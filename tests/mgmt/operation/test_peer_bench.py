@@ -77,7 +77,7 @@ def test_both_queues_of_a_port_carry_the_load(namespace, start, site):
     report = measure(near, far.address)
     assert (report["lcores"], report["size_bytes"]) == (2, 32)
     for end in (report["sender"], report["receiver"]):
-        assert end["link"] == "net_af_packet" and end["speed_mbit"] is None
+        assert end["link"] == "net_af_packet" and end["speed_mbps"] is None
         assert [queue["sent"] > 0 for queue in end["queues"]] == [True, True]
         # The kernel's hash chooses the queue that receives, and may choose one for both streams.
         assert sum(queue["received"] for queue in end["queues"]) > 0

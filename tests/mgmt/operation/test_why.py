@@ -234,8 +234,9 @@ def test_following_shows_new_dead_letters_and_says_what_it_skipped(site):
     assert b"Waiting" in follower.stderr.readline()
     node.ctl("tell", "/user/nobody", "json", json.dumps("\x9b" + "é" * 500, ensure_ascii=False))
     first = json.loads(follower.stdout.readline())
-    assert first.items() >= {"target": "/user/nobody", "reason": "no_such_path", "size": 1004,
-                             "payload_is_cut": True, "payload": '"\x9b' + "é" * 190}.items()
+    assert first.items() >= {"target": "/user/nobody", "reason": "no_such_path",
+                             "size_bytes": 1004, "payload_is_cut": True,
+                             "payload": '"\x9b' + "é" * 190}.items()
     assert '"??éé' in node.ctl("dead-letters").stdout.decode()
     assert "\\u009Béé" in node.ctl("--json", "dead-letters").stdout.decode()
 

@@ -106,14 +106,14 @@ TEST(emits_reach_rooms_and_namespaces_and_text_stays_text)
 		CHECK_TEXT(list("", 1),
 			   "{\"sessions\":[{\"id\":\"aaaaaaaaaaaaaaaaaaaa\",\"namespace\":\"/\","
 			   "\"rooms\":[\"a,*/#\\\"\"],\"undelivered\":0,\"connected\":true}],"
-			   "\"next\":\"aaaaaaaaaaaaaaaaaaaa\",\"silent\":0}");
+			   "\"next\":\"aaaaaaaaaaaaaaaaaaaa\",\"silent_count\":0}");
 		as_handler(A, dismiss);
 		CHECK_TAKEN(town.told, "(2 ok [])(3 ok [])(4 ENOENT [])");
 		CHECK_TEXT(ann->heard, "[\"bye\"]");
 		CHECK_EQUAL(ann->cause, PUSH_DISMISSED);
 		CU_ASSERT(strstr(list("", 1), "\"next\":null") &&
 			  strstr(list(ann->sid, 0), bob->sid));
-		CHECK_TEXT(list(bob->sid, 0), "{\"sessions\":[],\"next\":null,\"silent\":0}");
+		CHECK_TEXT(list(bob->sid, 0), "{\"sessions\":[],\"next\":null,\"silent_count\":0}");
 		fleet_end();
 	}
 }
