@@ -11,7 +11,10 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("support.installs", "support.machine", "support.nodes")
 
-from support.nodes import SANITIZER, Site  # noqa: E402
+from contract import shapes  # noqa: E402
+from support.nodes import SANITIZER, Site, output_checks  # noqa: E402
+
+output_checks.append(shapes.check_run)
 
 # Too costly for either sanitizer: many nodes, a browser, or load that other tests repeat.
 PLAIN_ONLY = [

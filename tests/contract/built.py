@@ -1,16 +1,22 @@
-"""What a build offers: exported symbols, message ids, config keys, commands and flags."""
+"""What a build offers: exported symbols, message ids, config keys, commands, flags and metrics."""
 
+import contextlib
 import ctypes
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
 from headers import ROOT, output_of
+from support.nodes import Site
 
 BUILD = Path(os.environ.get("BRANT_BUILD", ROOT / "build")).resolve()
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 REASONS_MAX = 256
+# Labels whose values are Brant's own words. The ledger's reasons are in messages.txt.
+WORDED_LABELS = {"brant_members": "status", "brant_peers": "state",
+                 "brant_remoting_dropped_total": "reason"}
 
 
 class MessageType(ctypes.Structure):
@@ -96,3 +102,23 @@ def operation_facts():
         usage = output_of(brantctl, "help", *command.split()).split("\n")[0]
         for flag in ["", *re.findall(FLAG, usage)]:
             yield f"brantctl {command} {flag}".strip(), ""
+
+
+def scrape(*arguments):
+    with (contextlib.redirect_stdout(None), tempfile.TemporaryDirectory(prefix="brant-") as folder,
+          Site(Path(folder)) as site):
+        node = site.node().start("--key-file", site.key(), "--module", "counter", "--journal",
+                                 "memory:", "--set", "cpus=none", *arguments)
+        return node.ctl("metrics").stdout.decode()
+
+
+def metric_facts():
+    """A node has the metrics of sockets or those of a port, so it takes one of each."""
+    text = scrape() + scrape("--port", "net_null0,no-rx=1", "--port-address", "10.0.0.1/24",
+                             "--set", "memory.dpdk=48MiB")
+    types = dict(re.findall(r"^# TYPE (\w+) (\w+)", text, re.M))
+    for name, pairs in re.findall(r"^(\w+)(\{.*\})? ", text, re.M):
+        labels = dict(re.findall(r'(\w+)="(.*?)"', pairs))
+        yield name, " ".join([types[name], *sorted(labels)])
+        if (label := WORDED_LABELS.get(name)) in labels:
+            yield f'{name}{{{label}="{labels[label]}"}}', ""

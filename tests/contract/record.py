@@ -4,8 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-import built
-import headers
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import built  # noqa: E402
+import headers  # noqa: E402
 
 PROMISED = Path(__file__).resolve().parent / "promised"
 COMMAND = "/usr/bin/python3 -B tests/contract/record.py"
@@ -15,7 +17,8 @@ def present():
     """For each list, a value under each name."""
     declared, layouts = headers.facts()
     return {"headers": declared, "layouts": layouts, "messages": dict(built.message_facts()),
-            "operation": dict(built.operation_facts()), "symbols": dict(built.symbol_facts())}
+            "metrics": dict(built.metric_facts()), "operation": dict(built.operation_facts()),
+            "symbols": dict(built.symbol_facts())}
 
 
 def read(name):

@@ -8,6 +8,7 @@ import built
 import headers
 import pytest
 import record
+from contract import shapes
 
 OPTIONS = {"options": "16 grows", "options.name": "0 8 char const*", "options.is_on": "8 1 _Bool"}
 HOOKS = {"hooks": "24", "hooks.run": "0 8 void()*", "hooks.reserved": "8 16 void const*[2]"}
@@ -63,3 +64,31 @@ def test_a_removal_is_a_break_and_an_addition_is_to_be_recorded():
     assert "brant_b is gone" in record.complaint("symbols", two, one)
     assert record.COMMAND in record.complaint("symbols", one, two)
     assert record.complaint("symbols", two, two) is None
+
+
+def test_every_command_has_a_promised_output_and_every_object_a_use():
+    assert {f"brantctl {name}" for name in shapes.COMMANDS} == {
+        key for key in record.read("operation") if re.fullmatch(r"brantctl( \w[\w-]*)+", key)}
+    used = set(re.findall(r"\w+", " ".join(shapes.PROMISES.values())))
+    assert used - {*shapes.SCALARS, "any", "text"} == set(shapes.OBJECTS)
+
+
+def test_every_promised_field_is_still_in_the_code():
+    """For a field that may be absent, or that no test has brantctl print."""
+    paths = [path for layer in ("dataplane", "actors", "remoting", "mgmt")
+             for path in (headers.ROOT / layer).rglob("*.[ch]")]
+    quoted = set(re.findall(r'"(?:dropped_)?(\w+)(?=\\?")', "".join(map(Path.read_text, paths))))
+    assert [f"{name}.{field}" for name, fields in shapes.OBJECTS.items()
+            for field in fields if field not in quoted] == []
+
+
+@pytest.mark.parametrize("command, output, words", [
+    ("drain", b'{"draining":true}', "drain.shards is gone"),
+    ("drain", b'{"draining":true,"shards":0,"more":1}', "drain.more is not in the list"),
+    ("drain", b'{"draining":true,"shards":true}', "drain.shards was integer, and holds True"),
+    ("drain", b'{"error":"timeout"}\n[]', "drain was drain, and holds"),
+    ("log-level", b'{"level":"info","sources":[{"source":"a"}]}', "log_source.level is gone"),
+])
+def test_json_that_breaks_its_promise_is_named(command, output, words):
+    with pytest.raises(AssertionError, match=words):
+        shapes.check_run(["brantctl", "--control", "a.sock", "--json", command], output)

@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 
 import pytest
 
+from contract import shapes
 from support.nodes import PATIENCE_S, wait_for
 
 UNPINNED = ("--set", "cpus=none")
@@ -52,9 +53,10 @@ def read_line(process):
 
 
 def read_until(process, **wanted):
-    while not wanted.items() <= (event := json.loads(read_line(process))).items():
-        pass
-    return event
+    while True:
+        event = json.loads(shapes.check("events", read_line(process).encode()))
+        if wanted.items() <= event.items():
+            return event
 
 
 @pytest.mark.parametrize("command, complaint", [

@@ -104,11 +104,11 @@ def test_a_large_set_is_loaded_from_lines_and_read_in_pages(nodes):
 def test_keys_are_listed_in_pages_and_deleted_for_good(nodes):
     a, b, _ = nodes
     for key in ("z/1", "z/2", "z/3"):
-        data(a, "update", key, "gset", "add", "x", "y", "--consistency", "3")
+        a.query("data", "update", key, "gset", "add", "x", "y", "--consistency", "3")
     page = b.query("data", "list", "--after", "z/", "--limit", "2")
     assert [(row["key"], row["type"], row["count"]) for row in page["keys"]] == [
         ("z/1", "gset", 2), ("z/2", "gset", 2)]
-    data(a, "delete", "z/3", *ALL)
+    assert a.query("data", "delete", "z/3", *ALL)["replicas"] == 3
     [last] = b.query("data", "list", "--after", page["next"])["keys"]
     assert last["key"] == "z/3" and last["deleted"]
     assert b.failure("data", "get", "z/3") == "key_deleted"

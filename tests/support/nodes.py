@@ -21,6 +21,7 @@ PORTS_PER_NODE = 8
 LOG_TAIL_BYTES = 8000
 
 is_polling = contextvars.ContextVar("is_polling", default=False)
+output_checks = []  # Each is given the words and the output of every run().
 
 
 def wait_for(condition):
@@ -38,9 +39,11 @@ def wait_for(condition):
 
 def run(*command, input=b"", **options):
     """Run a program to its end. Its output is bytes, and its errors are text."""
-    result = subprocess.run([os.fspath(word) for word in command], input=input,
-                            capture_output=True, timeout=PATIENCE_S, **options)
+    words = [os.fspath(word) for word in command]
+    result = subprocess.run(words, input=input, capture_output=True, timeout=PATIENCE_S, **options)
     result.stderr = result.stderr.decode()
+    for check in output_checks:
+        check(list(map(os.fsdecode, words)), result.stdout)
     return result
 
 

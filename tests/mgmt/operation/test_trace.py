@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from contract import shapes
 from support.nodes import BUILD, PATIENCE_S, Site
 
 RELAY = "brant://far/user/relay"
@@ -35,7 +36,7 @@ def output(tracer):
 
 
 def traces(tracer):
-    return json.loads(output(tracer))["traces"]
+    return json.loads(shapes.check("trace", output(tracer).encode()))["traces"]
 
 
 def route(message):

@@ -13,6 +13,7 @@ import termios
 
 import pytest
 
+from contract import shapes
 from support.clusters import Cluster
 from support.nodes import BUILD, PATIENCE_S, wait_for
 
@@ -120,7 +121,7 @@ def test_a_polling_lcore_is_not_busy_and_a_stalled_one_is_and_hangs_nothing(site
     node.stop(signal.SIGKILL)
 
     assert [command.returncode for command in commands] == [0, 0, 1, 1]
-    sample = json.loads(sample)
+    sample = json.loads(shapes.check("top", sample))
     assert sample["workers"][0]["busy_percent"] >= 99 and sample["workers"][0]["in_lanes"] is None
     assert sample["silent_workers"][0].items() >= {
         "worker": "lcore 0", "state": "stalled", "actor": "/user/market"}.items()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from contract import shapes
 from support.databases import needs_postgresql
 from support.namespaces import ip, nft
 from support.nodes import BUILD, PATIENCE_S, SANITIZER, wait_for
@@ -233,7 +234,7 @@ def test_following_shows_new_dead_letters_and_says_what_it_skipped(site):
     follower = node.pipe("--json", "dead-letters", "--follow")
     assert b"Waiting" in follower.stderr.readline()
     node.ctl("tell", "/user/nobody", "json", json.dumps("\x9b" + "é" * 500, ensure_ascii=False))
-    first = json.loads(follower.stdout.readline())
+    first = json.loads(shapes.check("dead-letters", follower.stdout.readline()))
     assert first.items() >= {"target": "/user/nobody", "reason": "no_such_path",
                              "size_bytes": 1004, "payload_is_cut": True,
                              "payload": '"\x9b' + "é" * 190}.items()

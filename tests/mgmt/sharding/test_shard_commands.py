@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+from contract import shapes
 from support.clusters import Cluster, await_members
 from support.databases import needs_postgresql
 from support.nodes import BUILD, wait_for
@@ -56,7 +57,8 @@ def test_actors_are_located_and_hot_ids_shown(solo):
     top = solo.pipe("--json", "entities", "--top", "1")
     while top.poll() is None:
         solo.ask("/sharded/counter/hot", "add", amount=1)
-    assert [row["id"] for row in json.load(top.stdout)["ids"]] == ["hot"]
+    hottest = json.loads(shapes.check("entities", top.stdout.read()))
+    assert [row["id"] for row in hottest["ids"]] == ["hot"]
     assert sum(row["entities"] for row in solo.query("shards", "counter")) == 1
     assert solo.failure("drain") == "stranded"
     assert not solo.query("drain", "--undo")["draining"]
