@@ -53,7 +53,7 @@ def test_ready_waits_for_the_daemon_to_appear(site):
 
 
 def test_a_frozen_daemon_is_a_timeout(node):
-    node.process.send_signal(signal.SIGSTOP)
+    node.pause()
     wait_for(lambda: node.ctl("status", timeout=0.05).returncode == 1)
     assert node.ctl("--json", "ledger", timeout=0.05).stdout == error_line("timeout")
 

@@ -39,10 +39,10 @@ def test_either_node_outlives_the_other_and_comes_back_alone(site, database):
 @pytest.mark.lasts(10)
 def test_a_frozen_survivor_yields_to_the_node_that_founded_anew(site, database):
     cluster, first, second = form(site, database)
-    first.process.send_signal(signal.SIGSTOP)
+    first.pause()
     await_members([second])
     frozen = incarnation(second)
-    second.process.send_signal(signal.SIGSTOP)
+    second.pause()
     first.process.send_signal(signal.SIGCONT)
     await_members([first])
     founder = incarnation(first)

@@ -1,7 +1,6 @@
 """The ledger of a whole cluster, and the canvass that gathers it."""
 
 import json
-import signal
 
 import pytest
 from support.clusters import Cluster
@@ -29,7 +28,7 @@ def test_a_silent_node_is_named(site):
     a, b = site.node("a").start(), site.node("b")
     b.start("--peer", a.address)
     a.await_peer(b)
-    b.process.send_signal(signal.SIGSTOP)
+    b.pause()
     result = a.ctl("--json", "ledger", "--cluster")
     assert result.returncode == 1 and "b gave no answer: timeout" in result.stderr
     ledger = json.loads(result.stdout)

@@ -103,7 +103,7 @@ def test_a_node_held_past_its_removal_wakes_as_a_new_incarnation(site, role, lin
     assert answers_before
 
     # Both questions wait in its sockets until it wakes.
-    sleeper.process.send_signal(signal.SIGSTOP)
+    sleeper.pause()
     local = sleeper.pipe("--json", "ask", "/user/witness", "who", "{}")
     remote = others[0].pipe("--json", "ask", f"brant://{sleeper.name}/user/witness", "who", "{}",
                             timeout=5)

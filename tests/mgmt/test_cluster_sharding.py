@@ -114,7 +114,7 @@ def test_an_owner_that_was_frozen_through_a_failover_acknowledges_nothing_stale(
     load = Load(survivors[0], "counter", rest_ms=0)
     load.await_writes()
 
-    frozen.process.send_signal(signal.SIGSTOP)
+    frozen.pause()
     await_members(survivors)
     for path in paths:
         assert add(survivors[0], path, 100) == 100

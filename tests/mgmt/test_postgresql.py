@@ -201,7 +201,7 @@ def test_a_delayed_write_is_refused_or_the_successor_sees_it(site, database, loc
     with database.transaction(f"LOCK {lock} IN SHARE MODE"):
         delayed = old.pipe("--json", "ask", ACCOUNTS, "deposit", '{"id":"a","amount":10}')
         writer = database.await_waiter()
-        old.process.send_signal(signal.SIGSTOP)
+        old.pause()
         if not is_seen:
             # The statement has all of its locks on tables before it takes any on a row.
             assert balance(new, "a")["value"] == 1

@@ -108,6 +108,11 @@ class Node:
         self.process.send_signal(stop_signal)
         return self.process.wait(PATIENCE_S)
 
+    def pause(self):
+        """Its threads run on for a moment after the signal is sent, so this waits for them."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def log(self):
         return self.log_path.read_text()
 

@@ -229,8 +229,7 @@ def test_the_log_level_changes_for_all_or_for_one_source(site):
 def test_the_kernel_s_drops_are_shown(site):
     node = site.node().start(*LIGHT)
     [queue] = node.query("ports")[0]["queues"]
-    node.process.send_signal(signal.SIGSTOP)
-    os.waitpid(node.process.pid, os.WUNTRACED)
+    node.pause()
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
         for _ in range(queue["buffer_bytes"] // 60000 + 20):
             sender.sendto(bytes(60000), ("127.0.0.1", node.port + 1))

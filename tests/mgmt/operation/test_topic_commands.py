@@ -199,7 +199,7 @@ def test_an_interrupt_ends_it_even_while_nobody_reads(nodes):
 def test_a_silent_node_is_named_and_its_restart_ends_its_subscribers(nodes):
     a, _, c = nodes
     reader = subscribe(c, "frozen")
-    c.process.send_signal(signal.SIGSTOP)
+    c.pause()
     try:
         result = a.ctl("--json", "topics", timeout=2)
         assert a.ctl("down", "c").returncode == 0
