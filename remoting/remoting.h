@@ -181,7 +181,7 @@ size_t remoting_read_peers(const struct remoting *remoting, struct peer_status *
 #define REMOTING_COUNTERS(X)                                                                       \
 	X(DATAGRAMS_SENT, "datagrams_sent", "sealed and given to the link")                        \
 	X(DATAGRAMS_RECEIVED, "datagrams_received", "taken from the link and authentic")           \
-	X(BYTES_SENT, "bytes_sent", "the UDP payloads of the datagrams that were sent")            \
+	X(BYTES_SENT, "sent_bytes", "the UDP payloads of the datagrams that were sent")            \
 	X(RESENDS, "resends", "datagrams sent again")                                              \
 	X(REKEYS, "rekeys", "times that a channel moved to its next key")                          \
 	X(PEERS_MET, "peers_met", "handshakes completed")                                          \

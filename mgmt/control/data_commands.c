@@ -137,8 +137,9 @@ static void end_walk(struct session *self)
 	static const char note[] = "concurrent updates took a counter out of range, so it shows "
 				   "the nearest number that fits";
 
-	if (self->walk.has_more)
-		json_object_set_new(self->result, "next", json_spelling(self->walk.levels[0].last));
+	json_object_set_new(self->result, "next",
+			    self->walk.has_more ? json_spelling(self->walk.levels[0].last)
+						: json_null());
 	if (self->walk.has_overflowed) {
 		json_object_set_new(self->result, "overflowed", json_true());
 		connection_put(self->connection, FRAME_NOTE, note, strlen(note));
@@ -321,7 +322,7 @@ static bool read_listing(struct inquiry *inquiry, const brant_msg *msg)
 	for (size_t i = 0; i < count; i++)
 		json_array_append_new(keys, describe_key(&listing->rows[i]));
 	return inquiry_answer(
-		inquiry, json_pack("{s:o, s:o*}", "keys", keys, "next",
+		inquiry, json_pack("{s:o, s:o?}", "keys", keys, "next",
 				   listing->has_more && count
 					   ? json_spelling(brant_text(listing->rows[count - 1].key))
 					   : NULL));

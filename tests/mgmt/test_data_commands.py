@@ -95,7 +95,7 @@ def test_a_large_set_is_loaded_from_lines_and_read_in_pages(nodes):
     assert value(c, "many", *ALL) == names
     page = c.query("data", "get", "many", "--limit", "2", "--after", names[4])
     assert (page["value"], page["count"], page["next"]) == (names[5:7], LARGE, names[6])
-    assert "next" not in c.query("data", "get", "many", "--limit", "1", "--after", names[-2])
+    assert c.query("data", "get", "many", "--limit", "1", "--after", names[-2])["next"] is None
     assert f"--after '{names[0]}'" in c.ctl("data", "get", "many", "--limit", "1").stderr
     assert "line 2 has more than 1024" in refusal(a, "update", "many", "add", "-",
                                                   input=b"x\n" + b"y" * 1025)
@@ -152,7 +152,7 @@ def test_the_example_gate_hears_of_a_ban_on_another_node(nodes):
 
 def test_a_write_that_times_out_on_a_paused_node_still_spreads(nodes):
     a, _, c = nodes
-    c.process.send_signal(signal.SIGSTOP)
+    c.pause()
     try:
         data(a, "update", "paused", "gcounter", "increment", *MAJORITY)
         complaint = refusal(a, "update", "paused", "increment", *ALL, timeout=0.2)
