@@ -95,6 +95,32 @@ static bool is_repeat(const char *seen[BRANT_FIRST_USER_ID], const brant_message
 	return false;
 }
 
+static brant_message_list own_types;
+
+static void condense_own_types(void)
+{
+	const char *seen[BRANT_FIRST_USER_ID] = { 0 };
+	brant_message_list all = { brant_messages_begin_, brant_messages_end_ };
+	const brant_message_type **kept = calloc(all.end - all.begin, sizeof(void *));
+	size_t count = 0;
+
+	for (const brant_message_type *const *at = all.begin; kept && at < all.end; at++)
+		if (!is_repeat(seen, *at))
+			kept[count++] = *at;
+	own_types = kept ? (brant_message_list){ kept, kept + count } : all;
+}
+
+/* This library's own list is sifted once, since a simulation makes thousands of registries. */
+static brant_message_list condensed(brant_message_list types)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (types.begin != brant_messages_begin_ || types.end != brant_messages_end_)
+		return types;
+	pthread_once(&once, condense_own_types);
+	return own_types;
+}
+
 static bool field_is_inside(const brant_message_type *type, const brant_field *field)
 {
 	uint64_t end = field->offset + (uint64_t)field->element_size * MAX(field->count, 1);
@@ -260,6 +286,7 @@ int type_registry_add(struct type_registry *registry, const char *module, brant_
 	bool entered;
 	int rc;
 
+	types = condensed(types);
 	snprintf(entry.module, sizeof(entry.module), "%s", module);
 	pthread_mutex_lock(&registry->add_lock);
 	entered = rcu_enter();
@@ -283,7 +310,8 @@ static bool add_built_in(struct type_registry *registry, const brant_message_typ
 struct type_registry *type_registry_create(void)
 {
 	struct type_registry *registry = calloc(1, sizeof(*registry));
-	brant_message_list own = { brant_messages_begin_, brant_messages_end_ };
+	brant_message_list own =
+		condensed((brant_message_list){ brant_messages_begin_, brant_messages_end_ });
 	const char *seen[BRANT_FIRST_USER_ID] = { 0 };
 	bool made;
 
