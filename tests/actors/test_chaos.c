@@ -6,9 +6,12 @@
 
 #include "tests/support/rig.h"
 #include "tests/support/seeds.h"
+#include "tests/support/sizes.h"
 
 #define SEEDS_DEFAULT 100
 #define SEEDS_PER_THREADED_RUN 10
+/* ThreadSanitizer can find something only in the runs on threads, which keep all their seeds. */
+#define STEPPED_SEEDS BY_BUILD(SEEDS_DEFAULT, SEEDS_DEFAULT, 10)
 #define ACTORS_MAX 96
 #define ROUNDS 12
 #define FUEL_PER_ROUND 400
@@ -396,9 +399,9 @@ static void open_world(struct rig *rig, uint64_t seed, bool has_threads)
 	(has_threads ? rig_open_threads : rig_open)(rig, config);
 }
 
-static void run_seeds(unsigned stride, void (*run)(uint64_t seed))
+static void run_seeds(unsigned count, unsigned stride, void (*run)(uint64_t seed))
 {
-	FOR_EACH_SEED(seed, .usual = SEEDS_DEFAULT, .sanitized = SEEDS_DEFAULT, .shares = stride,
+	FOR_EACH_SEED(seed, .usual = count, .sanitized = count, .shares = stride,
 		      .share = 1 % stride) {
 		run(seed);
 		if (world.broken)
@@ -430,7 +433,7 @@ static void run_to_rest(uint64_t seed)
 
 TEST(every_promise_holds_in_any_order_of_work)
 {
-	run_seeds(1, run_to_rest);
+	run_seeds(STEPPED_SEEDS, 1, run_to_rest);
 	printf("%" PRIu64 " messages ", handled);
 	CU_ASSERT(handled > FUEL_PER_ROUND || seeds_are_chosen());
 }
@@ -446,7 +449,7 @@ static void run_on_threads(uint64_t seed)
 
 TEST(they_hold_on_threads_and_through_a_shutdown_under_load)
 {
-	run_seeds(SEEDS_PER_THREADED_RUN, run_on_threads);
+	run_seeds(SEEDS_DEFAULT, SEEDS_PER_THREADED_RUN, run_on_threads);
 }
 
 static void run_and_destroy(uint64_t seed)
@@ -466,5 +469,5 @@ static void run_and_destroy(uint64_t seed)
 /* The address sanitizer is what sees a leak. */
 TEST(a_system_may_be_destroyed_in_the_middle_of_everything)
 {
-	run_seeds(3, run_and_destroy);
+	run_seeds(STEPPED_SEEDS, 3, run_and_destroy);
 }

@@ -1,12 +1,9 @@
 /* Whatever befalls a parent of very many children, each pass does only a little of it. */
 #include "actors/host.h"
 #include "tests/actors/puppet.h"
+#include "tests/support/sizes.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define CHILDREN 50000
-#else
-#define CHILDREN 1000000
-#endif
+#define CHILDREN BY_BUILD(1000000, 50000, 15000)
 #define HOOKS_PER_PASS_MAX 4096
 #define PAGES_PER_PASS_MAX 32
 

@@ -3,6 +3,7 @@
 
 #include "tests/support/budget.h"
 #include "tests/support/rig.h"
+#include "tests/support/sizes.h"
 
 #define SMALL_BUDGET_BYTES MIB(8)
 
@@ -114,7 +115,7 @@ TEST(a_congested_target_is_refused_before_the_others)
 
 static void check_polite_source(unsigned sink_worker, bool has_bystander)
 {
-	struct source source = { .total = 200000 };
+	struct source source = { .total = BY_BUILD(200000, 200000, 100000) };
 	struct sink sink = { .cost_ns = BRANT_US(50) };
 	struct rig rig;
 
@@ -169,7 +170,7 @@ TEST(a_thread_waits_instead_of_filling_the_budget)
 	rig_open(&rig, (struct system_config){ .budget_bytes = SMALL_BUDGET_BYTES });
 	target = spawn_sink(&rig, 0, &sink);
 	echo = rig_spawn(&rig, &rig_echo, 0, NULL);
-	for (uint64_t i = 0; i < 300000; i++) {
+	for (uint64_t i = 0; i < BY_BUILD(300000, 300000, 100000); i++) {
 		REQUIRE(BRANT_TELL(rig.ctx, target, number, i) == 0);
 		if (i % 1000 == 0)
 			peak_bytes = MAX(peak_bytes, used_bytes(rig.system));

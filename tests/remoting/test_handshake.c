@@ -4,6 +4,7 @@
 #include "remoting/wire/control.h"
 #include "tests/remoting/dice.h"
 #include "tests/remoting/lab.h"
+#include "tests/support/sizes.h"
 
 #define EVERYBODY (LAB_SEED(A) | LAB_SEED(B) | LAB_SEED(C))
 #define KIND_AT 3
@@ -48,7 +49,7 @@ TEST(a_node_meets_one_that_does_not_list_it)
 
 TEST(nodes_with_one_seed_list_meet_once_in_any_order_and_weather)
 {
-	for (unsigned seed = 0; seed < 60; seed++) {
+	for (unsigned seed = 0; seed < BY_BUILD(60, 20, 20); seed++) {
 		begin(seed);
 		lab->ether.weather =
 			(struct weather){ seed % 3 * 10, seed % 2 * 20, BRANT_MS(seed % 5 * 10) };

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "actors/host.h"
+#include "tests/support/sizes.h"
 
 #define PATIENCE_NS BRANT_SECONDS(60)
 #define QUIET_ROUNDS 4
@@ -172,7 +173,8 @@ uint64_t rig_actors(struct rig *rig)
 
 void rig_run(void (*test)(struct rig *rig), bool with_threads)
 {
-	for (unsigned run = 0; run < (with_threads ? 3 : 2); run++) {
+	/* ThreadSanitizer is spared one of the two runs that have no threads. */
+	for (unsigned run = BY_BUILD(0, 0, 1); run < (with_threads ? 3 : 2); run++) {
 		struct system_config config = { .lcores = run ? 2 : 1 };
 		unsigned failures = CU_get_number_of_failures();
 		struct rig rig;

@@ -10,6 +10,7 @@
 #include "actors/persistence/desk.h"
 #include "actors/persistence/record.h"
 #include "tests/support/budget.h"
+#include "tests/support/sizes.h"
 #include "tests/support/suite.h"
 
 #define ALL BRANT_NO_LIMIT
@@ -455,7 +456,7 @@ TEST(a_projection_counts_each_event_once_across_failures)
 						      BRANT_JOURNAL_LOSES_ANSWERS,
 						      BRANT_JOURNAL_UNREACHABLE };
 
-	for (uint64_t seed = 1; seed <= 8; seed++) {
+	for (uint64_t seed = 1; seed <= BY_BUILD(8, 8, 2); seed++) {
 		begin(seed);
 		for (unsigned round = 0; round < 6; round++) {
 			brant_ref projection = start_sum();

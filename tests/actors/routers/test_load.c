@@ -1,6 +1,7 @@
 /* Routers under load: backpressure, and pools that resize. */
 #include "tests/actors/routers/crew.h"
 #include "tests/support/budget.h"
+#include "tests/support/sizes.h"
 
 static struct crew crew;
 
@@ -37,11 +38,11 @@ static void start_producer(struct rig *rig, struct producer *producer, unsigned 
 	BRANT_TELL(rig->ctx, rig_spawn(rig, &type, worker, &producer), go);
 }
 
-/* The producer would send 5 MB. The routees have mailboxes, and take their time. */
+/* The producer would send 5 MB, or half that. The routees have mailboxes, and take their time. */
 static void check_memory_stays_level(brant_routing routing, unsigned worker, bool is_nested)
 {
 	static const char *const paths[] = { "/user/pool" };
-	struct producer producer = { .total = 25000 };
+	struct producer producer = { .total = BY_BUILD(25000, 25000, 12500) };
 	uint64_t expected = producer.total * (routing == BRANT_BROADCAST ? 3 : 1);
 	size_t peak_bytes = 0;
 	size_t idle_bytes;

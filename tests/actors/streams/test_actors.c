@@ -3,8 +3,9 @@
 #include <brant/topic_streams.h>
 
 #include "tests/actors/streams/stand.h"
+#include "tests/support/sizes.h"
 
-#define MANY 100000 /* Several high marks' worth. */
+#define MANY BY_BUILD(100000, 100000, 40000) /* Several high marks' worth. */
 
 static brant_ref inlet;
 

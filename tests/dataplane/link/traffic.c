@@ -2,13 +2,20 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#define FULL_BYTES (LINK_DEFAULT_MTU_BYTES - LINK_IP_UDP_HEADER_BYTES)
+#include "tests/support/sizes.h"
 
-static uint8_t byte_at(unsigned number, size_t at)
+#define FULL_BYTES (LINK_DEFAULT_MTU_BYTES - LINK_IP_UDP_HEADER_BYTES)
+#define PERIOD_BYTES 256
+
+/* The bytes repeat, and a sanitizer takes far less time over a block than over each of its bytes.
+ */
+FILLS_BYTES static void make_period(uint8_t *bytes, unsigned number)
 {
-	return (number >> at % 4 * 8) + at;
+	for (size_t at = 0; at < PERIOD_BYTES; at++)
+		bytes[at] = (number >> at % 4 * 8) + at;
 }
 
 struct net_address queue_address(const struct link *link, unsigned queue)
@@ -19,18 +26,22 @@ struct net_address queue_address(const struct link *link, unsigned queue)
 bool traffic_send(struct link_queue *queue, struct net_address to, unsigned number, size_t size)
 {
 	uint8_t *bytes = queue->reserve(queue, to, size);
+	uint8_t period[PERIOD_BYTES];
 
-	for (size_t at = 0; bytes && at < size; at++)
-		bytes[at] = byte_at(number, at);
+	make_period(period, number);
+	for (size_t at = 0; bytes && at < size; at += PERIOD_BYTES)
+		memcpy(bytes + at, period, MIN(PERIOD_BYTES, size - at));
 	return bytes;
 }
 
 bool traffic_is(const struct datagram *datagram, unsigned number, size_t size)
 {
 	bool same = datagram->size == size;
+	uint8_t period[PERIOD_BYTES];
 
-	for (size_t at = 0; same && at < size; at++)
-		same = datagram->data[at] == byte_at(number, at);
+	make_period(period, number);
+	for (size_t at = 0; same && at < size; at += PERIOD_BYTES)
+		same = memcmp(datagram->data + at, period, MIN(PERIOD_BYTES, size - at)) == 0;
 	return same;
 }
 

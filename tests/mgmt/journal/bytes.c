@@ -4,13 +4,14 @@
 #include <brant/persistence.h>
 
 #include "tests/mgmt/journal/subject.h"
+#include "tests/support/sizes.h"
 
 #define BYTES(literal)                       \
 	{                                    \
 		literal, sizeof(literal) - 1 \
 	}
 
-static brant_bytes pattern(size_t size, uint64_t seed)
+FILLS_BYTES static brant_bytes pattern(size_t size, uint64_t seed)
 {
 	uint8_t *bytes = scratch(size);
 

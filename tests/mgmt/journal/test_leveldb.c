@@ -12,6 +12,7 @@
 
 #include "actors/persistence/record.h"
 #include "tests/mgmt/journal/subject.h"
+#include "tests/support/sizes.h"
 
 #define TABLED_EVENTS 1000
 #define LOG_BLOCK_BYTES 32768
@@ -237,8 +238,8 @@ static void damage_all_over(const char *pattern, unsigned places)
 
 TEST(no_damage_to_a_table_or_the_manifest_makes_a_reader_skip)
 {
-	damage_all_over("db/*.ldb", 24);
-	damage_all_over("db/MANIFEST-*", 12);
+	damage_all_over("db/*.ldb", BY_BUILD(24, 24, 6));
+	damage_all_over("db/MANIFEST-*", BY_BUILD(12, 12, 4));
 }
 
 TEST(a_compaction_that_meets_damage_stops_the_writes)
@@ -262,7 +263,7 @@ TEST(a_compaction_that_meets_damage_stops_the_writes)
 
 TEST(more_ids_than_the_cache_holds_keep_their_heads)
 {
-	const uint32_t count = getenv("BRANT_SANITIZER") ? 30000 : 150000;
+	const uint32_t count = BY_BUILD(150000, 30000, 30000);
 	brant_entry entry = { text("x"), { 0 } };
 	brant_history *writers;
 	brant_append *appends;

@@ -134,6 +134,12 @@ TEST(replies_reach_entities_whose_node_leaves)
 	crowd_finish();
 }
 
+static bool has_a_stop(void *unused)
+{
+	(void)unused;
+	return lodging.stops;
+}
+
 TEST(a_move_whose_target_crashes_keeps_the_state)
 {
 	unsigned crashes_in_time = 0;
@@ -145,8 +151,8 @@ TEST(a_move_whose_target_crashes_keeps_the_state)
 		check_all(1);
 		REQUIRE(brant_sim_restart(crowd.nodes[2], NULL, NULL) == 0);
 		lodging.stops = 0;
-		while (!lodging.stops)
-			crowd_run(BRANT_US(1));
+		REQUIRE(brant_sim_run_until(crowd.sim, has_a_stop, NULL, BRANT_SECONDS(60), NULL) ==
+			0);
 		crowd_run(BRANT_US(delay_us));
 		crashes_in_time += brant_sim_crash(crowd.nodes[2], NULL) == 0;
 		tell_all(DO_COUNT);

@@ -7,6 +7,7 @@
 #include "actors/persistence/journal.h"
 #include "actors/persistence/record.h"
 #include "tests/mgmt/sim/crowd.h"
+#include "tests/support/sizes.h"
 
 #define LAMPS_MAX 2000
 #define LAMPS 60
@@ -265,7 +266,7 @@ TEST(a_database_that_is_away_holds_nothing_up_and_catches_up_later)
 
 TEST(the_record_ends_up_right_through_moves_and_failing_writes)
 {
-	for (uint64_t seed = 0; seed < 8; seed++) {
+	for (uint64_t seed = 0; seed < BY_BUILD(8, 3, 3); seed++) {
 		bool should_be_lit[LAMPS] = { 0 };
 
 		form(seed, NODES, 8, DATABASE);

@@ -5,6 +5,7 @@
 #include "actors/cluster/tenure.h"
 #include "mgmt/cluster/state.h"
 #include "tests/mgmt/sim/fleet.h"
+#include "tests/support/sizes.h"
 
 #define CONVERGES(limit_ms) CU_ASSERT(fleet_converge(BRANT_MS(limit_ms)) != TIME_NEVER)
 
@@ -173,7 +174,7 @@ static bool sees_newcomer_up(void *argument)
 /* It was up on its own, and then the others see it up before it knows. */
 TEST(a_newcomer_that_is_paused_at_once_runs_no_handler_after_its_removal)
 {
-	for (unsigned seed = 1; seed <= 20; seed++) {
+	for (unsigned seed = 1; seed <= BY_BUILD(20, 6, 6); seed++) {
 		begin_two_clusters(seed);
 		cluster_join(fleet_cluster(C), fleet_address(A));
 		REQUIRE(!brant_sim_run_until(fleet.sim, sees_newcomer_up, NULL, BRANT_SECONDS(2),
@@ -277,7 +278,7 @@ TEST(a_graceful_leave_waits_for_no_heartbeat)
 /* One thread cannot wait in several stops, so each node is taken through the first step apart. */
 TEST(all_leave_at_once_and_form_again)
 {
-	for (unsigned seed = 0; seed < 10; seed++) {
+	for (unsigned seed = 0; seed < BY_BUILD(10, 3, 3); seed++) {
 		uint64_t began_ns;
 
 		fleet_begin(seed, 3, "");

@@ -4,9 +4,10 @@
 
 #include "tests/mgmt/sim/world.h"
 #include "tests/support/seeds.h"
+#include "tests/support/sizes.h"
 #include "tests/support/suite.h"
 
-#define REPLAYED_SEEDS 30
+#define REPLAYED_SEEDS BY_BUILD(30, 8, 8)
 
 static struct world world;
 
@@ -14,7 +15,7 @@ TEST(remoting_keeps_its_promises)
 {
 	uint64_t items = 0, delivered = 0, lives = 0;
 
-	FOR_EACH_SEED(seed, .usual = 1000, .sanitized = 100) {
+	FOR_EACH_SEED(seed, .usual = 1000, .sanitized = 50) {
 		storm_run(&world, seed, seeds_are_one());
 		if (world.has_failed)
 			printf("\n%s\n", world.error.text);

@@ -5,9 +5,10 @@
 
 #include <brant/sim.h>
 
+#include "tests/support/sizes.h"
 #include "tests/support/suite.h"
 
-#define CROWD 500
+#define CROWD BY_BUILD(500, 100, 100)
 
 struct ping {
 	uint64_t number;

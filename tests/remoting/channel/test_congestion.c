@@ -4,6 +4,7 @@
 #include "remoting/channel/channel.h"
 #include "tests/remoting/dice.h"
 #include "tests/remoting/ether.h"
+#include "tests/support/sizes.h"
 #include "tests/support/suite.h"
 
 #define FLOWS_MAX 64
@@ -167,6 +168,8 @@ static struct outcome stream(struct path given)
 	static const struct session session = { .id = 1, .secret = "for the tests" };
 	static struct counts counts;
 	struct aead *aead = aead_create();
+	/* A sanitizer gets a shorter run, but many flows or a deep buffer need all of it. */
+	unsigned divisor = given.flows < 32 && given.buffer_slots < 400 ? BY_BUILD(1, 3, 3) : 1;
 	struct outcome outcome;
 	struct budget budget;
 	struct pool pool;
@@ -187,8 +190,8 @@ static struct outcome stream(struct path given)
 				     CHANNEL_DEFAULT_CREDIT, CHANNEL_DEFAULT_CREDIT });
 		ends[i].channel.has_backlog = i % 2 == 0;
 	}
-	run(path.flows * path.stagger_slots + 100000);
-	outcome = measure(150000);
+	run(path.flows * path.stagger_slots + 100000 / divisor);
+	outcome = measure(150000 / divisor);
 	printf("\n    %u flows, round trip %u, buffer %u, loss %u%%: use %.2f, drops %.3f, "
 	       "fairness %.2f, queue %.0f ",
 	       path.flows, path.rtt_slots, path.buffer_slots, path.loss_percent, outcome.use,

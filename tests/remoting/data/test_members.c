@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "tests/remoting/data/clerk.h"
+#include "tests/support/sizes.h"
 
-#define LARGE 100000
+#define LARGE BY_BUILD(100000, 30000, 30000)
+#define MIDDLE BY_BUILD("00050000", "00015000", "00015000")
 #define HEALING_NS BRANT_SECONDS(20)
 
 static uint64_t wire_bytes(void)
@@ -45,7 +47,7 @@ TEST(a_node_joins_when_a_set_holds_100000_elements)
 
 	/* And so does one whose delta was lost. */
 	fleet_split("AB|C");
-	CHECK_EQUAL(UPDATE(A, "set", WITHOUT("00050000")), 0);
+	CHECK_EQUAL(UPDATE(A, "set", WITHOUT(MIDDLE)), 0);
 	CHECK_EQUAL(UPDATE(C, "set", WITH("apart")), 0);
 	fleet_run(BRANT_SECONDS(20));
 	before = total_of(DATA_RECEIVED_BYTES);

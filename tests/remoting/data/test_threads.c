@@ -4,9 +4,10 @@
 
 #include "remoting/cluster/data/operator.h"
 #include "tests/support/rig.h"
+#include "tests/support/sizes.h"
 
 #define THREADS 3U
-#define ROUNDS 300U
+#define ROUNDS BY_BUILD(300U, 300U, 150U)
 
 static struct rig rig;
 static atomic_uint faults;

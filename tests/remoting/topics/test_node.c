@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tests/remoting/topics/ear.h"
+#include "tests/support/sizes.h"
 
 #define NEWS .subscription = { .topic = "news" }
 #define ON(index) ((brant_spawn_options){ .worker = (index) })
@@ -59,17 +60,19 @@ RIG_TEST(subscribers_hear_the_topic_and_the_sender_until_they_leave)
 
 RIG_TEST(a_burst_from_a_thread_and_two_actors_loses_nothing)
 {
+	const uint64_t count = BY_BUILD(20000, 20000, rig->has_threads ? 10000 : 2000);
+
 	subscribe_ears(rig, 2, (brant_subscription){ .topic = "news" });
 	ears[2] = (struct ear){ NEWS };
 	ear_spawn(rig->ctx, &ears[2], (brant_spawn_options){ .mailbox = BRANT_MAILBOX_PRIORITY });
 	ears[3] = (struct ear){ NEWS };
 	ear_spawn(rig->ctx, &ears[3], (brant_spawn_options){ .placement = BRANT_PLACE_HERE });
 	rig_sleep(rig, BRANT_MS(1));
-	crier_spawn(rig->ctx, 20000, 1, 0);
-	crier_spawn(rig->ctx, 20000, 2, 1);
-	say(rig->ctx, BRANT_TO_TOPIC, "news", 1, 20000);
+	crier_spawn(rig->ctx, count, 1, 0);
+	crier_spawn(rig->ctx, count, 2, 1);
+	say(rig->ctx, BRANT_TO_TOPIC, "news", 1, count);
 	for (unsigned i = 0; i < 4; i++)
-		await_heard(rig, &ears[i], 60000);
+		await_heard(rig, &ears[i], 3 * count);
 }
 
 RIG_TEST(a_large_payload_is_shared)

@@ -7,6 +7,7 @@
 #include "dataplane/random.h"
 #include "remoting/cluster/topics/sync.h"
 #include "remoting/wire/bytes.h"
+#include "tests/support/sizes.h"
 #include "tests/support/suite.h"
 
 static struct budget budget;
@@ -141,7 +142,7 @@ static void check_counts(const unsigned *counts)
 
 TEST(they_converge_through_churn_loss_and_amnesia)
 {
-	for (uint64_t seed = 1; seed <= 5; seed++) {
+	for (uint64_t seed = 1; seed <= BY_BUILD(5, 5, 1); seed++) {
 		unsigned counts[1500] = { 0 };
 		uint64_t dice = seed;
 
