@@ -1,5 +1,6 @@
 """Fixtures for tests that run real processes."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("support.installs", "support.machine", "support.nodes")
 
 from contract import shapes  # noqa: E402
+from support import cache  # noqa: E402
 from support.nodes import SANITIZER, Site, output_checks  # noqa: E402
 
 output_checks.append(shapes.check_run)
@@ -61,6 +63,24 @@ collect_ignore = {
         "remoting/connectors/test_broker_package.py",
     ],
 }.get(None if os.environ.get("BRANT_SANITIZE_ALL") else SANITIZER, [])
+
+
+def is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+def pytest_configure(config):
+    if not is_worker(config):
+        stack = contextlib.ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(cache.opened())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    """Each parallel worker would otherwise spend seconds on rewriting the same assertions."""
+    with cache.bytecode() if is_worker(collector.config) else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support import cache
+
 BUILD = Path(os.environ.get("BRANT_BUILD", Path(__file__).parent.parent / "build")).resolve()
 SKIPPED_STATUS = 77
 
@@ -18,14 +20,21 @@ def run(program, *arguments):
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
 
 
+def list_tests(program):
+    with cache.entry(f"tests-of-{program['name']}") as kept:
+        if not kept.exists():
+            listing = run(program, "--list")
+            kept.write_text("" if listing.returncode else listing.stdout)
+        return kept.read_text().split()
+
+
 def unit_tests():
     for program in json.loads((BUILD / "meson-info/intro-tests.json").read_text()):
-        listing = run(program, "--list")
-        if listing.returncode != 0 or not listing.stdout:
+        names = list_tests(program)
+        if not names:
             # Run whole, it fails as one test and shows why.
             yield pytest.param(program, [], id=program["name"])
-            continue
-        for name in listing.stdout.split():
+        for name in names:
             yield pytest.param(program, [name], id=f"{program['name']}.{name}")
 
 

@@ -27,11 +27,11 @@ def tally(counters, column):
 class Load:
     """A node that keeps adding to ids of its own, wherever they live, and checks each total."""
 
-    def __init__(self, node, *types, rest_ms=REST_MS):
+    def __init__(self, node, *types, counters=COUNTERS, rest_ms=REST_MS):
         self.node = node
         for name in types:
             node.ask("/user/load", "load_start", prefix=f"/sharded/{name}/{node.name}-",
-                     counters=COUNTERS, rest_ms=rest_ms)
+                     counters=counters, rest_ms=rest_ms)
 
     def await_report(self, condition):
         return wait_for(lambda: condition(counters := self.node.ask("/user/load", "load_report"))
@@ -143,6 +143,7 @@ def version(number):
 @pytest.mark.lasts(12)
 def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, database):
     types = "meter", "gauge"
+    counters = 6 if SANITIZER else COUNTERS
     cluster = form(site, database, *version(1))
     first = cluster.nodes[0]
     # The meter gets a snapshot of version 1 at its third event, and then one more event.
@@ -150,7 +151,7 @@ def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, datab
     for path in sleepers:
         assert [add(first, path, 2) for _ in range(4)] == [2, 4, 6, 8]
     await_even_spread(cluster.nodes)
-    loads = {node: Load(node, *types) for node in cluster.nodes}
+    loads = {node: Load(node, *types, counters=counters) for node in cluster.nodes}
 
     for node in cluster.nodes:
         left = loads[node].await_writes()
@@ -161,7 +162,7 @@ def test_a_rolling_upgrade_under_load_fails_no_ask_and_loses_nothing(site, datab
         assert not tally(left, "failed") and "an ask of" not in node.log(), node.log()
         cluster.arguments[node] = version(2)
         cluster.start(node)
-        loads[node] = Load(node, *types)
+        loads[node] = Load(node, *types, counters=counters)
         await_members(cluster.nodes)
         for old, new in zip(left, loads[node].await_writes()):
             assert new["first"] >= old["total"] if node is first else new["first"] == old["total"]

@@ -12,6 +12,9 @@ MAJORITY = ("--consistency", "majority")
 ALL = ("--consistency", "all")
 LARGE = 3000 if SANITIZER else 30000
 
+# So that parallel workers do not each make the module's fixture.
+pytestmark = pytest.mark.xdist_group("data")
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

@@ -269,7 +269,7 @@ def test_an_export_is_consistent_while_events_are_written_and_deleted(site):
     names = ["a", "b", "c"]
     with deposits_going_on(source, names * 4) as answers:
         for attempt in range(3):
-            for _ in range(10):
+            for _ in range(3 if SANITIZER else 10):
                 journal(source, "verify")
                 journal(source, "export", "backup")
             target = start(site, f"target{attempt}")

@@ -6,12 +6,13 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from support.databases import BACKEND, Database, Probe, Server, needs_postgresql
-from support.nodes import BUILD, PATIENCE_S, run, wait_for
+from support.nodes import BUILD, PATIENCE_S, run, is_polling, wait_for
 from support.proxies import url_through_tls
 
 pytestmark = needs_postgresql
@@ -57,8 +58,12 @@ class Load:
         while not self.is_ending:
             result = self.node.ctl("ask", ACCOUNTS, "deposit", "-", input=lines.encode())
             replies = map(json.loads, result.stdout.splitlines())
-            self.acknowledged += [(id, reply["sequence"]) for id, reply in zip(ids, replies)
-                                  if "sequence" in reply]
+            kept = [(id, reply["sequence"]) for id, reply in zip(ids, replies)
+                    if "sequence" in reply]
+            self.acknowledged += kept
+            is_polling.set(True)
+            if not kept:
+                time.sleep(0.05)  # The server needs the CPU to come back.
 
     def await_progress(self):
         enough = len(self.acknowledged) + 1000

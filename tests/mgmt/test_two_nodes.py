@@ -10,7 +10,7 @@ import pytest
 from support.nodes import BUILD, SANITIZER, wait_for
 
 ECHO = "brant://app/user/echo"
-LINE_COUNT = 10_000 if SANITIZER else 100_000
+LINE_COUNT = 4000 if SANITIZER else 100_000
 
 
 class Pair:

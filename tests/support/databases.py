@@ -1,18 +1,41 @@
 """PostgreSQL for tests: servers, a journal's database, and a way to call the backend directly."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from support import cache
 from support.nodes import BUILD, PATIENCE_S, ROOT, wait_for
 
 sys.path.append(str(ROOT / "bench"))
 
-from postgres import PROGRAMS, Server  # noqa: E402
+import postgres  # noqa: E402
 
 BACKEND = BUILD / "mgmt/modules/postgresql.so"
-needs_postgresql = pytest.mark.skipif(not PROGRAMS, reason="PostgreSQL is not installed")
+needs_postgresql = pytest.mark.skipif(not postgres.PROGRAMS, reason="PostgreSQL is not installed")
+
+
+class Server(postgres.Server):
+    """It copies the run's first data folder, which costs a tenth as much as initdb."""
+
+    def make_data(self):
+        if self.primary:
+            super().make_data()
+            return
+        with cache.entry("postgres") as kept:
+            password = kept / "password"  # Written last.
+            if not password.exists():
+                super().make_data()
+                kept.mkdir(exist_ok=True)
+                subprocess.run(["cp", "-a", self.data, kept], check=True)
+                password.write_text(self.password)
+                return
+        self.password = password.read_text()
+        if postgres.ACCOUNT:
+            shutil.chown(self.folder, postgres.ACCOUNT.pw_uid)
+        subprocess.run(["cp", "-a", kept / "data", self.folder], check=True)
 
 
 class Database:

@@ -19,6 +19,7 @@ TRAP = b"Brant crashed with SIGILL\n  address:"  # How undefined behaviour ends 
 PATIENCE_S = 60  # For what must happen; only a failing test waits this long.
 PORTS_PER_NODE = 8
 LOG_TAIL_BYTES = 8000
+COMMON_QUERIES = "ask", "ledger", "members", "status"  # Scores of tests make each of these.
 
 is_polling = contextvars.ContextVar("is_polling", default=False)
 output_checks = []  # Each is given the words and the output of every run().
@@ -134,7 +135,12 @@ class Node:
         return process
 
     def query(self, *arguments):
-        result = self.ctl("--json", *arguments)
+        context = contextvars.copy_context()
+        if arguments in self.site.queries:  # The same question again is a poll too.
+            context.run(is_polling.set, True)
+        elif arguments[0] in COMMON_QUERIES and not is_polling.get():
+            self.site.queries.add(arguments)
+        result = context.run(self.ctl, "--json", *arguments)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
@@ -176,6 +182,7 @@ class Site:
         self.nodes = []
         self.clients = []
         self.claims = []
+        self.queries = set()
 
     def node(self, name="solo"):
         self.nodes.append(Node(self, name))
@@ -185,7 +192,8 @@ class Site:
         return run(*command, cwd=self.folder, env=self.environment, **options)
 
     def key(self, name="cluster.key"):
-        assert self.run(self.programs / "brantctl", "keygen", name).returncode == 0
+        program = PLAIN_BRANTCTL or self.programs / "brantctl"
+        assert self.run(program, "keygen", name).returncode == 0
         return self.folder / name
 
     def reserve_ports(self):

@@ -8,6 +8,9 @@ from support.nodes import BUILD, run
 
 BRANTCTL = BUILD / "brantctl"
 
+# So that parallel workers do not each make the module's fixture.
+pytestmark = pytest.mark.xdist_group("help")
+
 
 def text_of(*command):
     result = run(*command)

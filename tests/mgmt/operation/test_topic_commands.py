@@ -16,6 +16,9 @@ from support.nodes import BUILD, PATIENCE_S, SANITIZER, Site, wait_for
 NAME_MAX = 255
 BACKLOG_MIB = 16  # More than a test publishes at once, so a busy machine loses nothing.
 
+# So that parallel workers do not each make the module's fixture.
+pytestmark = pytest.mark.xdist_group("topics")
+
 
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory):

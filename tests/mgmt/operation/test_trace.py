@@ -10,6 +10,9 @@ from support.nodes import BUILD, PATIENCE_S, Site
 
 RELAY = "brant://far/user/relay"
 
+# So that parallel workers do not each make the module's fixture.
+pytestmark = pytest.mark.xdist_group("trace")
+
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):

@@ -21,6 +21,9 @@ ALLOW = "Access-Control-Allow-"
 CHUNKED = "Transfer-Encoding: chunked\r\n"
 CHUNK = b"64\r\n" + b"6" * 100 + b"\r\n"
 
+# So that parallel workers do not each make the module's fixture.
+pytestmark = pytest.mark.xdist_group("push_protocols")
+
 
 def holders(count):
     return ",".join(f'{{"_placeholder":true,"num":{number}}}' for number in range(count))
