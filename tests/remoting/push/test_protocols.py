@@ -396,7 +396,9 @@ def test_clients_that_vanish_at_any_step_leave_nothing_behind(site):
     server = start(site, ping_interval="1s", ping_timeout="1500ms")
 
     def holdings():
-        return server.descriptors(), len(server.node.query("push", "list")["sessions"])
+        # A session that ends as it is asked is silent, and counts until the next look.
+        listing = json.loads(server.node.ctl("--json", "push", "list").stdout)
+        return server.descriptors(), len(listing["sessions"]) + listing["silent_count"]
 
     before = wait_for(lambda: (now := holdings())[1] == 0 and now)
     for step in range(4):
