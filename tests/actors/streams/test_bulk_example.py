@@ -1,10 +1,11 @@
 """docs/examples/bulk.c between two brantd processes."""
 
 import errno
+import json
 import re
 from pathlib import Path
 
-from support.nodes import BUILD, SANITIZER
+from support.nodes import BUILD, PATIENCE_S, SANITIZER
 
 MIB = 1 << 20
 TOTAL_BYTES = 48 * MIB if SANITIZER else 1024 * MIB
@@ -32,8 +33,13 @@ def test_a_gigabyte_goes_to_a_slow_sink_on_another_node_with_flat_memory(site):
                    "--module", BUILD / "docs/examples/bulk.so")
 
     def fetch(size, bytes_per_second, source="brant://well/user/well"):
-        return tank.ask("/user/tank", "fetch", bytes=size, bytes_per_second=bytes_per_second,
-                        **{"from": source})
+        order = {"bytes": size, "bytes_per_second": bytes_per_second, "from": source}
+        # On a busy machine each window waits for both nodes' turns on a core.
+        asker = tank.pipe("--json", "ask", "/user/tank", "fetch", json.dumps(order),
+                          timeout=4 * PATIENCE_S)
+        answer, complaint = asker.communicate()
+        assert asker.returncode == 0, complaint
+        return json.loads(answer)
 
     assert fetch(8 * MIB, 1000 * MIB) == what_counting_gives(8 * MIB)
     before = [peak_resident_bytes(node) for node in nodes]
